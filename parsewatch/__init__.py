@@ -1,0 +1,46 @@
+"""See why LLM structured output fails to parse, what retries cost, and whether a fix worked."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from parsewatch.analysis.predictor import Predictor
+    from parsewatch.collector.handler import ParseWatch
+    from parsewatch.collector.watching import unwatch, watch
+    from parsewatch.diagnosis import diagnose, repair
+    from parsewatch.healing import heal
+    from parsewatch.privacy import hash_input
+
+__all__ = [
+    "ParseWatch",
+    "Predictor",
+    "diagnose",
+    "hash_input",
+    "heal",
+    "repair",
+    "unwatch",
+    "watch",
+]
+
+# Each name is imported on first use, so an app pays only for the parts that it calls.
+_MODULES = {
+    "ParseWatch": "collector.handler",
+    "Predictor": "analysis.predictor",
+    "diagnose": "diagnosis",
+    "hash_input": "privacy",
+    "heal": "healing",
+    "repair": "diagnosis",
+    "unwatch": "collector.watching",
+    "watch": "collector.watching",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'parsewatch' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"parsewatch.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

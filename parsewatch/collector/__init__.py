@@ -1,0 +1,1 @@
+"""From LangChain's events, or from records, to masked calls in the warehouse."""

@@ -1,0 +1,23 @@
+"""Coarse measures of a prompt, taken when recording and when predicting."""
+
+from parsewatch.records import PromptMeasures
+
+_COUNTED_AT_EACH_END = 2_000
+
+
+def measure_prompt(prompt: str) -> PromptMeasures:
+    """Past 4,000 characters only the two ends are counted, so a long prompt costs no more."""
+    text = prompt
+    if len(prompt) > 2 * _COUNTED_AT_EACH_END:
+        text = prompt[:_COUNTED_AT_EACH_END] + prompt[-_COUNTED_AT_EACH_END:]
+    count = text.count
+    return PromptMeasures(
+        len(prompt),
+        count("\n") + 1,
+        0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore")),
+        count("\\"),
+        count("{"),
+        count('"'),
+        count("`"),
+        count("$"),
+    )

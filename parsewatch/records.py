@@ -1,0 +1,117 @@
+"""Calls, attempts and findings, in the form that is stored: hashed, masked and cut."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["first_try", "recovered", "failed"]
+RecoveredBy = Literal["retry", "repair", "provider_retry"]
+
+
+class Finding(Struct, omit_defaults=True, gc=False):
+    """One root cause in an attempt."""
+
+    category: str
+    field: str | None = None
+    start: int | None = None
+    """Where it is: `output[start:end]` is the evidence."""
+    end: int | None = None
+    shape: str = ""
+    """The kind of evidence within the category, such as `latex`. Never the model's own text."""
+    detail: str = ""
+    """The words that tell this cause from its neighbours: a unit, a key, a validator's message."""
+    type: int | None = None
+    """The failure type, on findings read from a warehouse that has been analysed."""
+
+    @property
+    def from_provider(self) -> bool:
+        return self.category.startswith("provider.")
+
+
+class Attempt(Struct, omit_defaults=True, gc=False):
+    """One model response, or model error, within a call."""
+
+    ok: bool
+    """The verdict of the user's own parser or validator."""
+    output: str | None = None
+    """None where the text was not kept."""
+    error: str | None = None
+    findings: tuple[Finding, ...] = ()
+    model: str | None = None
+    temperature: float | None = None
+    finish_reason: str | None = None
+    latency_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tool_name: str | None = None
+    """Set where the output is the arguments of a native tool call."""
+    mechanism: str | None = None
+    """What asked for this attempt, such as `with_retry`. None on a call's first attempt."""
+    cached: bool = False
+    repaired: bool = False
+    """The output was rejected, then mended locally and used."""
+    repairable: bool = False
+    """The output was rejected, and `repair` would mend it."""
+    masked: bool = False
+    cut: bool = False
+
+    @property
+    def is_provider_error(self) -> bool:
+        return bool(self.findings) and self.findings[0].from_provider
+
+
+class PromptMeasures(Struct, frozen=True, gc=False):
+    """Counts that describe a prompt without any of its words."""
+
+    characters: int
+    lines: int
+    non_ascii: int
+    backslashes: int
+    braces: int
+    quotes: int
+    backticks: int
+    dollars: int
+
+
+class Call(Struct, omit_defaults=True, gc=False):
+    """One logical request for a structured answer."""
+
+    id: str
+    time: float
+    """When the first attempt began, in seconds since the epoch."""
+    chain: str
+    attempts: tuple[Attempt, ...]
+    app: str = "default"
+    prompt_version: str | None = None
+    schema: str | None = None
+    """The JSON Schema as text, which is cheap to share between calls and to compare."""
+    parser: str = "pydantic"
+    input_hash: str | None = None
+    hash_key_id: str | None = None
+    prompt_measures: PromptMeasures | None = None
+    sample_weight: int = 1
+    """How many calls this one's text stands for. 0 where the text was not kept."""
+
+    @property
+    def outcome(self) -> Outcome:
+        last = self.attempts[-1]
+        if last.ok and len(self.attempts) == 1:
+            return "first_try"
+        return "recovered" if last.ok or last.repaired else "failed"
+
+    @property
+    def recovered_by(self) -> RecoveredBy | None:
+        if self.outcome != "recovered":
+            return None
+        if self.attempts[-1].repaired:
+            return "repair"
+        only_outages = all(attempt.is_provider_error for attempt in self.attempts[:-1])
+        return "provider_retry" if only_outages else "retry"
+
+    @property
+    def first_response(self) -> Attempt | None:
+        """The attempt by which rates and shares count this call."""
+        for attempt in self.attempts:
+            if not attempt.is_provider_error:
+                return attempt
+        return None

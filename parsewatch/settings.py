@@ -1,0 +1,55 @@
+"""Where things live: the data folder and the warehouse's address."""
+
+import os
+import re
+from pathlib import Path
+
+Database = str | os.PathLike[str] | None
+
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]*)://")
+_PASSWORD = re.compile(r"(?<=://)([^:/]*:).*(?=@)|((?:password|passwd|pwd)=)[^&]*", re.I | re.S)
+
+
+class ParsewatchError(Exception):
+    """A problem that the user can fix. Its message names the cause and holds no password."""
+
+
+def home() -> Path:
+    """The folder of the default warehouse, the hash key and the spools."""
+    if chosen := os.environ.get("PARSEWATCH_HOME"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_data_path
+
+    return user_data_path("parsewatch", appauthor=False)
+
+
+def make_private_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def warehouse_url(db: Database = None) -> str:
+    """One spelling for each warehouse: `sqlite:///` and an absolute path, or `postgresql://…`."""
+    given = os.fspath(db or os.environ.get("PARSEWATCH_DB") or home() / "warehouse.db").strip()
+    scheme = _SCHEME.match(given)
+    dialect = scheme[1].partition("+")[0].lower() if scheme else "sqlite"
+    if scheme and dialect in ("postgres", "postgresql"):
+        return f"postgresql://{given[scheme.end() :]}"
+    path = given[scheme.end() + 1 :] if scheme else given
+    # A mistyped Postgres address must not become a file that is named after its password.
+    mistyped = not scheme and re.search(r"^postgres\w*:|\b(host|dbname|password)=", given)
+    if dialect != "sqlite" or mistyped or path in ("", ":memory:"):
+        raise ParsewatchError(
+            "The warehouse must be a file path, sqlite:///PATH or postgresql://USER@HOST/NAME."
+        )
+    return f"sqlite:///{Path(path).expanduser().resolve()}"
+
+
+def sqlite_path(url: str) -> Path | None:
+    return Path(url.removeprefix("sqlite:///")) if url.startswith("sqlite:") else None
+
+
+def printable(url: str) -> str:
+    """The warehouse's address without its password."""
+    return str(sqlite_path(url) or _PASSWORD.sub(lambda m: f"{m[1] or m[2]}***", url))

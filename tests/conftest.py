@@ -1,0 +1,15 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has a data folder of its own, and no remote tracing."""
+    monkeypatch.setenv("PARSEWATCH_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.delenv("PARSEWATCH_DB", raising=False)
+    monkeypatch.delenv("PARSEWATCH_HASH_KEY", raising=False)
+    return tmp_path / "home"
