@@ -1,0 +1,1 @@
+"""Text, schema and error in; findings and repairs out. Pure functions."""
