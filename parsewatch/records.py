@@ -59,6 +59,12 @@ class Attempt(Struct, omit_defaults=True, gc=False):
     def is_provider_error(self) -> bool:
         return bool(self.findings) and self.findings[0].from_provider
 
+    def evidence(self, finding: Finding) -> str:
+        """The offending text, where it is known and was kept."""
+        if self.output is None or finding.start is None:
+            return ""
+        return self.output[finding.start : finding.end]
+
 
 class PromptMeasures(Struct, frozen=True, gc=False):
     """Counts that describe a prompt without any of its words."""
@@ -115,3 +121,12 @@ class Call(Struct, omit_defaults=True, gc=False):
             if not attempt.is_provider_error:
                 return attempt
         return None
+
+
+class Drop(Struct, gc=False):
+    """Calls that were lost for one reason. Its id lets a replay count it once."""
+
+    id: str
+    time: float
+    reason: str
+    count: int

@@ -13,3 +13,28 @@ def home(tmp_path, monkeypatch):
     monkeypatch.delenv("PARSEWATCH_DB", raising=False)
     monkeypatch.delenv("PARSEWATCH_HASH_KEY", raising=False)
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.systems import Postgres
+
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, tmp_path):
+    """The address of a new warehouse, on each database."""
+    if request.param == "sqlite":
+        return str(tmp_path / "warehouse.db")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def warehouse(db):
+    from parsewatch.warehouse import Warehouse
+
+    opened = Warehouse(db)
+    yield opened
+    opened.close()

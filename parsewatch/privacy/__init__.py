@@ -1,4 +1,4 @@
-"""Hashing of inputs and masking of everything else."""
+"""Hashing of inputs, and masking of everything else."""
 
 from parsewatch.privacy.hashing import freeze, hash_input
 

@@ -38,7 +38,9 @@ def freeze(value: Any) -> Any:
     if isinstance(plain, dict) and plain.keys() == {"messages"}:
         plain = plain["messages"]
     if isinstance(plain, list) and plain and all(map(_is_message, plain)):
-        plain = [_message(*(m if isinstance(m, list) else (m["role"], m["content"]))) for m in plain]
+        plain = [
+            _message(*(m if isinstance(m, list) else (m["role"], m["content"]))) for m in plain
+        ]
         return plain[0]["content"] if len(plain) == 1 else plain
     return plain["content"] if isinstance(plain, dict) and _is_message(plain) else plain
 

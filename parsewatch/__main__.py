@@ -1,0 +1,3 @@
+from parsewatch.cli import main
+
+main()

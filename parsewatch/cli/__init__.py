@@ -1,0 +1,53 @@
+"""The `parsewatch` command. Each command imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from parsewatch.cli import (
+    analyze,
+    check,
+    dashboard,
+    demo,
+    doctor,
+    find,
+    prune,
+    replay,
+    report,
+    transfer,
+)
+from parsewatch.cli.terminal import say
+from parsewatch.settings import ParsewatchError
+
+app = typer.Typer(
+    help="See why LLM structured output fails to parse, what retries cost, and whether a fix worked.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _command in (
+    demo.demo,
+    dashboard.dashboard,
+    analyze.analyze,
+    report.report,
+    check.check,
+    find.find,
+    replay.replay,
+    transfer.import_,
+    transfer.export,
+    prune.prune,
+    doctor.doctor,
+):
+    app.command(_command.__name__.rstrip("_"))(_command)
+
+
+def main() -> None:
+    """Exit with 1 for what a command found, and with 2 where it could not do its job."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="parsewatch")
+    except (ParsewatchError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(2)

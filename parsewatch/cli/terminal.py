@@ -1,0 +1,108 @@
+"""What commands share: options, and printing that leaves recorded text as text."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from parsewatch.settings import ParsewatchError
+
+if TYPE_CHECKING:
+    from parsewatch.warehouse import Warehouse
+
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="URL",
+        help="A file path, sqlite:///… or postgresql://…. Default: PARSEWATCH_DB, else the data folder.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+App = Annotated[str | None, typer.Option("--app", metavar="NAME", help="Only this app.")]
+Chain = Annotated[str | None, typer.Option("--chain", metavar="NAME", help="Only this chain.")]
+Out = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="Default: standard output.")
+]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def open_warehouse(db: str | None) -> "Warehouse":
+    from parsewatch.warehouse import Warehouse
+
+    warehouse = Warehouse(db)
+    if warehouse.path and not warehouse.path.exists():
+        say(f"Starting a new warehouse at {warehouse.name}")
+    return warehouse
+
+
+def inert(text: str) -> str:
+    """Control characters, which a terminal would obey, as escapes."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def show(text: str = "") -> None:
+    """A result, on standard output."""
+    print(inert(text))
+
+
+def say(text: str) -> None:
+    """A remark, on standard error."""
+    print(inert(text), file=sys.stderr)
+
+
+def show_json(value: Any) -> None:
+    import msgspec
+
+    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(inert(str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def output(path: Path | None) -> Iterator[IO[bytes]]:
+    """Standard output, or a private file that replaces the old one only when it is whole."""
+    if path is None:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    if path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device
+        return
+    if not path.parent.is_dir():
+        raise ParsewatchError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        draft.touch(mode=0o600, exist_ok=False)
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,203 @@
+"""Carries prepared batches to the warehouse, on the only thread that ever waits for it."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from parsewatch.collector import spool
+from parsewatch.collector.losses import Losses
+from parsewatch.collector.sampling import Sampler
+from parsewatch.forks import no_fork
+from parsewatch.records import Call, Drop
+
+if TYPE_CHECKING:
+    from parsewatch.collector.writer import Writer
+
+MOST_BYTES_IN_MEMORY = 32 << 20
+EXIT_WAIT_SECONDS = 5.0
+_CALLS_A_WRITE = 4_000
+# A younger file is most likely in its own process's hands.
+_LEFT_BEHIND_SECONDS = 2.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+# Short, since a fork waits for SQLite. The batch is on disk, and is tried again.
+_LOCK_WAIT_SECONDS = 0.5
+
+
+class _Parcel(NamedTuple):
+    calls: list[Call]
+    drops: list[Drop]
+    path: Path | None
+    size: int = 0
+
+
+class Delivery:
+    """Each batch goes to the spool first. A copy in memory saves reading it back."""
+
+    def __init__(self, url: str, disk: spool.Spool, sampler: Sampler, losses: Losses) -> None:
+        self._url = url
+        self._spool = disk
+        self._sampler = sampler
+        self._losses = losses
+        self._writer: Writer | None = None
+        self._resumed = False
+        self._loading = False
+        self._held: deque[_Parcel] = deque()
+        self._held_bytes = 0
+        self._changed = threading.Condition()
+        self._asked = self._answered = self._failed = 0
+
+    @property
+    def idle(self) -> bool:
+        return not self._held and self._asked == self._answered
+
+    def put(self, calls: list[Call]) -> None:
+        drops = self._losses.take()
+        content = spool.encode(calls, drops)
+        path = problem = None
+        try:
+            path = self._spool.write(content)
+        except OSError as error:
+            problem = error
+            self._losses.warn_once(f"cannot write to its spool in {self._spool.folder}", error)
+        with self._changed:
+            if self._held_bytes < MOST_BYTES_IN_MEMORY:
+                self._held.append(_Parcel(calls, drops, path, len(content)))
+                self._held_bytes += len(content)
+                self._changed.notify_all()
+                return
+        if path is None:
+            self._losses.put_back(drops)
+            self._losses.add("no room in the spool or in memory", len(calls), problem)
+
+    def wait(self, timeout: float) -> bool:
+        """True once all that was put, or is in the spool, has been written."""
+        with self._changed:
+            request = self._ask()
+            return self._changed.wait_for(lambda: self._answered >= request, timeout)
+
+    def finish(self) -> None:
+        """One last try at exit. What it cannot deliver stays in the spool."""
+        with self._changed:
+            request = self._ask()
+            deadline = time.monotonic() + EXIT_WAIT_SECONDS
+            while max(self._answered, self._failed) < request and time.monotonic() < deadline:
+                if self._loading:  # slow on a busy machine, but no sign of an outage
+                    deadline = time.monotonic() + EXIT_WAIT_SECONDS
+                self._changed.wait(0.1)
+            unsaved = sum(len(parcel.calls) for parcel in self._held if parcel.path is None)
+        if unsaved:
+            self._losses.add("the process ended with no warehouse and no spool", unsaved)
+        if self._losses:
+            self._spool.write(spool.encode([], self._losses.take()), past_limit=True)
+
+    def _ask(self) -> int:
+        self._asked += 1
+        self._changed.notify_all()
+        return self._asked
+
+    def run(self, wanted: Callable[[], bool]) -> None:
+        pause = 0.0
+        while wanted():
+            with self._changed:
+                request = self._asked
+            try:
+                self._deliver(everything=request > self._answered)
+            except Exception as error:
+                pause = self._note_failure(error, request, pause)
+            else:
+                pause = 0.0
+            self._rest(request, pause)
+        if self._writer is not None:
+            self._writer.warehouse.close()
+
+    def _note_failure(self, error: Exception, request: int, pause: float) -> float:
+        if getattr(error, "locked", False):  # writers take turns on SQLite
+            return _SHORTEST_PAUSE
+        self._losses.warn_once("keeps its records until it can reach the warehouse", error)
+        self._failed = request
+        return min(max(2 * pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+    def _rest(self, request: int, pause: float) -> None:
+        with self._changed:
+            if not pause:
+                self._answered = request
+            self._changed.notify_all()
+            self._changed.wait_for(
+                lambda: self._asked > request or (self._held and not pause),
+                pause or _LEFT_BEHIND_SECONDS / 2,
+            )
+
+    def _deliver(self, *, everything: bool) -> None:
+        with self._changed:
+            held = list(self._held)
+        for parcels in _loads(held):
+            self._write(parcels)
+            with self._changed:
+                self._held_bytes -= sum(self._held.popleft().size for _ in parcels)
+        files = self._spool.files(0.0 if everything else _LEFT_BEHIND_SECONDS)
+        for parcels in _loads(self._read(files)):
+            self._write(parcels)
+        if self._losses:
+            self.put([])
+            self._deliver(everything=False)
+
+    def _read(self, files: Iterable[Path]) -> Iterator[_Parcel]:
+        for path in files:
+            try:
+                size = path.stat().st_size
+                batch = spool.read(path)
+            except FileNotFoundError:
+                continue  # another process delivered it
+            except OSError as error:
+                self._losses.warn_once(f"cannot read a file in {self._spool.folder}", error)
+            except ValueError:
+                path.replace(path.with_suffix(".damaged"))
+                self._losses.add("a spool file was damaged")
+            else:
+                yield _Parcel(batch.calls, batch.drops, path, size)
+
+    def _write(self, parcels: list[_Parcel]) -> None:
+        writer = self._writer or self._load()
+        if not self._resumed:
+            self._sampler.resume(writer.clean_calls())
+            self._resumed = True
+        writer.write(
+            [*chain.from_iterable(parcel.calls for parcel in parcels)],
+            [*chain.from_iterable(parcel.drops for parcel in parcels)],
+        )
+        for parcel in parcels:
+            if parcel.path is not None:
+                self._spool.remove(parcel.path)
+
+    def _load(self) -> "Writer":
+        self._loading = True
+        try:
+            with no_fork():
+                from parsewatch.collector.writer import Writer
+                from parsewatch.warehouse import Warehouse
+
+                warehouse = Warehouse(self._url, lock_wait_seconds=_LOCK_WAIT_SECONDS)
+        finally:
+            self._loading = False
+        self._writer = Writer(
+            warehouse, lambda _, error: self._losses.add("the warehouse refused it", 1, error)
+        )
+        return self._writer
+
+
+def _loads(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
+    """Small parcels together, since a transaction costs as much as a hundred calls."""
+    load: list[_Parcel] = []
+    calls = size = 0
+    for parcel in parcels:
+        load.append(parcel)
+        calls, size = calls + len(parcel.calls), size + parcel.size
+        if calls >= _CALLS_A_WRITE or size >= MOST_BYTES_IN_MEMORY // 4:
+            yield load
+            load, calls, size = [], 0, 0
+    if load:
+        yield load

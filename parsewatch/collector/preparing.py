@@ -1,0 +1,189 @@
+"""Turns what was observed into what may be stored: diagnose, hash, sample, mask."""
+
+import hashlib
+import math
+import os
+import re
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from parsewatch.collector.observations import ObservedAttempt, ObservedCall
+from parsewatch.collector.sampling import Sampler
+from parsewatch.diagnosis import describe_error, examine
+from parsewatch.diagnosis.schemas import schema_name, schema_text
+from parsewatch.features import measure_prompt
+from parsewatch.privacy.hashing import HashKey
+from parsewatch.privacy.masking import Masked, Masker, storable
+from parsewatch.records import Attempt, Call, Finding
+
+OUTPUT_CHARACTERS = 32_000
+ERROR_CHARACTERS = 2_000
+NAME_CHARACTERS = 200
+MOST_FINDINGS = 20
+MOST_TOKENS = 2**31 - 1
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
+
+@lru_cache(maxsize=4096)
+def clean_name(name: str) -> str:
+    """Short enough to list, and free of what Postgres refuses."""
+    return storable(name[:NAME_CHARACTERS].replace("\0", "\ufffd"))
+
+
+def optional_name(name: Any) -> str | None:
+    return None if name is None or name == "" else clean_name(str(name))
+
+
+def _amount(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) and 0 <= value <= MOST_TOKENS else None
+
+
+def new_id() -> str:
+    """Led by the time, so that the warehouse's index grows at one end."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+@lru_cache(maxsize=256)
+def _prompt_version(template: str, schema: str | None) -> str:
+    return hashlib.sha256(f"{template}\0{schema}".encode("utf-8", "replace")).hexdigest()[:8]
+
+
+@lru_cache(maxsize=256)
+def _storable_schema(schema: str) -> str:
+    return storable(schema)
+
+
+class Preparer:
+    def __init__(
+        self,
+        key: HashKey,
+        sampler: Sampler,
+        *,
+        app: str = "default",
+        mask: Callable[[str], str] | None = None,
+        store_text: bool = True,
+        on_mask_error: Callable[[Exception], None] | None = None,
+    ) -> None:
+        self._key = key
+        self._sampler = sampler
+        self._app = app
+        self._mask = mask
+        self._store_text = store_text
+        self._on_mask_error = on_mask_error
+
+    def prepare(self, seen: ObservedCall) -> Call:
+        schema = schema_text(seen.schema)
+        schema = schema and _storable_schema(schema)
+        attempts = tuple([_judge(attempt, schema) for attempt in seen.attempts])
+        judges = [attempt.parser for attempt in seen.attempts if attempt.parser != "provider"]
+        parser = clean_name(judges[0]) if judges else "provider"
+        version = seen.prompt_version
+        if version is None and seen.template is not None:
+            version = _prompt_version(seen.template, schema)
+        call = Call(
+            seen.id or new_id(),
+            seen.time,
+            clean_name(seen.chain or (schema and schema_name(schema)) or parser),
+            attempts,
+            clean_name(seen.app or self._app),
+            optional_name(version),
+            schema,
+            parser,
+            seen.input_hash,
+            prompt_measures=None if seen.prompt is None else measure_prompt(seen.prompt),
+        )
+        if seen.input is not None:
+            call.input_hash, call.hash_key_id = self._key.hash(seen.input), self._key.id
+        if len(attempts) == 1 and not attempts[0].findings:
+            call.sample_weight = self._sampler.weight(call.id, call.chain, attempts[0].model or "")
+        if call.sample_weight:
+            self._add_texts(call, seen)
+        return call
+
+    def _add_texts(self, call: Call, seen: ObservedCall) -> None:
+        masker = Masker([seen.input, seen.prompt], self._mask)
+        for attempt, observed in zip(call.attempts, seen.attempts, strict=True):
+            if not self._store_text or not self._add_text(attempt, observed, masker):
+                attempt.findings = tuple(_wordless(f, call.schema) for f in attempt.findings)
+        if all(attempt.output is None for attempt in call.attempts):
+            call.sample_weight = 0
+
+    def _add_text(self, attempt: Attempt, observed: ObservedAttempt, mask: Masker) -> bool:
+        error = None if observed.error is None else describe_error(observed.error, observed.output)
+        try:
+            output = mask(observed.output, OUTPUT_CHARACTERS)
+            error = error and mask(error, ERROR_CHARACTERS).text
+            tool_name = observed.tool_name and _masked_name(observed.tool_name, mask)
+            findings = tuple([_masked(finding, output, mask) for finding in attempt.findings])
+        except Exception as mask_error:
+            if self._on_mask_error:
+                self._on_mask_error(mask_error)
+            return False
+        attempt.output, attempt.masked, attempt.cut = output.text, output.changed, output.cut
+        attempt.error, attempt.tool_name, attempt.findings = error, tool_name, findings
+        return True
+
+
+def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
+    """The attempt without its text. Its findings are still raw."""
+    if seen.findings is not None and (seen.findings or seen.ok):
+        ok, findings, repairable = bool(seen.ok), seen.findings, False
+    else:
+        found = examine(
+            seen.output,
+            schema,
+            seen.error,
+            seen.finish_reason,
+            seen.parser,
+            seen.tool_name,
+            seen.ok,
+        )
+        ok, findings, repairable = found.ok, found.findings, found.repairable
+    return Attempt(
+        ok,
+        findings=findings[:MOST_FINDINGS],
+        model=optional_name(seen.model),
+        temperature=_amount(seen.temperature),
+        finish_reason=optional_name(seen.finish_reason),
+        latency_ms=_amount(seen.latency_ms),
+        input_tokens=_count(seen.input_tokens),
+        output_tokens=_count(seen.output_tokens),
+        mechanism=optional_name(seen.mechanism),
+        cached=seen.cached,
+        repaired=seen.repaired,
+        repairable=repairable,
+    )
+
+
+def _masked_name(name: str, mask: Masker) -> str:
+    return clean_name(mask(name, NAME_CHARACTERS).text)
+
+
+def _masked(finding: Finding, output: Masked, mask: Masker) -> Finding:
+    place = None
+    if finding.start is not None and finding.end is not None:
+        place = output.place(finding.start, finding.end)
+    start, end = place or (None, None)
+    return Finding(
+        finding.category,
+        finding.field and _masked_name(finding.field, mask),
+        start,
+        end,
+        clean_name(finding.shape),
+        finding.detail and _NUMBER.sub("#", _masked_name(finding.detail, mask)),
+    )
+
+
+def _wordless(finding: Finding, schema: str | None) -> Finding:
+    """The finding without a word of the model's: a field is named only if the schema names it."""
+    names = set(re.split(r"\[\]|\.", finding.field or "")) - {"", "*"}
+    known = schema is not None and all(f'"{name}"' in schema for name in names)
+    field = optional_name(finding.field) if known else None
+    return Finding(finding.category, field, shape=clean_name(finding.shape))

@@ -1,0 +1,233 @@
+"""The record format: one call as one JSON object, for `import`, `export` and `record`."""
+
+import json
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from parsewatch.collector.observations import ObservedAttempt, ObservedCall
+from parsewatch.collector.preparing import (
+    MOST_TOKENS,
+    NAME_CHARACTERS,
+    clean_name,
+    optional_name,
+)
+from parsewatch.diagnosis.schemas import schema_text
+from parsewatch.diagnosis.taxonomy import CATEGORIES
+from parsewatch.privacy.hashing import freeze, texts_in
+from parsewatch.privacy.masking import storable
+from parsewatch.records import Attempt, Call, Finding, Outcome, PromptMeasures
+from parsewatch.settings import ParsewatchError
+
+FORMAT = 1
+MOST_ATTEMPTS = 1_000
+_LAST_TIME = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
+
+_Amount = Annotated[float, Meta(ge=0, le=1e12)]
+_Tokens = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
+_Name = Annotated[str, Meta(max_length=NAME_CHARACTERS)]
+
+
+class RecordError(ParsewatchError):
+    """Says what is wrong with a record, without quoting its text."""
+
+
+class _Attempt(Struct):
+    output: str | None
+    ok: bool | None = None
+    error: Any = None
+    findings: tuple[Finding, ...] | None = None
+    model: str | None = None
+    temperature: _Amount | None = None
+    finish_reason: str | None = None
+    latency_ms: _Amount | None = None
+    input_tokens: _Tokens | None = None
+    output_tokens: _Tokens | None = None
+    tool_name: str | None = None
+    mechanism: str | None = None
+    cached: bool = False
+    repaired: bool = False
+    repairable: bool = False
+    masked: bool = False
+    cut: bool = False
+
+
+class _Record(Struct):
+    chain: Annotated[str, Meta(min_length=1)]
+    attempts: Annotated[list[_Attempt], Meta(min_length=1, max_length=MOST_ATTEMPTS)]
+    format: int = FORMAT
+    id: _Name | int | None = None
+    time: Any = None
+    app: str | None = None
+    prompt_version: str | int | float | None = None
+    schema: Any = None
+    parser: str | None = None
+    input: Any = None
+    prompt: str | None = None
+    input_hash: _Name | None = None
+    hash_key_id: str | None = None
+    outcome: Outcome | None = None
+    prompt_measures: PromptMeasures | None = None
+    sample_weight: _Tokens | None = None
+
+
+def read_record(given: Mapping[str, Any]) -> Call | ObservedCall:
+    """An exported call as it was. Any other is an observation, still to be prepared."""
+    if isinstance(given, Mapping) and str(given.get("format", FORMAT)) not in ("1", "1.0"):
+        raise RecordError(f"its format is not {FORMAT}: a newer parsewatch may read it")
+    try:
+        record = msgspec.convert(given, _Record, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise RecordError(str(error).replace("`$.", "`")) from None
+    for attempt in record.attempts:
+        if not isinstance(attempt.error, str | BaseException | None):
+            attempt.error = json.dumps(attempt.error, ensure_ascii=False, default=type)
+        for finding in attempt.findings or ():
+            if finding.category not in CATEGORIES:
+                raise RecordError(f"{finding.category[:60]!r} is not a category")
+    return _as_stored(record) if _was_exported(record) else _as_observed(record)
+
+
+def _was_exported(record: _Record) -> bool:
+    return (
+        record.sample_weight is not None
+        and record.id is not None
+        and record.input is None
+        and all(a.ok is not None and a.findings is not None for a in record.attempts)
+    )
+
+
+def _seconds(given: Any) -> float:
+    if given is None:
+        return time.time()
+    if isinstance(given, str):
+        try:
+            given = datetime.fromisoformat(given.strip())
+        except ValueError:
+            raise RecordError("`time` must be ISO 8601, such as 2026-12-21T09:30:00Z") from None
+    if isinstance(given, datetime):
+        given = (given if given.tzinfo else given.replace(tzinfo=UTC)).timestamp()
+    if type(given) not in (int, float) or not 0 <= given < _LAST_TIME:
+        raise RecordError("`time` must be ISO 8601 or Unix seconds, between 1970 and 2200")
+    return float(given)
+
+
+def _schema(given: Any) -> str | None:
+    if given is None:
+        return None
+    text = schema_text(given) if isinstance(given, Mapping | type) else None
+    if text is None:
+        raise RecordError("`schema` must be a JSON Schema object or a pydantic class")
+    return storable(text)
+
+
+def _id(record: _Record) -> str | None:
+    if record.id is None or record.id == "":
+        return None
+    return clean_name(str(record.id))
+
+
+def _as_observed(record: _Record) -> ObservedCall:
+    last = record.attempts[-1]
+    if last.ok is None and record.outcome is not None and not last.repaired:
+        last.ok = record.outcome != "failed"
+    elif last.ok is False and record.outcome == "recovered":
+        last.repaired = True
+    frozen = freeze(record.input)
+    prompt = record.prompt
+    if prompt is None and frozen is not None:
+        prompt = "\n".join(texts_in(frozen))
+    return ObservedCall(
+        _seconds(record.time),
+        record.chain,
+        [_observed_attempt(attempt, record.parser or "pydantic") for attempt in record.attempts],
+        _schema(record.schema),
+        frozen,
+        prompt,
+        optional_name(record.prompt_version),
+        id=_id(record),
+        app=record.app,
+        input_hash=optional_name(record.input_hash),
+    )
+
+
+def _observed_attempt(attempt: _Attempt, parser: str) -> ObservedAttempt:
+    fields = msgspec.structs.asdict(attempt)
+    del fields["repairable"], fields["masked"], fields["cut"]
+    if attempt.output is None and attempt.ok and attempt.findings is None:
+        fields["findings"] = ()  # a text that was not kept is no empty response
+    fields |= {"output": attempt.output or "", "error": attempt.error or None}
+    return ObservedAttempt(**fields, parser=parser)
+
+
+def _as_stored(record: _Record) -> Call:
+    return Call(
+        _id(record) or "",
+        _seconds(record.time),
+        clean_name(record.chain),
+        tuple(map(_stored_attempt, record.attempts)),
+        clean_name(record.app or "default"),
+        optional_name(record.prompt_version),
+        _schema(record.schema),
+        clean_name(record.parser or "pydantic"),
+        optional_name(record.input_hash),
+        optional_name(record.hash_key_id),
+        record.prompt_measures,
+        record.sample_weight or 0,
+    )
+
+
+def _stored_attempt(attempt: _Attempt) -> Attempt:
+    fields = msgspec.structs.asdict(attempt)
+    for name in ("model", "finish_reason", "tool_name", "mechanism"):
+        fields[name] = optional_name(fields[name])
+    for name in ("output", "error"):
+        fields[name] = fields[name] and storable(str(fields[name]))
+    fields["findings"] = tuple(
+        Finding(
+            f.category,
+            optional_name(f.field),
+            f.start,
+            f.end,
+            *map(clean_name, (f.shape, f.detail)),
+        )
+        for f in attempt.findings or ()
+    )
+    return Attempt(**fields)
+
+
+def as_record(call: Call) -> dict[str, Any]:
+    """The call for `msgspec.json.encode`. Keys without a value are left out, but for the core."""
+    moment = datetime.fromtimestamp(call.time, UTC).isoformat().replace("+00:00", "Z")
+    record: dict[str, Any] = {
+        "format": FORMAT,
+        "id": call.id,
+        "time": moment,
+        "app": call.app,
+        "chain": call.chain,
+        "prompt_version": call.prompt_version,
+        "schema": call.schema and msgspec.Raw(call.schema),
+        "parser": call.parser,
+        "input_hash": call.input_hash,
+        "hash_key_id": call.hash_key_id,
+        "outcome": call.outcome,
+        "recovered_by": call.recovered_by,
+        "prompt_measures": call.prompt_measures,
+        "sample_weight": call.sample_weight,
+    }
+    record["attempts"] = [
+        {"ok": attempt.ok, "model": attempt.model, "output": attempt.output}
+        | msgspec.to_builtins(attempt)
+        | {"findings": [_finding_record(finding) for finding in attempt.findings]}
+        for attempt in call.attempts
+    ]
+    return record
+
+
+def _finding_record(finding: Finding) -> dict[str, Any]:
+    always = {"category": finding.category, "field": finding.field, "type": finding.type}
+    return {**always, **msgspec.to_builtins(finding)}

@@ -1,0 +1,85 @@
+"""One handler's options, and its way into the warehouse."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from parsewatch.collector.observations import ObservedCall
+from parsewatch.collector.pipeline import pipeline_for
+from parsewatch.privacy.hashing import hash_key
+from parsewatch.records import Call
+from parsewatch.settings import Database, warehouse_url
+
+if TYPE_CHECKING:
+    from parsewatch.collector.preparing import Preparer
+
+
+class Recorder:
+    def __init__(
+        self,
+        *,
+        db: Database = None,
+        app: str = "default",
+        mask: Callable[[str], str] | None = None,
+        store_text: bool = True,
+        metrics: Any = False,
+    ) -> None:
+        if mask is not None and not callable(mask):
+            raise TypeError("mask must be a function from text to text.")
+        self.url = warehouse_url(db)
+        self._options: dict[str, Any] = {"app": str(app), "mask": mask, "store_text": store_text}
+        self._key = hash_key()
+        self._metrics = None
+        if metrics:
+            from parsewatch.collector.metrics import metrics_in
+
+            self._metrics = metrics_in(metrics)
+        self._pipeline = pipeline_for(self.url)
+        self._pipeline.join(self)
+
+    def submit(self, call: ObservedCall) -> None:
+        """Queue a call. It never waits for the database."""
+        characters = len(call.prompt or "") + len(call.attempts[-1].output)
+        self._pipeline.submit(self._prepare, call, characters)
+
+    def record(self, record: Mapping[str, Any]) -> None:
+        """Queue a call given in the record format. One that is not is counted as dropped."""
+        from parsewatch.collector.record_format import read_record
+
+        try:
+            call = read_record(record)
+        except Exception as error:
+            self.drop("it was not in the record format", error)
+        else:
+            if isinstance(call, Call):
+                self._pipeline.submit(lambda stored: stored, call, 0)
+            else:
+                self.submit(call)
+
+    def drop(self, reason: str, error: BaseException | None = None) -> None:
+        self._pipeline.losses.add(reason, 1, error)
+
+    def tend(self, close_calls: Callable[[bool], None]) -> None:
+        """Have a bound method called a few times a second, and with True at exit."""
+        self._pipeline.tend(close_calls)
+
+    def flush(self, timeout: float = 10.0) -> bool:
+        """True once all is in the warehouse, and nothing was dropped since the last flush."""
+        return self._pipeline.flush(timeout)
+
+    def _prepare(self, observed: ObservedCall) -> Call:
+        call = self._preparer.prepare(observed)
+        if self._metrics is not None:
+            self._metrics.count(call)
+        return call
+
+    @cached_property
+    def _preparer(self) -> "Preparer":
+        from parsewatch.collector.preparing import Preparer
+
+        pipeline = self._pipeline
+
+        def warn(error: Exception) -> None:
+            pipeline.losses.warn_once("leaves out the text on which the mask raises", error)
+
+        return Preparer(self._key, pipeline.sampler, on_mask_error=warn, **self._options)

@@ -1,0 +1,117 @@
+"""Batches on disk, from when they are prepared until the warehouse has them.
+
+A file is never changed, and writing a batch twice counts it once. So any process may deliver
+any file, and none needs a lock.
+"""
+
+import errno
+import hashlib
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from parsewatch.records import Call, Drop
+from parsewatch.settings import home, make_private_folder, printable
+
+MOST_BYTES = 1 << 30
+_SUFFIX = ".v1.json"
+_BLOCK_BYTES = 4_096
+_MEASURE_EVERY_SECONDS = 10.0
+_ABANDONED_DRAFT_SECONDS = 3_600
+
+
+class Batch(msgspec.Struct):
+    calls: list[Call]
+    drops: list[Drop]
+
+
+class _File(Batch):
+    schemas: list[str]
+    """Each once. A call's `schema` is its position here."""
+
+
+def encode(calls: Sequence[Call], drops: list[Drop]) -> bytes:
+    positions: dict[str, str] = {}
+    slim = [
+        replace(call, schema=call.schema and positions.setdefault(call.schema, str(len(positions))))
+        for call in calls
+    ]
+    return msgspec.json.encode(_File(slim, drops, list(positions)))
+
+
+def read(path: Path) -> Batch:
+    """Raises ValueError for a damaged file."""
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=_File)
+        for call in stored.calls:
+            call.schema = call.schema and stored.schemas[int(call.schema)]
+    except (msgspec.DecodeError, IndexError) as error:
+        raise ValueError(f"{path} is damaged") from error
+    return stored
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+class Spool:
+    def __init__(self, url: str) -> None:
+        # Named without the password, so that records survive a change of it.
+        name = hashlib.sha256(os.fsencode(printable(url))).hexdigest()[:16]
+        self.folder = home() / "spool" / name
+        self._bytes = 0
+        self._measured_at = -_MEASURE_EVERY_SECONDS
+
+    def write(self, content: bytes, *, past_limit: bool = False) -> Path:
+        """Raises OSError where the disk or the spool is full, or the folder is read-only."""
+        size = len(content) + _BLOCK_BYTES
+        if time.monotonic() - self._measured_at > _MEASURE_EVERY_SECONDS:
+            self._bytes, self._measured_at = self.size(), time.monotonic()
+        if self._bytes + size > MOST_BYTES and not past_limit:
+            raise OSError(errno.EDQUOT, "The spool is full")
+        make_private_folder(self.folder)
+        name = f"{time.time_ns():020}-{os.getpid()}-{os.urandom(4).hex()}"
+        draft, path = self.folder / f"{name}.draft", self.folder / f"{name}{_SUFFIX}"
+        try:
+            with open(draft, "wb", opener=_private) as file:
+                file.write(content)
+            draft.replace(path)
+        except OSError:
+            self.remove(draft)
+            raise
+        self._bytes += size
+        return path
+
+    def remove(self, path: Path) -> None:
+        with suppress(OSError):
+            self._bytes -= path.stat().st_size + _BLOCK_BYTES
+            path.unlink()
+
+    def files(self, older_than_seconds: float = 0.0) -> list[Path]:
+        """Oldest first. It also clears away the drafts of killed processes."""
+        ready, now = [], time.time()
+        for name in sorted(entry.name for entry in self._entries()):
+            age = abs(now - int(name[:20]) / 1e9)
+            if name.endswith(_SUFFIX) and age >= older_than_seconds:
+                ready.append(self.folder / name)
+            elif name.endswith(".draft") and age > _ABANDONED_DRAFT_SECONDS:
+                self.remove(self.folder / name)
+        return ready
+
+    def size(self) -> int:
+        total = 0
+        for entry in self._entries():
+            with suppress(OSError):  # delivered meanwhile
+                total += entry.stat().st_size + _BLOCK_BYTES
+        return total
+
+    def _entries(self) -> list[os.DirEntry[str]]:
+        try:
+            return [entry for entry in os.scandir(self.folder) if entry.name[:20].isdecimal()]
+        except OSError:
+            return []

@@ -1,0 +1,138 @@
+"""Finds credentials, contact details and id numbers, in time linear in the text."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int, str]
+
+_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrtbf"/\\])')
+_ESCAPE_STAND_INS = {'\\"': "''", "\\/": "//", "\\\\": "~~"}
+_FULL_WIDTH = re.compile("[０-９＠＋－．（）]+")
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+
+_LETTER = "A-Za-z0-9À-ÖØ-öø-ӿ"
+_EMAIL = re.compile(
+    rf"(?:(?<![{_LETTER}._%+-])[{_LETTER}._%+-]++(?:'[A-Za-z.]{{1,40}}+)?|[^\W\d_]{{1,4}})"
+    rf"@(?:[{_LETTER}-]{{1,63}}+\.){{1,8}}[A-Za-zА-я]{{2,24}}"
+)
+
+# Each pattern is tried only on a text that holds one of its cues. Group 1 is the secret.
+_SECRET_NAMES = ["password", "passwd", "pwd", "passphrase", "secret", "apikey", "api_key", "api-key", "access_key", "private_key", "passwort", "contraseña", "пароль", "密码", "密碼", "口令", "密钥", "秘钥", "令牌", "パスワード", "비밀번호"]
+_SECRET_NAME = rf"(?:{'|'.join(_SECRET_NAMES)}|api key)(?:[_ -]?(?:access_)?key)?"
+_IS = r"[\"']{0,2} {0,3}(?:[:=：是为]|is:? )[:：]? {0,3}"
+_UNQUOTED = r"(?![{\[(<]|(?:null|none|true|false)\b)[!#-&(-+\--\[^-z|~]"
+_SECRETS = [
+    (cues, re.compile(pattern))
+    for cues, pattern in (
+        (
+            ("sk-", "sk_", "pk-", "rk_", "xox", "glpat-", "hf_", "lsv2_", "npm_", "xai-", "pplx-"),
+            r"(?<![A-Za-z])((?:g?[spr]k[-_]|xox[a-z]-|glpat-|hf_|lsv2_|npm_|xai-|pplx-)"
+            r"[A-Za-z0-9_-]{12,})",
+        ),
+        (
+            ("ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_", "aiza", "ya29."),
+            r"((?:gh[posur]_|github_pat_|AIza|ya29\.)[A-Za-z0-9_-]{16,})",
+        ),
+        (
+            ("akia", "asia", "ltai", "akid"),
+            r"((?:AKIA|ASIA)[A-Z0-9]{16}|(?:LTAI|AKID)[A-Za-z0-9]{12,})",
+        ),
+        (("eyj",), r"(?<![A-Za-z0-9_-])(eyJ[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_.-]{8,})"),
+        (("bearer ",), r"(?ai)bearer {1,3}(?=[\w.~+/-]{0,19}[\d_.-]|\w{20})([\w.~+/=-]{8,})"),
+        (("authorization",), r"(?ai)authorization\W{1,6}(?:basic|token) ([\w+/=-]{8,})"),
+        (("://",), r"://([^\s:/@\"']{0,100}:[^\s\"'/]{1,200})@"),
+        (("hooks.slack.com/",), r"(?a)hooks\.slack\.com/([\w/]{8,})"),
+        (
+            ("private key-----",),
+            r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s~]*+(?:-----END [A-Z ]{0,40}-----)?)",
+        ),
+        (
+            (*_SECRET_NAMES, "api key"),
+            rf"(?i){_SECRET_NAME}{_IS}(?:\"([^\"\n]{{1,500}})\"|'{{1,2}}([^\"'\n]{{1,500}})'"
+            # Bare letters that go on as a sentence are prose: "password: Field required".
+            rf"|(?<!is )((?![a-z]++ [a-z]){_UNQUOTED}{{4,}})|(?=[a-z]{{0,40}}[\d_!@#$%])({_UNQUOTED}{{4,}}))",
+        ),
+        (("token",), rf"(?ai)token{_IS}[\"']{{0,2}}(?=[\w.+/-]{{0,30}}\d)([\w.+/=-]{{12,}})"),
+    )
+]
+
+_DIGIT_RUN = re.compile(r"[0-9][0-9 ().-]{5,}[0-9]")
+_NOT_AFTER_DIGITS = r"(?<![0-9])(?<![0-9]\.)"
+_NUMBERS = re.compile(
+    _NOT_AFTER_DIGITS
+    + r"""(?:
+    (?P<id>
+        [1-9]\d{5}[ -]?(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[ -]?\d{3}[\dXx]  # China
+      | (?<!-)\d{3}-\d\d-\d{4}(?!-\d)                                         # United States
+      | \b[A-Z]{2}\d\d(?:\ ?[A-Z0-9]{4})(?:\ ?\d{4}){2,6}(?:\ ?\d{1,3})?      # IBAN
+    )
+  | (?P<grouped_card>[2-6]\d{3}(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3})?
+                                              |\d{6}(?P=gap)\d{4,5}))
+  | (?P<phone>
+        (?<![A-Za-z)])\+[1-9](?:[ .-]?\(?\d\)?){7,14}                         # international
+      | (?:(?:00)?86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}(?![元万亿])           # China, mobile
+      | (?:\(0\d{2,4}\)\ ?|0\d{2,4}[ -])(?:\d{3,4}[ -]\d{3,4}|\d{6,8})        # with an area code
+      | 0[1-9](?:[ .]\d\d){4}
+      | (?:1[ .-])?(?:\(\d{3}\)\ ?\d{3}[ .-]|\d{3}(?:-\d{3}-|\.\d{3}\.)|[2-9]\d\d\ [2-9]\d\d\ )\d{4}
+    )
+  | (?P<card>[2-6]\d{13,18})
+)(?!\d|\.\d*[1-9])""",
+    re.VERBOSE | re.ASCII,
+)
+_NAMED_NUMBER = re.compile(
+    r"(?:(?P<phone>phone|mobile|\btel|\bfax|电话|電話|手机|手機|传真|联系方式)"
+    r"|(?P<card>card|\biban|卡号|银行卡)|ssn|passport|national.id|id.number|身份证|证件|护照)"
+    r"(?:[_ ]?(?:number|num|no\.?)|号码?)?(?:[\s\"':=：是为#]|is ){0,6}"
+    r"(?!\d{4}-\d\d-\d\d\b)(?P<number>[A-Z]{0,2}\+?\(?\d(?:[ ().-]{0,2}\d){6,24}X?)(?!\.?\d)",
+    re.IGNORECASE | re.ASCII,
+)
+_CONTEXT = 40
+
+
+def sensitive_spans(text: str) -> Iterator[Span]:
+    """Each as (start, end, label). They may overlap, and never split a JSON escape."""
+    text = _plain_view(text)
+    if "@" in text:
+        yield from ((*match.span(), "email") for match in _EMAIL.finditer(text))
+    lowered = text.lower()
+    for cues, pattern in _SECRETS:
+        for cue in cues:
+            if cue in lowered:
+                yield from ((*m.span(m.lastindex or 0), "secret") for m in pattern.finditer(text))
+                break
+    searched = 0
+    for run in _DIGIT_RUN.finditer(text):
+        if sum(map(str.isdigit, run[0][:40])) >= 7 or len(run[0]) > 40:
+            yield from _numbers(text, max(searched, run.start() - _CONTEXT), run.end() + 2)
+            searched = run.end()
+
+
+def _plain_view(text: str) -> str:
+    """The text at the same length, without the escapes and full-width forms that hide a match."""
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda m: _ESCAPE_STAND_INS.get(m[0]) or " " * len(m[0]), text)
+    if not text.isascii():
+        text = _FULL_WIDTH.sub(lambda match: match[0].translate(_TO_ASCII), text)
+    return text
+
+
+def _numbers(text: str, start: int, end: int) -> Iterator[Span]:
+    for match in _NAMED_NUMBER.finditer(text, start, end):
+        yield (
+            *match.span("number"),
+            "phone" if match["phone"] else "card" if match["card"] else "id",
+        )
+    for match in _NUMBERS.finditer(text, start, end):
+        kind = match.lastgroup or ""
+        # Without the check digit, four years in a row or a large amount would pass for a card.
+        if not kind.endswith("card") or _passes_luhn(match[0]) or _looks_like_card(match[0]):
+            yield *match.span(), kind.removeprefix("grouped_")
+
+
+def _looks_like_card(number: str) -> bool:
+    return ("-" in number and number[0] != "2") or (number.startswith("62") and len(number) >= 19)
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(character) for character in reversed(number) if character.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

@@ -1,0 +1,158 @@
+"""Reads single calls. The rollups say which days to look in, so no query scans the table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, select, tuple_
+
+from parsewatch.records import Call, Outcome
+from parsewatch.warehouse import rows, tables
+from parsewatch.warehouse.connection import Warehouse
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, as_date, day_number, microseconds
+from parsewatch.warehouse.scope import EVERYTHING, Scope
+
+_PAGE = 2_000
+_c = tables.calls.c
+
+
+def each_call(
+    warehouse: Warehouse,
+    scope: Scope = EVERYTHING,
+    *,
+    outcome: Outcome | None = None,
+    with_text: bool = False,
+    newest_first: bool = False,
+    after: Call | None = None,
+    page: int = _PAGE,
+) -> Iterator[Call]:
+    """Calls in order of time, read a page at a time. `after` is the last one already seen."""
+    conditions: list[ColumnElement[bool]] = []
+    if outcome is not None:
+        conditions.append(_c.outcome == rows.OUTCOMES[outcome])
+    if with_text:
+        conditions.append(_c.sample_weight > 0)
+    if with_text or outcome in ("recovered", "failed"):
+        conditions.append(_c.detail.is_not(None))  # lets the smaller index serve
+    position = (microseconds(after.time), rows.pack(after.id, 16)[0]) if after else None
+    if position:
+        day = as_date(position[0] // MICROSECONDS_A_DAY)
+        scope = replace(scope, end=day) if newest_first else replace(scope, start=day)
+    reader = _Reader()
+    days = _days(warehouse, scope, outcome)
+    for start, end in _windows(days[::-1] if newest_first else days, newest_first):
+        query = select(tables.calls).where(*conditions, *located(scope, start, end))
+        while True:
+            with warehouse.reading() as connection:
+                found = connection.execute(_paged(query, position, newest_first, page)).all()
+                calls = reader.calls(connection, found)
+            yield from calls
+            if found:
+                position = (found[-1].time, found[-1].key)
+            if len(found) < page:
+                break
+
+
+def latest_calls(
+    warehouse: Warehouse,
+    scope: Scope = EVERYTHING,
+    *,
+    limit: int = 50,
+    outcome: Outcome | None = None,
+    with_text: bool = False,
+    after: Call | None = None,
+) -> list[Call]:
+    """One page of calls, newest first. The last of it, as `after`, gives the next."""
+    calls = each_call(
+        warehouse,
+        scope,
+        outcome=outcome,
+        with_text=with_text,
+        newest_first=True,
+        after=after,
+        page=min(limit, _PAGE),
+    )
+    return list(islice(calls, limit))
+
+
+def calls_for_input(
+    warehouse: Warehouse, input_hash: str, scope: Scope = EVERYTHING, *, limit: int | None = None
+) -> list[Call]:
+    """The calls made for one input, newest first."""
+    packed, _ = rows.pack(input_hash, 32)
+    buckets = [rows.hash_bucket(day, packed) for day, _ in _days(warehouse, scope, None)]
+    query = select(tables.calls).where(
+        _c.hash_bucket.in_(buckets),
+        _c.input_hash == packed,
+        *scope.slice_conditions(_c.slice_id + 0),
+        *scope.signature_conditions(_c.signature_id + 0),
+    )
+    with warehouse.reading() as connection:
+        found = connection.execute(query.order_by(_c.time.desc()).limit(limit)).all()
+        return _Reader().calls(connection, found)
+
+
+def located(scope: Scope, start: int, end: int) -> list[ColumnElement[bool]]:
+    """Conditions that find a scope's calls between two times through one index."""
+    during = [_c.time >= start, _c.time < end]
+    if by_signature := scope.signature_conditions(_c.signature_id):
+        # Adding zero keeps the planner from the index of slices, which is far less selective.
+        return [*by_signature, *during, *scope.slice_conditions(_c.slice_id + 0)]
+    daily = tables.daily_calls.c
+    active = select(daily.slice_id).where(
+        daily.day.between(start // MICROSECONDS_A_DAY, (end - 1) // MICROSECONDS_A_DAY),
+        *scope.slice_conditions(daily.slice_id),
+    )
+    return [_c.slice_id.in_(active), *during]
+
+
+def _days(warehouse: Warehouse, scope: Scope, outcome: Outcome | None) -> list[tuple[int, int]]:
+    """The days that have such calls, each with about how many."""
+    if scope.signature_conditions(_c.signature_id):
+        measure, totals = "calls", warehouse.totals("findings", scope, ["day"], ["calls"])
+    else:
+        measure = outcome or "calls"
+        totals = warehouse.totals("calls", scope, ["day"], [measure])
+    return [(day_number(row["day"]), row[measure]) for row in totals if row[measure]]
+
+
+def _windows(days: Iterable[tuple[int, int]], newest_first: bool) -> Iterator[tuple[int, int]]:
+    """Spans of time that hold about a page each: a query has to sort all of its span."""
+    for day, count in days:
+        parts = count // _PAGE + 1
+        edges = [MICROSECONDS_A_DAY * (day * parts + part) // parts for part in range(parts + 1)]
+        spans = list(zip(edges, edges[1:], strict=False))
+        yield from reversed(spans) if newest_first else spans
+
+
+def _paged(
+    query: Select[Any], position: tuple[int, bytes] | None, newest_first: bool, page: int
+) -> Select[Any]:
+    if position is not None:
+        here = tuple_(_c.time, _c.key)
+        query = query.where(here < position if newest_first else here > position)
+    order = (_c.time.desc(), _c.key.desc()) if newest_first else (_c.time, _c.key)
+    return query.order_by(*order).limit(page)
+
+
+class _Reader:
+    """Turns rows into calls, and remembers the slices and types that they refer to."""
+
+    def __init__(self) -> None:
+        self._slices: dict[int, Any] = {}
+        self._types: dict[int, int | None] = {}
+
+    def calls(self, connection: Connection, found: Sequence[Any]) -> list[Call]:
+        if missing := {row.slice_id for row in found} - self._slices.keys():
+            slices, schemas = tables.slices, tables.schemas
+            joined = slices.outerjoin(schemas, schemas.c.digest == slices.c.schema_digest)
+            query = select(slices, schemas.c.text).select_from(joined)
+            wanted = query.where(slices.c.id.in_(missing))
+            self._slices |= {row.id: row for row in connection.execute(wanted)}
+        if any(row.detail for row in found):
+            signatures = tables.signatures.c
+            newer = signatures.id > len(self._types)
+            types = connection.execute(select(signatures.id, signatures.type).where(newer))
+            self._types |= {row.id: row.type for row in types}
+        return [rows.from_row(row, self._slices[row.slice_id], self._types) for row in found]

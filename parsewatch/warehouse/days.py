@@ -1,0 +1,27 @@
+"""Stored days and times, to and from Python's."""
+
+from datetime import UTC, date, datetime, timedelta
+
+MICROSECONDS_A_DAY = 86_400_000_000
+EPOCH_WEEKDAY = 3
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - _EPOCH.toordinal()
+
+
+def as_date(day: int) -> date:
+    return date.fromordinal(day + _EPOCH.toordinal())
+
+
+def week_number(day: int) -> int:
+    return (day + EPOCH_WEEKDAY) // 7
+
+
+def microseconds(seconds: float) -> int:
+    return round(seconds * 1e6)
+
+
+def as_datetime(time: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=time)

@@ -1,0 +1,130 @@
+"""Writes batches of calls with their rollups, each call once however often it arrives."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import Connection, delete, select
+
+from parsewatch import migrations
+from parsewatch.records import Attempt, Call, Drop
+from parsewatch.warehouse import dialects, rows, tables
+from parsewatch.warehouse.connection import Warehouse, WarehouseError
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_number
+from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
+from parsewatch.warehouse.rollups import Rollups, retries_in
+
+MOST_CALLS_A_BATCH = 5_000
+EVIDENCE_CHARACTERS = 60
+
+_KEY = list(tables.calls.c.keys()).index("key")
+_STATE = (
+    f"SELECT value, (SELECT version_num FROM {migrations.VERSION_TABLE})"
+    f" FROM {tables.properties.name} WHERE name = 'warehouse_id'"
+)
+_ANY_PRUNED = f"SELECT 1 FROM {tables.pruned_calls.name} LIMIT 1"
+
+
+class Ingest:
+    """One thread's way of writing. It remembers the ids of slices and signatures."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._warehouse = warehouse
+        self._warehouse_id: str | None = None
+        self._dimensions = Dimensions()
+
+    def write(self, calls: Sequence[Call], drops: Sequence[Drop] = ()) -> int:
+        """Write all in one transaction, and give the number of calls that were new."""
+        try:
+            with self._warehouse.writing() as connection:
+                added = self._write_calls(connection, calls) if calls else 0
+                lost = [
+                    (bytes.fromhex(d.id), microseconds(d.time), d.count, d.reason) for d in drops
+                ]
+                dialects.insert_all(connection, tables.drops, sorted(lost), "DO NOTHING")
+                return added
+        except BaseException:
+            self._warehouse_id = None
+            raise
+
+    def _write_calls(self, connection: Connection, calls: Sequence[Call]) -> int:
+        warehouse_id, revision = connection.exec_driver_sql(_STATE).one()
+        if revision != migrations.REVISIONS[-1]:
+            raise WarehouseError(migrations.too_new(self._warehouse.name, revision))
+        if warehouse_id != self._warehouse_id:
+            self._warehouse_id, self._dimensions = warehouse_id, Dimensions()
+        entries: dict[bytes, tuple[tuple[Any, ...], tuple[Any, ...]]] = {}
+        for call in calls:
+            entry = self._entry(connection, call)
+            entries.setdefault(entry[0][_KEY], entry)
+        ordered = sorted((row for row, _ in entries.values()), key=itemgetter(_KEY))
+        inserted = dialects.insert_new(connection, tables.calls, ordered)
+        new = entries.keys() if inserted is None else inserted
+        # Checked after the insert, which waits for a prune that is deleting the same call.
+        if connection.exec_driver_sql(_ANY_PRUNED).first():
+            new = new - _remove_pruned(connection, list(new))
+        rollups = Rollups()
+        for key in new:
+            rollups.add(*entries[key][1])
+        rollups.write(connection)
+        return len(new)
+
+    def _entry(self, connection: Connection, call: Call) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """The call's row, and what the rollups need of it."""
+        time = microseconds(call.time)
+        day = time // MICROSECONDS_A_DAY
+        key = stored_key = rows.slice_key(call)
+        slice_id = self._dimensions.slices.ids.get(key)
+        if slice_id is None:
+            slice_id, stored_key = self._add_slice(connection, call, key, day)
+        signatures: list[list[int]] = []
+        retries: list[tuple[int, Attempt]] = []
+        lead = None
+        first = call.attempts[0]
+        if first.findings or not first.ok or len(call.attempts) > 1:
+            response = call.first_response
+            for attempt in call.attempts:
+                signatures.append(self._signatures(connection, attempt, key[4], day))
+                if attempt is response and attempt.findings:
+                    lead = signatures[-1][0]
+            kinds = self._dimensions.retry_kinds
+            retries = [(_id(kinds, connection, kind, day), a) for kind, a in retries_in(call)]
+        row = rows.to_row(
+            call,
+            time,
+            slice_id,
+            folded=stored_key != key,
+            signatures=tuple(s for found in signatures for s in found) if signatures else (),
+            signature_id=lead,
+        )
+        return row, (call, day, slice_id, signatures, retries)
+
+    def _add_slice(self, connection: Connection, call: Call, key: Key, day: int) -> tuple[int, Key]:
+        slice_id, stored_key = self._dimensions.slices.resolve(connection, key, week_number(day))
+        digest = stored_key[5]
+        if digest not in self._dimensions.schema_digests:
+            dialects.insert_all(connection, tables.schemas, [(digest, call.schema)], "DO NOTHING")
+            self._dimensions.schema_digests.add(digest)
+        return slice_id, stored_key
+
+    def _signatures(
+        self, connection: Connection, attempt: Attempt, schema: str, day: int
+    ) -> list[int]:
+        ids = []
+        for finding in attempt.findings:
+            key = (schema, finding.category, finding.field or "", finding.shape, finding.detail)
+            evidence = attempt.evidence(finding)[:EVIDENCE_CHARACTERS].replace("\0", "\ufffd")
+            ids.append(_id(self._dimensions.signatures, connection, key, day, evidence, None))
+        return ids
+
+
+def _id(dimension: Dimension, connection: Connection, key: Key, day: int, *rest: Any) -> int:
+    return dimension.ids.get(key) or dimension.resolve(connection, key, week_number(day), *rest)[0]
+
+
+def _remove_pruned(connection: Connection, keys: list[bytes]) -> set[bytes]:
+    column = tables.pruned_calls.c.key
+    pruned = set(connection.scalars(select(column).where(column.in_(keys))))
+    if pruned:
+        connection.execute(delete(tables.calls).where(tables.calls.c.key.in_(pruned)))
+    return pruned

@@ -1,0 +1,147 @@
+"""A call as a row of `calls`, and back.
+
+Most calls are one clean attempt without text, which the columns describe in full. Whatever they
+cannot hold goes into `detail`, as JSON.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from parsewatch.diagnosis.schemas import schema_name
+from parsewatch.records import Attempt, Call, Outcome, PromptMeasures
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY
+from parsewatch.warehouse.dimensions import Key
+
+OUTCOMES: dict[Outcome, int] = {outcome: code for code, outcome in enumerate(get_args(Outcome))}
+
+
+class Detail(Struct, omit_defaults=True, gc=False):
+    attempts: tuple[Attempt, ...]
+    signatures: tuple[int, ...] = ()
+    """One for each finding, in order."""
+    id: str | None = None
+    input_hash: str | None = None
+    names: dict[str, str | None] | None = None
+    """The call's own names, where its slice has `(other)`."""
+
+
+_encode = msgspec.json.Encoder().encode
+decode_detail = msgspec.json.Decoder(Detail).decode
+_decode_measures = msgspec.json.Decoder(tuple[int, ...]).decode
+_SLICE_NAMES = ("app", "chain", "prompt_version", "schema", "parser", "hash_key_id")
+
+
+def encode_detail(detail: Detail) -> str:
+    return _encode(detail).decode()
+
+
+def pack(text: str, size: int) -> tuple[bytes, str | None]:
+    """Hex digits as bytes. Any other text gives its digest, and must itself be kept."""
+    try:
+        packed = bytes.fromhex(text)
+    except ValueError:
+        packed = b""
+    if len(packed) == size and packed.hex() == text:
+        return packed, None
+    return hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=size).digest(), text
+
+
+def hash_bucket(day: int, input_hash: bytes) -> int:
+    """Led by the day, so that a batch writes to few pages of the index."""
+    return day << 32 | int.from_bytes(input_hash[:4])
+
+
+@lru_cache(maxsize=1024)
+def _schema_names(schema: str | None) -> tuple[str, str]:
+    if schema is None:
+        return "", ""
+    digest = hashlib.blake2b(schema.encode(), digest_size=8).hexdigest()
+    return "".join(filter(str.isprintable, (schema_name(schema) or "")[:200])), digest
+
+
+def slice_key(call: Call) -> Key:
+    name, digest = _schema_names(call.schema)
+    model, version = call.attempts[0].model or "", call.prompt_version or ""
+    return call.app, call.chain, model, version, name, digest, call.parser, call.hash_key_id or ""
+
+
+def to_row(
+    call: Call,
+    time: int,
+    slice_id: int,
+    *,
+    folded: bool,
+    signatures: tuple[int, ...],
+    signature_id: int | None,
+) -> tuple[Any, ...]:
+    key, odd_id = pack(call.id, 16)
+    input_hash = odd_hash = bucket = measures = detail = None
+    if call.input_hash is not None:
+        input_hash, odd_hash = pack(call.input_hash, 32)
+        bucket = hash_bucket(time // MICROSECONDS_A_DAY, input_hash)
+    if call.prompt_measures is not None:
+        measures = _encode(astuple(call.prompt_measures)).decode()
+    first = call.attempts[0]
+    if folded or odd_id or odd_hash or call.attempts != (_from_columns(first, first.model),):
+        names = {name: getattr(call, name) for name in _SLICE_NAMES} if folded else None
+        detail = encode_detail(Detail(call.attempts, signatures, odd_id, odd_hash, names))
+    return (
+        time,
+        bucket,
+        first.latency_ms,
+        first.temperature,
+        first.input_tokens,
+        first.output_tokens,
+        slice_id,
+        signature_id,
+        call.sample_weight,
+        OUTCOMES[call.outcome],
+        key,
+        input_hash,
+        first.finish_reason,
+        measures,
+        detail,
+    )
+
+
+def _from_columns(row: Any, model: str | None) -> Attempt:
+    return Attempt(
+        True,
+        model=model,
+        temperature=row.temperature,
+        finish_reason=row.finish_reason,
+        latency_ms=row.latency_ms,
+        input_tokens=row.input_tokens,
+        output_tokens=row.output_tokens,
+    )
+
+
+def from_row(row: Any, slice_: Any, types: Mapping[int, int | None]) -> Call:
+    if row.detail is None:
+        detail = Detail((_from_columns(row, slice_.model or None),))
+    else:
+        detail = decode_detail(row.detail)
+        findings = (finding for attempt in detail.attempts for finding in attempt.findings)
+        for finding, signature in zip(findings, detail.signatures, strict=True):
+            finding.type = types[signature]
+    call = Call(
+        detail.id or row.key.hex(),
+        row.time / 1e6,
+        slice_.chain,
+        detail.attempts,
+        slice_.app,
+        slice_.prompt_version or None,
+        slice_.text,
+        slice_.parser,
+        detail.input_hash or (row.input_hash and row.input_hash.hex()),
+        slice_.hash_key_id or None,
+        row.prompt_measures and PromptMeasures(*_decode_measures(row.prompt_measures)),
+        row.sample_weight,
+    )
+    return msgspec.structs.replace(call, **detail.names) if detail.names else call

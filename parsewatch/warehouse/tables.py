@@ -1,0 +1,140 @@
+"""The warehouse's tables. Days count from 1970-01-01 in UTC, and times are in microseconds."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+
+def _table(name: str, *parts: Any, **options: Any) -> Table:
+    # The prefix lets an app keep its own tables in the same database.
+    return Table(f"parsewatch_{name}", metadata, *parts, **options)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _dimension(name: str, key: str, *others: Column[Any]) -> Table:
+    """Gives each combination of names a small id. An absent name is the empty text."""
+    identity = Column("id", Integer, primary_key=True, autoincrement=False)
+    first_week = Column("first_week", Integer, nullable=False)
+    return _table(name, identity, first_week, *_required(Text, *key.split()), *others)
+
+
+def _rollup(name: str, key: str, counts: str, tokens: str, milliseconds: str) -> Table:
+    return _table(
+        name,
+        *(Column(column, Integer, primary_key=True) for column in key.split()),
+        *_required(Integer, *counts.split()),
+        *_required(BigInteger, *tokens.split()),
+        *_required(Double, *milliseconds.split()),
+        sqlite_with_rowid=False,
+    )
+
+
+def _partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
+properties = _table("properties", Column("name", Text, primary_key=True), *_required(Text, "value"))
+
+schemas = _table("schemas", Column("digest", Text, primary_key=True), *_required(Text, "text"))
+
+slices = _dimension(
+    "slices", "app chain model prompt_version schema schema_digest parser hash_key_id"
+)
+
+signatures = _dimension(
+    "signatures",
+    "schema category field shape detail",
+    Column("evidence", Text, nullable=False),
+    Column("type", Integer),
+)
+
+retry_kinds = _dimension("retry_kinds", "number category mechanism retry_model temperature")
+
+# The order of the columns spares Postgres its alignment padding.
+calls = _table(
+    "calls",
+    Column("time", BigInteger, nullable=False),
+    Column("hash_bucket", BigInteger),
+    Column("latency_ms", Double),
+    Column("temperature", Double),
+    Column("input_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("slice_id", Integer, nullable=False),
+    Column("signature_id", Integer),
+    Column("sample_weight", Integer, nullable=False),
+    Column("outcome", SmallInteger, nullable=False),
+    Column("key", LargeBinary, primary_key=True),
+    Column("input_hash", LargeBinary),
+    Column("finish_reason", Text),
+    Column("prompt_measures", Text),
+    Column("detail", Text),
+    Index("parsewatch_calls_by_slice", "slice_id", "time"),
+    _partial_index("parsewatch_calls_by_hash", "hash_bucket", where="hash_bucket IS NOT NULL"),
+    _partial_index("parsewatch_calls_detailed", "slice_id", "time", where="detail IS NOT NULL"),
+    _partial_index(
+        "parsewatch_calls_by_signature", "signature_id", "time", where="signature_id IS NOT NULL"
+    ),
+)
+
+# Rollups outlive pruned calls, so the keys stay too: a replay must not count them again.
+pruned_calls = _table(
+    "pruned_calls", Column("key", LargeBinary, primary_key=True), sqlite_with_rowid=False
+)
+
+daily_calls = _rollup(
+    "daily_calls",
+    key="day slice_id",
+    counts="calls responded rejected silent first_try recovered repaired failed provider_errors",
+    tokens="input_tokens output_tokens retry_tokens",
+    milliseconds="latency_ms retry_ms",
+)
+daily_findings = _rollup(
+    "daily_findings",
+    key="day signature_id slice_id",
+    counts="calls silent retried recovered repairable mentions provider_errors",
+    tokens="tokens retry_tokens",
+    milliseconds="retry_ms",
+)
+daily_retries = _rollup(
+    "daily_retries",
+    key="day retry_kind_id slice_id",
+    counts="attempts recovered",
+    tokens="input_tokens output_tokens",
+    milliseconds="latency_ms",
+)
+
+drops = _table(
+    "drops",
+    Column("key", LargeBinary, primary_key=True),
+    *_required(BigInteger, "time", "count"),
+    *_required(Text, "reason"),
+)
+
+predictors = _table(
+    "predictors",
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    *_required(BigInteger, "time"),
+    *_required(Text, "metrics"),
+    *_required(LargeBinary, "model"),
+)
+
+announcements = _table(
+    "announcements", Column("name", Text, primary_key=True), *_required(BigInteger, "time")
+)

@@ -1,0 +1,47 @@
+"""Builders and readers that tests of every part share."""
+
+import uuid
+from datetime import UTC, datetime
+
+from parsewatch.records import Attempt, Call, Finding
+from parsewatch.warehouse import Warehouse
+from parsewatch.warehouse.calls import each_call
+
+MONDAY = datetime(2026, 12, 21, 9, tzinfo=UTC).timestamp()
+DAY = 86_400
+COURSE_SCHEMA = (
+    '{"title":"CourseInfo","type":"object","required":["name","credit"],'
+    '"properties":{"name":{"type":"string"},"credit":{"type":"integer"}}}'
+)
+
+
+def stored_calls(db=None):
+    """Every call in a warehouse, oldest first."""
+    warehouse = Warehouse(db)
+    try:
+        return list(each_call(warehouse))
+    finally:
+        warehouse.close()
+
+
+def good(**changes):
+    usage = {"model": "small", "latency_ms": 100.0, "input_tokens": 20, "output_tokens": 10}
+    return Attempt(**{"ok": True, **usage, **changes})
+
+
+def bad(category="value.unit_in_number", field="credit", shape="", detail="", **changes):
+    finding = Finding(category, field, 11, 16, shape, detail)
+    return good(**{"ok": False, "output": '{"credit": "3学分"}', "findings": (finding,), **changes})
+
+
+def outage(category="provider.rate_limit"):
+    return Attempt(False, findings=(Finding(category),), model="small", latency_ms=5.0)
+
+
+def call(*attempts, **changes):
+    """A call as it is stored, by default one clean attempt on `MONDAY`."""
+    attempts = attempts or (good(),)
+    has_text = any(attempt.output is not None for attempt in attempts)
+    defaults = {"id": uuid.uuid4().hex, "time": MONDAY, "chain": "course_info"}
+    defaults |= {"schema": COURSE_SCHEMA, "sample_weight": int(has_text)}
+    return Call(attempts=attempts, **defaults | changes)
