@@ -71,8 +71,24 @@ def _class_text(cls: Any) -> str | None:
     if hasattr(cls, "model_json_schema"):
         return schema_text(cls.model_json_schema(schema_generator=_Tolerant))
     if hasattr(cls, "__fields__"):
-        return schema_text(cls.schema())
+        return schema_text(_with_nulls(cls.schema()))
     return schema_text(TypeAdapter(_adaptable(cls)).json_schema(schema_generator=_Tolerant))
+
+
+def _with_nulls(model: dict[str, Any]) -> dict[str, Any]:
+    """Pydantic 1 leaves out of its schemas that an optional field takes null."""
+    marked = dict(model)
+    if "properties" in model:
+        marked["properties"] = {
+            name: field
+            if name in model.get("required", ()) or "default" in field
+            else field | {"nullable": True}
+            for name, field in model["properties"].items()
+        }
+    if "definitions" in model:
+        parts = model["definitions"].items()
+        marked["definitions"] = {name: _with_nulls(part) for name, part in parts}
+    return marked
 
 
 def _adaptable(annotation: Any) -> Any:

@@ -1,0 +1,145 @@
+"""An error's own words, without the output, input or request that it repeats."""
+
+import json
+import re
+from collections.abc import Iterator
+from os.path import commonprefix
+
+MAX_ERROR_CHARACTERS = 4000
+OUTPUT = "<output>"
+_MAX_CAUSES = 10
+_SCANNED_CHARACTERS = 50_000
+_SHORTEST_ECHO = 8
+_ECHO_PROBE = 24
+
+# How LangChain's parsers and agents quote the output: the words before it, and those after.
+_QUOTATIONS = (
+    ("Invalid json output:", ""),
+    (" from completion", ". Got: "),
+    ("Could not parse LLM output:", ""),
+    ("a parse-able action:", ""),
+    ("Could not parse datetime string:", ""),
+    ("Could not parse output:", ""),
+    ("Could not parse tool input:", " because "),
+    (" arguments:\n", "\n\nare not valid JSON"),
+    (". Received", None),
+    (" in received:", ""),
+    ("Response '", "' is not one of the expected values"),
+    ("Got invalid return object. Expected markdown code snippet with JSON object, but got:", ""),
+    (" to be present, but got", ""),
+    (" with kwargs", " with error:"),
+)
+_NOISE = re.compile(
+    r"For troubleshooting, visit:? \S*+|For further information visit \S*+"
+    r"|, input_value=[^\n]{0,300}, input_type=[\w.]++(?=\])|,? input_value=[^\n]*+"
+    r"|\b(?:response |request )?headers['\"]?\s?[:=][^\n]*+"
+    r"|^(?:authorization|cookie|set-cookie|x-[\w-]{1,60}): [^\n]*+"
+    r"|\b(?:request body|received messages|failed_generation)['\"]?\s?[:=](?s:.*)"
+    r"|^On instance\b(?s:.*)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_YAML_EXCERPT = re.compile(r"(, line \d++, column \d++):\n[^\n]*+\n *+\^")
+_DOCUMENT = re.compile(r"(?:\[\s?)?\{\s*+\\?[\"'][^\"'\n]{0,120}[\"']\s?:")
+_BODY_WORDS = re.compile(
+    r"""["'](?:message|msg|detail|error|code|type|status)["']\s?:\s?"""
+    r"""(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)')"""
+)
+_ECHOED_PART = re.compile(r"""["'](?:input|body|request|messages|failed_generation)["']\s?:""")
+_HAS_BODY = re.compile(r"\b[45]\d\d\b[^{\n]{0,80}\{|^[\w: ]{0,60}\{\s*+[\"'](?:error|type)[\"']")
+_BLANK_LINES = re.compile(r"(?<![^\S\n])[^\S\n]*+\n(?:[^\S\n]*+\n)*+")
+
+
+def describe_error(error: BaseException | str | None, output: str | None = "") -> str:
+    """The error's type, location and message. Describing the result again changes nothing."""
+    text = text_of(error)
+    for _ in range(_MAX_CAUSES):
+        shorter = _cleaned(text, output or "")
+        if shorter == text:
+            break
+        text = shorter
+    return text
+
+
+def text_of(error: BaseException | str | None) -> str:
+    if error is None or isinstance(error, str):
+        return error or ""
+    name = type(error).__name__
+    try:
+        message = str(error)
+    except Exception:
+        return name
+    return f"{name}: {message}" if message else name
+
+
+def causes(error: object) -> Iterator[BaseException]:
+    """The exception, then each that it wraps."""
+    for _ in range(_MAX_CAUSES):
+        if not isinstance(error, BaseException):
+            return
+        yield error
+        error = error.__cause__ or vars(error).get("source")
+
+
+def _cleaned(text: str, output: str) -> str:
+    text = _without_echoes(_without_quotation(text), output)[:_SCANNED_CHARACTERS]
+    text = _YAML_EXCERPT.sub(r"\1", _NOISE.sub("", _without_body(text)))
+    text = _BLANK_LINES.sub("\n", _without_documents(text))
+    return text.strip()[:MAX_ERROR_CHARACTERS]
+
+
+def _without_quotation(text: str) -> str:
+    head = text[:500]
+    found = [
+        (head.find(before), before, after)
+        for before, after in _QUOTATIONS
+        if before in head and (after in text if after is not None else "BooleanOutput" in head)
+    ]
+    if not found:
+        return text
+    place, before, after = min(found, key=lambda each: each[0])
+    start = place + len(before)
+    end = text.rfind(after, start) if after else len(text)
+    gap = "" if before[-1] in "'\n" else " "
+    return f"{text[:start]}{gap}{OUTPUT}{text[end:]}" if end >= 0 else text
+
+
+def _without_echoes(text: str, output: str) -> str:
+    output = output.strip()
+    if not output or output in OUTPUT:
+        return text
+    if len(output) < _SHORTEST_ECHO:
+        # So short a text may be a word of the message itself.
+        return text.removesuffix(output) + OUTPUT if text.endswith(f": {output}") else text
+    forms = (output, repr(output)[1:-1], json.dumps(output)[1:-1])
+    for form in dict.fromkeys((*forms, json.dumps(output, ensure_ascii=False)[1:-1])):
+        text = text.replace(form, OUTPUT)
+        if (start := text.find(form[:_ECHO_PROBE])) >= 0:
+            text = text[:start] + OUTPUT + text[start + len(commonprefix([text[start:], form])) :]
+    return text
+
+
+def _without_body(text: str) -> str:
+    """Keeps the message and codes of a provider's JSON body, which may also echo the request."""
+    found = _HAS_BODY.search(text[:500])
+    start = text.find("{", found.start()) if found else -1
+    if start < 0 or not _DOCUMENT.match(text, start):
+        return text
+    body = _ECHOED_PART.split(text[start:], maxsplit=1)[0]
+    words = dict.fromkeys(double or single for double, single in _BODY_WORDS.findall(body))
+    return text[:start] + "; ".join(word for word in words if word not in ("", "error"))
+
+
+def _without_documents(text: str) -> str:
+    """Drops JSON and dict literals: the output, serialised anew."""
+    found = _DOCUMENT.search(text)
+    if not found:
+        return text
+    pieces, position = [], 0
+    while found:
+        limit = text.find(" [type=", found.end())
+        limit = len(text) if limit < 0 else limit
+        last = max(text.rfind("}", found.end(), limit), text.rfind("}]", found.end(), limit) + 1)
+        pieces += [text[position : found.start()], OUTPUT]
+        position = last + 1 if last > 0 else limit
+        found = _DOCUMENT.search(text, position)
+    return "".join(pieces) + text[position:]
