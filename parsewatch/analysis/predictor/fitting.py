@@ -1,0 +1,135 @@
+"""Fits one stage with scikit-learn, and judges it beside the past rate."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import average_precision_score
+
+from parsewatch.analysis.predictor import rates
+from parsewatch.analysis.predictor.cases import StageName
+from parsewatch.analysis.predictor.model import Node, Stage
+from parsewatch.analysis.predictor.sampling import Example
+from parsewatch.analysis.predictor.versions import CalibrationBin, Scores, StageMetrics
+
+FEWEST_TO_LEARN = 10
+FEWEST_TO_JUDGE = 3
+_FOLDS = 10
+_ONE_STRANGER_IN = 11
+_MOST_GROUPS = 10_000
+_STANDARD_ERRORS_TO_WIN = 1.64
+_BINS = 10
+
+
+def train_stage(name: StageName, examples: list[Example]) -> tuple[Stage | None, StageMetrics]:
+    """The stage fitted on all examples, if one fitted without the latest does well on those."""
+    earlier = [example for example in examples if not example.latest]
+    latest = [example for example in examples if example.latest and not example.extra]
+    sizes = sum(not example.extra for example in earlier), len(latest)
+    if not examples:
+        return None, StageMetrics(name, False, "No such calls are stored.")
+    if _rarer_class(earlier) < FEWEST_TO_LEARN or _rarer_class(latest) < FEWEST_TO_JUDGE:
+        note = "There are too few failures, or too few successes, to learn from."
+        return None, StageMetrics(name, False, note, *sizes)
+    trial = fit(earlier)
+    failed = np.array([example.failed for example in latest])
+    weights = np.array([example.weight for example in latest])
+    predicted = np.array([trial.predict(example.case)[0] for example in latest])
+    past = np.array([rates.past_rate(trial.counts, *example.case[:2]) for example in latest])
+    gains = (past - failed) ** 2 - (predicted - failed) ** 2
+    gain = np.average(gains, weights=weights)
+    error = np.linalg.norm(weights * (gains - gain)) / weights.sum()
+    wins = bool(gain > _STANDARD_ERRORS_TO_WIN * error)
+    note = f"It {'beats' if wins else 'does not clearly beat'} the past rate on the latest calls."
+    both = score(failed, predicted, weights), score(failed, past, weights)
+    return fit(examples) if wins else None, StageMetrics(name, wins, note, *sizes, *both)
+
+
+def score(failed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> Scores:
+    truth, guess = np.asarray(failed, float), np.asarray(predicted, float)
+    shares = np.ones(len(truth)) if weights is None else np.asarray(weights, float)
+    shares = shares / shares.sum()
+    place = np.minimum(guess * _BINS, _BINS - 1).astype(int)
+    sums = [np.bincount(place, shares * values) for values in (guess, truth, 1)]
+    bins = [
+        CalibrationBin(float(guessed / share), float(observed / share), float(share))
+        for guessed, observed, share in zip(*sums, strict=True)
+        if share
+    ]
+    return Scores(
+        float(shares @ (guess - truth) ** 2),
+        float(average_precision_score(truth, guess, sample_weight=shares)),
+        sum(each.share * abs(each.predicted - each.observed) for each in bins),
+        bins,
+    )
+
+
+def count(examples: Iterable[Example]) -> rates.Counts:
+    alike: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0.0, 0.0])
+    groups: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for example in examples:
+        sums, weight = alike[example.case[:4]], example.weight * example.recency
+        sums[0] += weight
+        sums[1] += weight * example.failed
+    for names, (responses, failures) in alike.items():
+        for group in {rung.key for ladder in rates.ladders(*names) for rung in ladder}:
+            groups[group][0] += responses
+            groups[group][1] += failures
+    largest = sorted(groups.items(), key=lambda item: (-item[1][0], item[0]))[:_MOST_GROUPS]
+    return {group: (round(sums[0], 3), round(sums[1], 3)) for group, sums in largest}
+
+
+def fit(examples: Sequence[Example]) -> Stage:
+    rows = np.array(_rows(examples))
+    weights = np.array([example.weight * example.recency for example in examples])
+    measures = len(examples[0].case.measures)
+    classifier = HistGradientBoostingClassifier(
+        max_iter=60,
+        learning_rate=0.12,
+        max_depth=5,
+        max_leaf_nodes=12,
+        l2_regularization=5,
+        max_bins=63,
+        monotonic_cst=[0] * measures + [1] * (rows.shape[1] - measures),
+        early_stopping=False,
+        random_state=0,
+    ).fit(rows, [example.failed for example in examples], weights / weights.mean())
+    # scikit-learn has no public view of these trees. A test holds the copy to the original.
+    trees = [_copy(tree.nodes, 0) for (tree,) in classifier._predictors]
+    return Stage(count(examples), classifier._baseline_prediction.item(), trees)
+
+
+def _rows(examples: Sequence[Example]) -> list[tuple[float, ...]]:
+    """An example's rates come from other calls only, as they will when serving."""
+    without = [count(e for e in examples if e.call % _FOLDS != fold) for fold in range(_FOLDS)]
+
+    @cache
+    def history(fold: int, *names: str) -> tuple[float, ...]:
+        return rates.history(without[fold], *names)
+
+    rows = []
+    for example in examples:
+        chain, model, sign, verdict, measures = example.case
+        if sign and example.call % _ONE_STRANGER_IN == 0:
+            model = "\0"  # teaches what a text means when its model has no history
+        rows.append(measures + history(example.call % _FOLDS, chain, model, sign, verdict))
+    return rows
+
+
+def _copy(nodes: Any, index: int) -> Node:
+    node = nodes[index]
+    if node["is_leaf"]:
+        return Node(round(float(node["value"]), 5))
+    left, right = _copy(nodes, node["left"]), _copy(nodes, node["right"])
+    share = nodes[node["left"]]["count"] / node["count"]
+    mean = round(float(share * left.value + (1 - share) * right.value), 5)
+    return Node(mean, int(node["feature_idx"]), float(node["num_threshold"]), (left, right))
+
+
+def _rarer_class(examples: Iterable[Example]) -> int:
+    outcomes = [example.failed for example in examples if not example.extra]
+    return min(sum(outcomes), len(outcomes) - sum(outcomes))

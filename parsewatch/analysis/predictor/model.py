@@ -1,0 +1,96 @@
+"""The trained model as plain data, and its stored form: compressed JSON, checked when read."""
+
+import math
+import zlib
+from collections import defaultdict
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from parsewatch.analysis.predictor import rates
+from parsewatch.analysis.predictor.cases import PROMPT_SUBJECTS, TEXT_SUBJECTS, Case, StageName
+from parsewatch.analysis.predictor.reading import Contract
+
+FORMAT = 1
+"""Raise it when a feature changes: older models are then trained anew, not misread."""
+LARGEST_STORED_BYTES = 2_000_000
+_LARGEST_JSON_BYTES = 8_000_000
+_MOST_TREES = 500
+_DEEPEST_TREE = 16
+_SUBJECTS = (*PROMPT_SUBJECTS, *TEXT_SUBJECTS)
+
+_LogOdds = Annotated[float, Meta(ge=-100, le=100)]
+
+
+class Node(Struct, array_like=True, omit_defaults=True, gc=False):
+    value: _LogOdds
+    """A leaf's share of the log-odds, or the mean over the leaves below."""
+    feature: Annotated[int, Meta(ge=0)] = 0
+    threshold: float = 0.0
+    branches: "tuple[Node, Node] | None" = None
+
+
+class Stage(Struct):
+    counts: rates.Counts
+    intercept: _LogOdds
+    trees: Annotated[list[Node], Meta(max_length=_MOST_TREES)]
+
+    def predict(self, case: Case) -> tuple[float, dict[str, float]]:
+        """The probability of a failure, and how far each measure moved its log-odds."""
+        row = case.measures + rates.history(self.counts, *case[:4])
+        effects = [0.0] * len(row)
+        log_odds = self.intercept
+        for node in self.trees:
+            while branches := node.branches:
+                below = branches[row[node.feature] > node.threshold]
+                effects[node.feature] += below.value - node.value
+                node = below
+            log_odds += node.value
+        by_subject: dict[str, float] = defaultdict(float)
+        for subject, effect in zip(_SUBJECTS, effects[: len(case.measures)], strict=False):
+            if subject:
+                by_subject[subject] += effect
+        return (1 + math.tanh(log_odds / 2)) / 2, by_subject
+
+
+class Model(Struct):
+    format: int = FORMAT
+    counts: rates.Counts = {}
+    """Behind the baseline."""
+    stages: dict[StageName, Stage] = {}
+    """Those that beat it."""
+    contracts: dict[str, list[Contract]] = {}
+    """By the key of a chain: those of its latest calls, newest first."""
+
+
+class DamagedModel(ValueError):
+    pass
+
+
+def encode(model: Model) -> bytes:
+    return zlib.compress(msgspec.json.encode(model))
+
+
+def decode(stored: bytes) -> Model:
+    """Whoever can write to the warehouse wrote this, so nothing in it is taken on trust."""
+    try:
+        text = zlib.decompressobj().decompress(stored, _LARGEST_JSON_BYTES)
+        model = msgspec.json.decode(text, type=Model)
+    except (zlib.error, ValueError, msgspec.DecodeError, RecursionError, TypeError) as error:
+        raise DamagedModel(f"it cannot be read ({type(error).__name__})") from None
+    if model.format != FORMAT:
+        raise DamagedModel("another release of parsewatch trained it")
+    for name, stage in model.stages.items():
+        sign, subjects = ("", PROMPT_SUBJECTS) if name == "prompt" else ("any", _SUBJECTS)
+        width = len(subjects) + len(rates.history({}, "", "", sign, ""))
+        if not all(_fits(tree, width, _DEEPEST_TREE) for tree in stage.trees):
+            raise DamagedModel("a tree in it is malformed")
+    return model
+
+
+def _fits(node: Node, width: int, depth: int) -> bool:
+    if node.branches is None:
+        return True
+    below = (_fits(branch, width, depth - 1) for branch in node.branches)
+    return depth > 0 and node.feature < width and all(below)

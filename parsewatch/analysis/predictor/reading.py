@@ -1,0 +1,162 @@
+"""What a response's text says about its fate, whether it is whole or only begun."""
+
+import json
+import re
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from pydantic_core import from_json, to_json
+
+from parsewatch.diagnosis import PARSERS, examine
+from parsewatch.diagnosis.schemas import schema_name
+from parsewatch.diagnosis.taxonomy import describe
+from parsewatch.records import Finding
+
+Verdict = Literal["sound", "open", "astray", "doomed"]
+
+_JSON_PARSERS = ("pydantic", "json", "json_schema", "tools", "custom")
+_SCHEMA_FAMILIES = ("shape.", "value.")
+_MENDED_BY_MORE_TEXT = ("shape.missing_field", "value.item_count", "value.null_or_empty")
+
+_decode = json.JSONDecoder(strict=False).raw_decode
+_FENCE = re.compile(r"```([A-Za-z]{0,20})\s*")
+_HALF_A_TOKEN = re.compile(r"[-+.\w]{0,9}\s*")
+_OPEN_NUMBER = re.compile(r"(?<=[:,\[])\s*[-+.\deE]+\Z")
+
+
+class Contract(Struct, frozen=True, array_like=True):
+    """What judges a response."""
+
+    parser: str = "pydantic"
+    schema: str | None = None
+
+
+class Reading(NamedTuple):
+    verdict: Verdict
+    """The same few words for every chain and model, so what they mean carries over to new ones."""
+    lead: str = ""
+    """What comes before the payload."""
+    state: str = ""
+    finding: Finding | None = None
+    payload: str = ""
+
+    @property
+    def sign(self) -> str:
+        cause = (self.finding.category, self.finding.field) if self.finding else ""
+        return f"{self.verdict} {self.lead} {self.state} {cause}"
+
+    def in_words(self) -> str | None:
+        if self.finding:
+            found = self.finding
+            return f"{describe(found.category, found.shape, [found.field], found.detail)[0]}."
+        if self.lead == "tag":
+            return "The reply opens with a tag, such as `<think>`, and not with the answer."
+        if self.verdict == "astray":
+            return "The reply opens with other text, and not with the answer."
+        return "The text breaks none of the parser's rules." if self.verdict == "sound" else None
+
+
+def breaks_schema(finding: Finding) -> bool:
+    return finding.category.startswith(_SCHEMA_FAMILIES)
+
+
+def read_whole(text: str, contract: Contract, masked: tuple[Finding, ...] | None = None) -> Reading:
+    """`masked` holds the findings of the original, where the text is a masked copy."""
+    accepted, findings = _examine(text, contract, masked)
+    doomed = not accepted or any(map(breaks_schema, findings[:1]))
+    return Reading("doomed" if doomed else "sound", finding=next(iter(findings), None))
+
+
+def read_start(text: str, contract: Contract, masked: tuple[Finding, ...] | None = None) -> Reading:
+    """Only what no further text can mend counts against a response that is still arriving."""
+    lead, payload = _split(text.lstrip())
+    if contract.parser not in _JSON_PARSERS:
+        return Reading("open", lead, contract.parser)
+    state, finding = _syntax(payload)
+    if lead not in ("", "fence", "words, fence"):
+        return Reading("astray", lead, state, payload=payload)
+    if state == "open":
+        finding = _lasting_fault(payload, contract, masked)
+        return Reading("doomed" if finding else "open", lead, state, finding, payload)
+    if state == "not begun":
+        return Reading("open", lead, state)
+    whole = read_whole(text, contract, masked)
+    if whole.verdict == "doomed":
+        return Reading("doomed", lead, state, finding or whole.finding, payload)
+    return Reading("sound", lead, state, payload=payload)
+
+
+def _split(text: str) -> tuple[str, str]:
+    """The kind of lead, and the text from where the payload is due."""
+    if text.startswith(("{", "[")):
+        return "", text
+    if "```".startswith(text):
+        return "fence", ""
+    if fence := _FENCE.search(text):
+        payload = text[fence.end() :]
+        is_json = fence[1] in ("", "json") or "json".startswith(text[fence.start(1) :])
+        if is_json and payload[:1] in "{[":
+            return "words, fence" if fence.start() else "fence", payload
+        return "other fence", ""
+    return "tag" if text.startswith("<") else "words", "".join(text.partition("{")[1:])
+
+
+def _syntax(payload: str) -> tuple[str, Finding | None]:
+    if not payload:
+        return "not begun", None
+    try:
+        end = _decode(payload)[1]
+    except json.JSONDecodeError as error:
+        rest = payload[error.pos :]
+        if error.msg.startswith("Unterminated") or _HALF_A_TOKEN.fullmatch(rest):
+            return "open", None
+        return "broken", Finding(_syntax_category(error.msg, payload[: error.pos], rest))
+    except (ValueError, RecursionError):  # a number too long, or nesting too deep
+        return "broken", Finding("other")
+    return "followed" if payload[end:].strip("` \t\r\n") else "closed", None
+
+
+def _syntax_category(message: str, before: str, rest: str) -> str:
+    if "escape" in message:
+        return "syntax.bad_escape"
+    if rest[0] in "，：、“”｛｝［］":
+        return "syntax.fullwidth_punctuation"
+    if "delimiter" in message and before.rstrip(" ").endswith('"'):
+        return "syntax.unescaped_quote"
+    return "syntax.delimiter" if rest[0] in '{}[],:"' else "syntax.non_json_dialect"
+
+
+def _lasting_fault(
+    payload: str, contract: Contract, masked: tuple[Finding, ...] | None
+) -> Finding | None:
+    """The first fault among the values that are already complete."""
+    if contract.schema is None:
+        return None
+    # The last number may have more digits to come.
+    settled = payload[:-40] + _OPEN_NUMBER.sub("", payload[-40:])
+    try:
+        value = from_json(settled, allow_partial=True)
+    except (ValueError, TypeError):  # a raw line break or a lone surrogate in a string
+        return None
+    if not value:
+        return None
+    _, findings = _examine(to_json(value).decode(), contract, masked)
+    lasting = (f for f in findings if breaks_schema(f) and f.category not in _MENDED_BY_MORE_TEXT)
+    return next(lasting, None)
+
+
+def _examine(
+    text: str, contract: Contract, masked: tuple[Finding, ...] | None
+) -> tuple[bool, tuple[Finding, ...]]:
+    tool_name = schema_name(contract.schema) or "tool" if contract.parser == "tools" else None
+    # An import may name any parser, and a call that the provider ended never reached its own.
+    known = contract.parser in PARSERS and contract.parser != "provider"
+    found = examine(
+        text, contract.schema, parser=contract.parser if known else "pydantic", tool_name=tool_name
+    )
+    if masked is None or not found.findings:
+        return found.ok, found.findings
+    # `[email]` is no address: a fault that the mask made is not one that serving would see.
+    real = {finding.field for finding in masked}
+    findings = tuple(f for f in found.findings if f.field in real or not breaks_schema(f))
+    return found.ok or not findings, findings
