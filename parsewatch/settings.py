@@ -35,7 +35,8 @@ def warehouse_url(db: Database = None) -> str:
     scheme = _SCHEME.match(given)
     dialect = scheme[1].partition("+")[0].lower() if scheme else "sqlite"
     if scheme and dialect in ("postgres", "postgresql"):
-        return f"postgresql://{given[scheme.end() :]}"
+        # An unescaped `@` would turn the rest of a password into a host name.
+        return "postgresql://" + re.sub(r"@(?=[^/?]*@)", "%40", given[scheme.end() :])
     path = given[scheme.end() + 1 :] if scheme else given
     # A mistyped Postgres address must not become a file that is named after its password.
     mistyped = not scheme and re.search(r"^postgres\w*:|\b(host|dbname|password)=", given)

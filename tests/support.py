@@ -1,12 +1,19 @@
 """Builders and readers that tests of every part share."""
 
+import json
+import subprocess
+import sys
+import textwrap
+import time
 import uuid
 from datetime import UTC, datetime
+from pathlib import Path
 
 from parsewatch.records import Attempt, Call, Finding
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.calls import each_call
 
+ROOT = Path(__file__).parent.parent
 MONDAY = datetime(2026, 12, 21, 9, tzinfo=UTC).timestamp()
 DAY = 86_400
 COURSE_SCHEMA = (
@@ -45,3 +52,35 @@ def call(*attempts, **changes):
     defaults = {"id": uuid.uuid4().hex, "time": MONDAY, "chain": "course_info"}
     defaults |= {"schema": COURSE_SCHEMA, "sample_weight": int(has_text)}
     return Call(attempts=attempts, **defaults | changes)
+
+
+def python(script, *arguments, check=True, **options):
+    """Run a script in a process of its own, from the project's root."""
+    command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+    return _run(command, check, **options)
+
+
+def cli(*arguments, check=True, **options):
+    """Run the real `parsewatch` command."""
+    return _run([sys.executable, "-m", "parsewatch", *map(str, arguments)], check, **options)
+
+
+def _run(command, check, **options):
+    options = {"cwd": ROOT, "timeout": 180, "input": ""} | options
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return result
+
+
+def record(output='{"name": "数据结构", "credit": 3}', **changes):
+    """A call in the record format, as a user would write it."""
+    schema = json.loads(COURSE_SCHEMA)
+    return {"chain": "course_info", "schema": schema, "attempts": [{"output": output}]} | changes

@@ -23,6 +23,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def chromium():
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     return need(found, "needs Chromium on PATH: apt-get install chromium")

@@ -20,7 +20,7 @@ from parsewatch.cli.terminal import say
 from parsewatch.settings import ParsewatchError
 
 app = typer.Typer(
-    help="See why LLM structured output fails to parse, what retries cost, and whether a fix worked.",
+    help="See why LLM output fails to parse, what retries cost, and whether a fix worked.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -43,7 +43,7 @@ def doctor(
             "Calls": f"{state.calls:,}",
             "Last call": terminal.utc(state.last_call) if state.last_call else "none yet",
             "Size": decimal(state.size_bytes),
-            "Growth": f"about {decimal(state.growth_bytes_a_day)} and {state.calls_a_day:,.0f} calls a day",
+            "Growth": f"{state.calls_a_day:,.0f} calls a day, {decimal(state.growth_bytes_a_day)}",
         }
     waiting = f"{counted(state.spool_files, 'file')}, {decimal(state.spool_bytes)}"
     keys = [f"{key} ({counted(calls, 'call')})" for key, calls in state.hash_keys.items()]

@@ -14,6 +14,8 @@ import typer
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from parsewatch.warehouse import Warehouse
 
 Db = Annotated[
@@ -21,7 +23,7 @@ Db = Annotated[
     typer.Option(
         "--db",
         metavar="URL",
-        help="A file path, sqlite:///… or postgresql://…. Default: PARSEWATCH_DB, else the data folder.",
+        help="A file path or a Postgres URL. Default: PARSEWATCH_DB, else the data folder.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -73,6 +75,18 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text(inert(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def progress_bar(*, hidden: bool = False) -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=hidden or not sys.stderr.isatty(),
+    )
 
 
 def utc(moment: datetime) -> str:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import IO, Annotated
 
 import typer
 
@@ -14,25 +14,10 @@ from parsewatch.cli import terminal
 from parsewatch.cli.terminal import App, Chain, Db, Json, Out, counted, say
 from parsewatch.settings import ParsewatchError
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
 
 class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
-
-
-def _progress(*, hidden: bool = False) -> "Progress":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    return Progress(
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=hidden or not sys.stderr.isatty(),
-    )
 
 
 def import_(
@@ -53,7 +38,7 @@ def import_(
         )
         importer = Importer(terminal.open_warehouse(db), complain, store_text=text)
         if file.is_file():
-            progress = stack.enter_context(_progress())
+            progress = stack.enter_context(terminal.progress_bar())
             stream = progress.wrap_file(stream, file.stat().st_size, description="Importing")  # type: ignore[arg-type]
         result = importer.run(stream)
     if as_json:
@@ -99,7 +84,9 @@ def export(
     )
     total = warehouse.totals("calls", scope, measures=["calls"])[0]["calls"]
     with terminal.output(out) as file, ExitStack() as stack:
-        progress = stack.enter_context(_progress(hidden=out is None and sys.stdout.isatty()))
+        progress = stack.enter_context(
+            terminal.progress_bar(hidden=out is None and sys.stdout.isatty())
+        )
         calls = progress.track(each_call(warehouse, scope), total, description="Exporting")
         lines = csv_lines(calls) if as_csv else json_lines(calls)
         if out and out.suffix == ".gz":

@@ -16,6 +16,7 @@ _PAST_THE_CUT = 1_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BEFORE_VALUE = re.compile(r'(?:"\s*:|[\[,]|\A)\s*-?\Z')
 _AFTER_VALUE = re.compile(r"(?:\.0+)?\s*(?:[,}\]]|\Z)")
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _EMPTY_VALUES = {"{}": "{}", "[]": "[]", '""': '""'}
 
 
@@ -135,7 +136,7 @@ def _merged(spans: list[Span]) -> list[Span]:
 def _replacement(text: str, start: int, end: int, label: str) -> str:
     """A label, or an empty value where the span is a whole JSON value outside any string."""
     if _AFTER_VALUE.match(text, end) and _BEFORE_VALUE.search(text[max(0, start - 200) : start]):
-        if text[start:end].lstrip("-").replace(".", "", 1).isdigit():
+        if _NUMBER.fullmatch(text, start, end):
             return "0"
         if empty := _EMPTY_VALUES.get(text[start] + text[end - 1]):
             return empty

@@ -1,12 +1,13 @@
 """Finds credentials, contact details and id numbers, in time linear in the text."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 Span = tuple[int, int, str]
 
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrtbf"/\\])')
-_ESCAPE_STAND_INS = {'\\"': "''", "\\/": "//", "\\\\": "~~"}
+_ESCAPE_STAND_INS = {'"': "'", "\\": "~", "/": "/"}
 _FULL_WIDTH = re.compile("[０-９＠＋－．（）]+")
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
@@ -17,8 +18,12 @@ _EMAIL = re.compile(
 )
 
 # Each pattern is tried only on a text that holds one of its cues. Group 1 is the secret.
-_SECRET_NAMES = ["password", "passwd", "pwd", "passphrase", "secret", "apikey", "api_key", "api-key", "access_key", "private_key", "passwort", "contraseña", "пароль", "密码", "密碼", "口令", "密钥", "秘钥", "令牌", "パスワード", "비밀번호"]
-_SECRET_NAME = rf"(?:{'|'.join(_SECRET_NAMES)}|api key)(?:[_ -]?(?:access_)?key)?"
+_SECRET_NAMES = (
+    *("password", "passwd", "pwd", "passphrase", "secret", "apikey", "api_key", "api-key"),
+    *("api key", "access_key", "private_key", "passwort", "contraseña", "пароль"),
+    *("密码", "密碼", "口令", "密钥", "秘钥", "令牌", "パスワード", "비밀번호"),
+)
+_SECRET_NAME = rf"(?:{'|'.join(_SECRET_NAMES)})(?:[_ -]?(?:access_)?key)?"
 _IS = r"[\"']{0,2} {0,3}(?:[:=：是为]|is:? )[:：]? {0,3}"
 _UNQUOTED = r"(?![{\[(<]|(?:null|none|true|false)\b)[!#-&(-+\--\[^-z|~]"
 _SECRETS = [
@@ -44,13 +49,17 @@ _SECRETS = [
         (("hooks.slack.com/",), r"(?a)hooks\.slack\.com/([\w/]{8,})"),
         (
             ("private key-----",),
-            r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s~]*+(?:-----END [A-Z ]{0,40}-----)?)",
+            r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s~]*+"
+            r"(?:-----END [A-Z ]{0,40}-----)?)",
         ),
         (
-            (*_SECRET_NAMES, "api key"),
-            rf"(?i){_SECRET_NAME}{_IS}(?:\"([^\"\n]{{1,500}})\"|'{{1,2}}([^\"'\n]{{1,500}})'"
+            _SECRET_NAMES,
+            # A quote before JSON's punctuation closes a string: ["password:", "x"].
+            rf"(?i){_SECRET_NAME}{_IS}(?:(?:(?<=\": )|(?<=\":)|(?!\"\s*[,:\]}}]))\"([^\"\n]+)\""
+            r"|'([^\"'\n]+)'"
             # Bare letters that go on as a sentence are prose: "password: Field required".
-            rf"|(?<!is )((?![a-z]++ [a-z]){_UNQUOTED}{{4,}})|(?=[a-z]{{0,40}}[\d_!@#$%])({_UNQUOTED}{{4,}}))",
+            rf"|(?<!is )((?![a-z]++ [a-z]){_UNQUOTED}{{4,}})"
+            rf"|(?=[a-z]{{0,40}}[\d_!@#$%])({_UNQUOTED}{{4,}}))",
         ),
         (("token",), rf"(?ai)token{_IS}[\"']{{0,2}}(?=[\w.+/-]{{0,30}}\d)([\w.+/=-]{{12,}})"),
     )
@@ -71,7 +80,7 @@ _NUMBERS = re.compile(
   | (?P<phone>
         (?<![A-Za-z)])\+[1-9](?:[ .-]?\(?\d\)?){7,14}                         # international
       | (?:(?:00)?86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}(?![元万亿])           # China, mobile
-      | (?:\(0\d{2,4}\)\ ?|0\d{2,4}[ -])(?:\d{3,4}[ -]\d{3,4}|\d{6,8})        # with an area code
+      | (?:\(0[1-9]\d{1,3}\)\ ?|(?<!\d\ )0[1-9]\d{1,3}[ -])(?:\d{3,4}[ -]\d{3,4}|\d{6,8})
       | 0[1-9](?:[ .]\d\d){4}
       | (?:1[ .-])?(?:\(\d{3}\)\ ?\d{3}[ .-]|\d{3}(?:-\d{3}-|\.\d{3}\.)|[2-9]\d\d\ [2-9]\d\d\ )\d{4}
     )
@@ -89,9 +98,23 @@ _NAMED_NUMBER = re.compile(
 _CONTEXT = 40
 
 
-def sensitive_spans(text: str) -> Iterator[Span]:
+def sensitive_spans(text: str) -> list[Span]:
     """Each as (start, end, label). They may overlap, and never split a JSON escape."""
-    text = _plain_view(text)
+    spans = list(_spans_in(_plain_view(text)))
+    if not spans or "\\" not in text:
+        return spans
+    places, shifts = [-1], [0]
+    for escape in _ESCAPE.finditer(text):
+        places.append(escape.start() - shifts[-1])
+        shifts.append(shifts[-1] + len(escape[0]) - 1)
+
+    def in_text(place: int) -> int:
+        return place + shifts[bisect_left(places, place) - 1]
+
+    return [(in_text(start), in_text(end), label) for start, end, label in spans]
+
+
+def _spans_in(text: str) -> Iterator[Span]:
     if "@" in text:
         yield from ((*match.span(), "email") for match in _EMAIL.finditer(text))
     lowered = text.lower()
@@ -108,12 +131,19 @@ def sensitive_spans(text: str) -> Iterator[Span]:
 
 
 def _plain_view(text: str) -> str:
-    """The text at the same length, without the escapes and full-width forms that hide a match."""
+    """The text with one plain character for each escape or full-width form, which hide matches."""
     if "\\" in text:
-        text = _ESCAPE.sub(lambda m: _ESCAPE_STAND_INS.get(m[0]) or " " * len(m[0]), text)
+        text = _ESCAPE.sub(_unescaped, text)
     if not text.isascii():
         text = _FULL_WIDTH.sub(lambda match: match[0].translate(_TO_ASCII), text)
     return text
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape[0][1] != "u":
+        return _ESCAPE_STAND_INS.get(escape[0][1], " ")
+    character = chr(int(escape[0][2:], 16))
+    return _ESCAPE_STAND_INS.get(character, character)
 
 
 def _numbers(text: str, start: int, end: int) -> Iterator[Span]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, select, tuple_
@@ -122,7 +122,7 @@ def _windows(days: Iterable[tuple[int, int]], newest_first: bool) -> Iterator[tu
     for day, count in days:
         parts = count // _PAGE + 1
         edges = [MICROSECONDS_A_DAY * (day * parts + part) // parts for part in range(parts + 1)]
-        spans = list(zip(edges, edges[1:], strict=False))
+        spans = list(pairwise(edges))
         yield from reversed(spans) if newest_first else spans
 
 

@@ -83,6 +83,9 @@ def _connect_sqlite(path: Path, lock_wait_seconds: float) -> sqlite3.Connection:
     )
     connection.inode = None if frozen else path.stat().st_ino
     try:
+        connection.execute(
+            "PRAGMA page_size = 16384"
+        )  # rows with text leave small pages half empty
         if can_write_file(path):
             _switch_to_wal(connection, time.monotonic() + lock_wait_seconds)
     except sqlite3.Error:
@@ -90,7 +93,7 @@ def _connect_sqlite(path: Path, lock_wait_seconds: float) -> sqlite3.Connection:
         raise
     connection.executescript(
         "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY;"
-        "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
+        "PRAGMA wal_autocheckpoint = 1500; PRAGMA journal_size_limit = 33554432"
     )
     return connection
 

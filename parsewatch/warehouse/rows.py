@@ -33,7 +33,8 @@ class Detail(Struct, omit_defaults=True, gc=False):
 
 _encode = msgspec.json.Encoder().encode
 decode_detail = msgspec.json.Decoder(Detail).decode
-_decode_measures = msgspec.json.Decoder(tuple[int, ...]).decode
+_encode_measures = msgspec.msgpack.Encoder().encode
+_decode_measures = msgspec.msgpack.Decoder(tuple[int, ...]).decode
 _SLICE_NAMES = ("app", "chain", "prompt_version", "schema", "parser", "hash_key_id")
 
 
@@ -86,7 +87,7 @@ def to_row(
         input_hash, odd_hash = pack(call.input_hash, 32)
         bucket = hash_bucket(time // MICROSECONDS_A_DAY, input_hash)
     if call.prompt_measures is not None:
-        measures = _encode(astuple(call.prompt_measures)).decode()
+        measures = _encode_measures(astuple(call.prompt_measures))
     first = call.attempts[0]
     if folded or odd_id or odd_hash or call.attempts != (_from_columns(first, first.model),):
         names = {name: getattr(call, name) for name in _SLICE_NAMES} if folded else None

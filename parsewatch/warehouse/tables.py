@@ -83,7 +83,7 @@ calls = _table(
     Column("key", LargeBinary, primary_key=True),
     Column("input_hash", LargeBinary),
     Column("finish_reason", Text),
-    Column("prompt_measures", Text),
+    Column("prompt_measures", LargeBinary),
     Column("detail", Text),
     Index("parsewatch_calls_by_slice", "slice_id", "time"),
     _partial_index("parsewatch_calls_by_hash", "hash_bucket", where="hash_bucket IS NOT NULL"),

@@ -70,7 +70,7 @@ def upgrade() -> None:
         sa.Column("key", sa.LargeBinary, primary_key=True),
         sa.Column("input_hash", sa.LargeBinary),
         sa.Column("finish_reason", sa.Text),
-        sa.Column("prompt_measures", sa.Text),
+        sa.Column("prompt_measures", sa.LargeBinary),
         sa.Column("detail", sa.Text),
     )
     op.create_index(

@@ -1,0 +1,81 @@
+"""A seeded stand-in for a model: it knows the right answer, and spoils it at set rates."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+Answer = dict[str, Any]
+RATE_LIMITED_SHARE = 0.006
+
+
+class RateLimitError(Exception):
+    status_code = 429
+
+
+@dataclass(frozen=True)
+class Fault:
+    rate: float
+    repeats: float
+    """The chance that a retry makes the same mistake."""
+    spoil: Callable[[Answer, Random], str]
+    finish_reason: str = "stop"
+
+
+@dataclass
+class World:
+    """The simulated time, and the request in hand."""
+
+    chance: Random
+    now: float = 0.0
+    answer: Answer = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
+    last_fault: Fault | None = None
+
+    def next_fault(self) -> Fault | None:
+        if self.last_fault is not None:
+            repeats = self.chance.random() < self.last_fault.repeats
+            return self.last_fault if repeats else None
+        rates = [fault.rate for fault in self.faults]
+        return self.chance.choices([*self.faults, None], [*rates, 1 - sum(rates)])[0]
+
+
+def as_json(answer: Answer) -> str:
+    return json.dumps(answer, ensure_ascii=False)
+
+
+class SimulatedModel(BaseChatModel):
+    world: Any
+    model: str
+    temperature: float = 0.2
+    seconds_a_token: float = 0.012
+
+    @property
+    def _llm_type(self) -> str:
+        return "simulated"
+
+    def _generate(self, messages: list[BaseMessage], *_: Any, **__: Any) -> ChatResult:
+        world: World = self.world
+        world.now += world.chance.lognormvariate(-1.1, 0.35)
+        if world.chance.random() < RATE_LIMITED_SHARE:
+            raise RateLimitError("Error code: 429 - Rate limit reached (simulated).")
+        world.last_fault = fault = world.next_fault()
+        text = fault.spoil(world.answer, world.chance) if fault else as_json(world.answer)
+        read = sum(len(str(message.content).encode()) for message in messages) // 4
+        written = len(text.encode()) // 3
+        world.now += written * self.seconds_a_token
+        message = AIMessage(
+            text,
+            response_metadata={"finish_reason": fault.finish_reason if fault else "stop"},
+            usage_metadata={
+                "input_tokens": read,
+                "output_tokens": written,
+                "total_tokens": read + written,
+            },
+        )
+        return ChatResult(generations=[ChatGeneration(message=message)])

@@ -1,0 +1,92 @@
+"""`prune`."""
+
+import sys
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, Any
+
+import typer
+
+from parsewatch.cli import terminal
+from parsewatch.cli.doctor import deliver_spool
+from parsewatch.cli.find import Hash, JsonInput, Text, named_hash, warn_of_other_keys
+from parsewatch.cli.terminal import Db, counted, show
+from parsewatch.settings import ParsewatchError
+
+
+def _age(meaning: str) -> Any:
+    return typer.Option(metavar="DAYS", min=0, max=36_500, help=meaning)
+
+
+def prune(
+    text_older_than: Annotated[
+        int | None, _age("Remove the outputs and errors of older calls.")
+    ] = None,
+    calls_older_than: Annotated[int | None, _age("Remove older calls.")] = None,
+    text: Text = None,
+    json_input: JsonInput = None,
+    input_hash: Hash = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Remove without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    db: Db = None,
+) -> None:
+    """Remove old text, old calls, or all calls of one input. Trends and failure types stay."""
+    wanted = named_hash(text, json_input, input_hash)
+    if bool(wanted) == (text_older_than is not None or calls_older_than is not None):
+        raise ParsewatchError(
+            "Give either an age (--text-older-than, --calls-older-than)"
+            " or an input (--input, --json-input, --hash)."
+        )
+    answer = False if dry_run else yes or None
+    if wanted:
+        _erase(db, wanted, answer, hashed_here=input_hash is None)
+    else:
+        _prune(db, _days_ago(calls_older_than), _days_ago(text_older_than), answer)
+
+
+def _days_ago(days: int | None) -> date | None:
+    return None if days is None else datetime.now(UTC).date() - timedelta(days=days)
+
+
+def _confirm(calls: int, answer: bool | None) -> None:
+    if not calls or answer is False:
+        raise typer.Exit
+    if not answer and not sys.stdin.isatty():
+        raise ParsewatchError("Nothing was removed. Add --yes to go ahead.")
+    if not answer:
+        typer.confirm("This cannot be undone. Go ahead?", abort=True)
+
+
+def _prune(
+    db: str | None, calls_before: date | None, text_before: date | None, answer: bool | None
+) -> None:
+    from parsewatch.warehouse.retention import EXAMPLES_KEPT, Pruning
+
+    pruning = Pruning(
+        terminal.open_warehouse(db), calls_before=calls_before, text_before=text_before
+    )
+    calls, texts = pruning.count()
+    if calls_before:
+        show(f"To remove: {counted(calls, 'call')} from before {calls_before} (UTC).")
+    if text_before:
+        show(f"To remove: the text of {counted(texts, 'call')} from before {text_before} (UTC).")
+    show(f"To keep: all trends, and the last {EXAMPLES_KEPT} examples of each failure type.")
+    _confirm(calls + texts, answer)
+    with terminal.progress_bar() as progress:
+        task = progress.add_task("Pruning", total=calls + texts)
+        pruning.run(lambda done: progress.advance(task, done))
+    show("Removed.")
+
+
+def _erase(db: str | None, wanted: str, answer: bool | None, *, hashed_here: bool) -> None:
+    from parsewatch.warehouse.calls import calls_for_input
+    from parsewatch.warehouse.retention import erase
+
+    deliver_spool(db)  # or its calls would arrive after the erasure
+    warehouse = terminal.open_warehouse(db)
+    if hashed_here:
+        warn_of_other_keys(warehouse)
+    calls = calls_for_input(warehouse, wanted)
+    show(f"To remove: {counted(len(calls), 'call')} with the input hash {wanted}.")
+    _confirm(len(calls), answer)
+    erase(warehouse, calls)
+    show("Removed.")

@@ -1,0 +1,1 @@
+"""Streamlit pages that only lay out what the analysis returns."""

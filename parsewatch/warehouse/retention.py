@@ -1,0 +1,163 @@
+"""Removes old text, old calls or one input's calls. The rollups, and so all trends, stay."""
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, exists, func, select, update
+
+from parsewatch.records import Call
+from parsewatch.warehouse import dialects, rows, tables
+from parsewatch.warehouse.calls import located
+from parsewatch.warehouse.connection import Warehouse
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number
+from parsewatch.warehouse.properties import get_property, set_property
+from parsewatch.warehouse.scope import EVERYTHING, Scope
+
+EXAMPLES_KEPT = 3
+_CALLS_A_STEP = 2_000
+_c = tables.calls.c
+_HAS_TEXT = (_c.detail.is_not(None), _c.sample_weight > 0)
+
+
+class Pruning:
+    """Calls before one day, and text before another, but for each failure type's last examples."""
+
+    def __init__(
+        self, warehouse: Warehouse, *, calls_before: date | None, text_before: date | None
+    ) -> None:
+        self._warehouse = warehouse
+        self._call_days = self._days(None, calls_before)
+        self._text_days = self._days(calls_before, text_before)
+        self._examples = _examples(warehouse)
+
+    def count(self) -> tuple[int, int]:
+        """How many calls would go, and how many more would lose their text."""
+        return self._count(self._call_days), self._count(self._text_days, *_HAS_TEXT)
+
+    def run(self, advance: Callable[[int], None] = lambda _: None) -> None:
+        for day in self._call_days:
+            for connection, found in self._steps(day, [_c.key]):
+                advance(_delete(connection, [row.key for row in found]))
+        for day in self._text_days:
+            for connection, found in self._steps(day, [_c.key, _c.detail], *_HAS_TEXT):
+                advance(_remove_text(connection, found))
+        _empty_log(self._warehouse)
+
+    def _days(self, start: date | None, before: date | None) -> list[int]:
+        if before is None:
+            return []
+        scope = Scope(start=start, end=before - timedelta(days=1))
+        totals = self._warehouse.totals("calls", scope, ["day"], ["calls"])
+        return [day_number(row["day"]) for row in totals]
+
+    def _on(self, day: int) -> list[Any]:
+        during = located(EVERYTHING, day * MICROSECONDS_A_DAY, (day + 1) * MICROSECONDS_A_DAY)
+        return [*during, _c.key.not_in(self._examples[day])] if day in self._examples else during
+
+    def _count(self, days: Sequence[int], *conditions: Any) -> int:
+        query = select(func.count()).select_from(tables.calls).where(*conditions)
+        with self._warehouse.reading() as connection:
+            return sum(connection.execute(query.where(*self._on(d))).scalar_one() for d in days)
+
+    def _steps(
+        self, day: int, columns: list[Any], *conditions: Any
+    ) -> Iterator[tuple[Connection, Sequence[Any]]]:
+        query = select(*columns).where(*self._on(day), *conditions).limit(_CALLS_A_STEP)
+        while True:
+            with self._warehouse.reading() as connection:
+                found = connection.execute(query).all()
+            if not found:
+                return
+            began = time.monotonic()
+            with self._warehouse.writing() as connection:
+                _overwrite_what_is_deleted(connection)
+                yield connection, found
+            time.sleep(min(time.monotonic() - began, 0.2))  # the writers' turn
+
+
+def _examples(warehouse: Warehouse) -> dict[int, list[bytes]]:
+    """By day, the keys of each type's latest calls. A signature without a type counts as one."""
+    latest = (
+        select(_c.time, _c.key)
+        .where(_c.signature_id == bindparam("signature"))
+        .order_by(_c.time.desc())
+        .limit(EXAMPLES_KEPT)
+    )
+    by_type: defaultdict[int, list[tuple[int, bytes]]] = defaultdict(list)
+    with warehouse.reading() as connection:
+        signatures = connection.execute(select(tables.signatures.c.id, tables.signatures.c.type))
+        for signature, type_id in signatures.all():
+            found = connection.execute(latest, {"signature": signature})
+            by_type[type_id or -signature] += [(row.time, row.key) for row in found]
+    by_day: defaultdict[int, list[bytes]] = defaultdict(list)
+    for calls in by_type.values():
+        for moment, key in sorted(calls)[-EXAMPLES_KEPT:]:
+            by_day[moment // MICROSECONDS_A_DAY].append(key)
+    return dict(by_day)
+
+
+def erase(warehouse: Warehouse, calls: Sequence[Call]) -> None:
+    """Remove these calls, and the words of theirs that their signatures quote."""
+    signatures = tables.signatures
+    for start in range(0, len(calls), _CALLS_A_STEP):
+        keys = [rows.pack(call.id, 16)[0] for call in calls[start : start + _CALLS_A_STEP]]
+        with warehouse.writing() as connection:
+            _overwrite_what_is_deleted(connection)
+            details = connection.scalars(select(_c.detail).where(_c.key.in_(keys)))
+            quoted = {
+                s for detail in details if detail for s in rows.decode_detail(detail).signatures
+            }
+            _delete(connection, keys)
+            theirs = update(signatures).where(signatures.c.id.in_(quoted))
+            connection.execute(theirs.values(evidence=""))
+            others_lead_with_it = exists().where(_c.signature_id == signatures.c.id)
+            connection.execute(theirs.where(~others_lead_with_it).values(detail=""))
+    _empty_log(warehouse)
+
+
+def clear(warehouse: Warehouse) -> None:
+    """Remove everything, trends too."""
+    with warehouse.writing() as connection:
+        for table in tables.metadata.tables.values():
+            connection.execute(delete(table))
+        set_property(connection, "warehouse_id", uuid.uuid4().hex)
+
+
+def _delete(connection: Connection, keys: list[bytes]) -> int:
+    dialects.lock(connection)
+    deleted = connection.execute(delete(tables.calls).where(_c.key.in_(keys))).rowcount
+    dialects.insert_all(connection, tables.pruned_calls, [(key,) for key in keys], "DO NOTHING")
+    before = int(get_property(connection, "pruned_calls") or 0)
+    set_property(connection, "pruned_calls", str(before + deleted))
+    return deleted
+
+
+def _remove_text(connection: Connection, found: Sequence[Any]) -> int:
+    changes = []
+    for row in found:
+        detail = rows.decode_detail(row.detail)
+        for attempt in detail.attempts:
+            attempt.output = attempt.error = None
+            for finding in attempt.findings:
+                finding.start = finding.end = None
+        changes.append({"call": row.key, "textless": rows.encode_detail(detail)})
+    dialects.lock(connection)
+    statement = update(tables.calls).where(_c.key == bindparam("call"))
+    connection.execute(statement.values(detail=bindparam("textless"), sample_weight=0), changes)
+    return len(changes)
+
+
+def _overwrite_what_is_deleted(connection: Connection) -> None:
+    if dialects.is_sqlite(connection):
+        connection.exec_driver_sql("PRAGMA secure_delete = ON")
+
+
+def _empty_log(warehouse: Warehouse) -> None:
+    """SQLite's log still holds the pages as they were."""
+    if warehouse.path:
+        with warehouse.reading() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,0 +1,51 @@
+import json
+
+from parsewatch import ParseWatch, hash_input
+from tests.support import cli, record, stored_calls
+
+VARIABLES = {"text": "数据结构", "term": 2}
+
+
+def fill(*records):
+    handler = ParseWatch()
+    for given in records:
+        handler.record(given)
+    assert handler.flush()
+
+
+def test_find_by_text_variables_or_hash():
+    fill(record(id="a", input="数据结构"), record("no \x1b[2J", id="b", input=VARIABLES))
+
+    def found(*arguments):
+        return [call["id"] for call in json.loads(cli("find", "--json", *arguments).stdout)]
+
+    assert found("--input", "数据结构") == ["a"]
+    assert found("--json-input", json.dumps(VARIABLES)) == ["b"]
+    assert found("--input", "other") == []
+    shown = cli("find", "--hash", hash_input(VARIABLES)).stdout
+    assert "response.wrong_format" in shown
+    assert "\x1b" not in shown
+
+
+def test_find_and_doctor_say_when_hosts_use_different_keys(monkeypatch):
+    for key in ("one", "two"):
+        monkeypatch.setenv("PARSEWATCH_HASH_KEY", key)
+        fill(record(input="数据结构"))
+    assert "1 call, hashed with a different key" in cli("find", "--input", "数据结构").stderr
+    assert "different keys" in cli("doctor", check=False).stdout
+
+
+def test_prune_says_what_will_go_and_needs_a_yes():
+    fill(record(time="2020-01-01"), record(time="2020-01-02"), record())
+    assert cli("prune", check=False).returncode == 2
+    assert "2 calls from before" in cli("prune", "--calls-older-than", 30, "--dry-run").stdout
+    assert "--yes" in cli("prune", "--calls-older-than", 30, check=False).stderr
+    assert len(stored_calls()) == 3
+    cli("prune", "--calls-older-than", 30, "--yes")
+    assert len(stored_calls()) == 1
+
+
+def test_prune_erases_one_input():
+    fill(record(input="mine"), record("oops", input="mine"), record(id="other", input="theirs"))
+    assert "2 calls" in cli("prune", "--input", "mine", "--yes").stdout
+    assert [call.id for call in stored_calls()] == ["other"]

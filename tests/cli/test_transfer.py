@@ -1,0 +1,128 @@
+import csv
+import gzip
+import io
+import json
+import time
+
+import pytest
+
+from parsewatch import hash_input
+from parsewatch.collector import importing
+from parsewatch.collector.importing import Imported, Importer
+from parsewatch.warehouse import Warehouse
+from tests.support import cli, record, stored_calls
+
+UNIT = '{"name": "数据结构 a@example.com", "credit": "3学分"}'
+
+
+def lines(*records):
+    return "".join(json.dumps(given, ensure_ascii=False) + "\n" for given in records).encode()
+
+
+def run_import(content, db=None):
+    complaints = {}
+    result = Importer(Warehouse(db), complaints.__setitem__).run(io.BytesIO(content))
+    return result, complaints
+
+
+def test_what_is_missing_is_worked_out():
+    before = time.time()
+    run_import(lines(record(UNIT, input="数据结构，3学分")))
+    (call,) = stored_calls()
+    (finding,) = call.attempts[0].findings
+    assert (call.outcome, call.input_hash) == ("failed", hash_input("数据结构，3学分"))
+    assert (finding.category, finding.field) == ("value.unit_in_number", "credit")
+    assert "[email]" in call.attempts[0].output
+    assert before <= call.time <= time.time()
+
+
+def test_equal_lines_are_separate_calls_and_a_second_import_adds_nothing(db):
+    content = lines(record(), record(UNIT), record())
+    assert run_import(content, db)[0] == Imported(added=3)
+    assert run_import(content, db)[0] == Imported(already_there=3)
+    assert run_import(lines(record("new")) + content, db)[0] == Imported(added=1, already_there=3)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        gzip.compress,
+        lambda content: b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"),
+        lambda content: content.replace(b"\n", b"\r"),
+        lambda content: b"\n" + content.replace(b"\n", b" \n\n").strip(),
+        lambda content: b"".join(b"\xef\xbb\xbf" + line for line in content.splitlines(True)),
+    ],
+)
+def test_a_file_as_people_save_it_is_the_same_file(saved):
+    content = lines(record(), record(UNIT + "\u2028"))
+    assert run_import(saved(content))[0] == Imported(added=2)
+    assert run_import(content)[0] == Imported(already_there=2)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b'{"chain": "a",\n', "not one JSON object"),
+        (b"[1]\n", "not a JSON object"),
+        (b"[" * 100_000 + b"\n", "nested too deeply"),
+        (lines(record()).decode().encode("gbk"), "not UTF-8"),
+        (lines({"attempts": [{"output": ""}]}), "`chain`"),
+        (lines(record(attempts=[])), "attempts"),
+        (lines(record(attempts=[{"text": ""}])), "`output`"),
+        (lines(record(attempts=[{"output": "", "latency_ms": -1}])), "attempts[0].latency_ms"),
+        (lines(record(attempts=[{"output": "", "findings": [{"category": "x"}]}])), "category"),
+        (lines(record(time="01/02/2026")), "ISO 8601"),
+        (lines(record(time=1766309400000)), "Unix seconds"),
+        (lines(record(schema="CourseInfo")), "`schema`"),
+        (lines(record(format=2)), "newer parsewatch"),
+        (lines(record("x" * 300_000)), "longer than"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_line_is_named_and_the_good_ones_are_kept(line, cause, monkeypatch):
+    monkeypatch.setattr(importing, "LONGEST_LINE", 120_000)
+    result, complaints = run_import(lines(record()) + line + lines(record()))
+    assert result == Imported(added=2, bad_lines=1)
+    assert cause in complaints[2]
+
+
+def test_a_cut_gzip_file_keeps_what_came_before():
+    content = gzip.compress(lines(*(record(id=number) for number in range(3_000))))
+    result, complaints = run_import(content[: len(content) // 2])
+    assert result.added > 1_000
+    assert "cut short" in complaints[result.added + 1]
+
+
+def test_the_command_reports_bad_lines_and_exits_with_1(tmp_path):
+    (path := tmp_path / "calls.jsonl").write_bytes(lines(record()) + b"oops\n")
+    done = cli("import", path, check=False)
+    assert (done.returncode, done.stdout) == (1, "Imported 1 call; 1 bad line left out.\n")
+    assert "line 2: it is not one JSON object" in done.stderr
+    missing = cli("import", tmp_path / "absent.jsonl", check=False)
+    assert (missing.returncode, "absent.jsonl" in missing.stderr) == (2, True)
+
+
+def test_export_then_import_keeps_every_call_as_it_was(db, tmp_path):
+    retried = [{"output": UNIT, "model": "m", "latency_ms": 812.4}, {"output": "{}", "ok": True}]
+    run_import(
+        lines(
+            *(record(input=f"course {number}") for number in range(600)),
+            record(attempts=retried, time="2026-12-21T17:30:00+08:00", prompt_version="v2"),
+            record("x" * 50_000, schema=None, id="long"),
+        )
+    )
+    cli("export", "--out", tmp_path / "all.jsonl.gz")
+    cli("import", tmp_path / "all.jsonl.gz", "--db", db)
+    assert stored_calls(db) == stored_calls()
+    assert {call.sample_weight for call in stored_calls(db)} == {0, 1, 2, 4}
+    first = json.loads(cli("export", "--db", db).stdout.partition("\n")[0])
+    assert (first["time"], first["outcome"]) == ("2026-12-21T09:30:00Z", "recovered")
+    assert first["attempts"][0]["findings"][0]["type"] is None
+
+
+def test_csv_keeps_text_as_text():
+    run_import(lines(record('=HYPERLINK("x")\n数据', chain="@chain")))
+    exported = cli("export", "--format", "csv").stdout
+    (row,) = csv.DictReader(io.StringIO(exported.removeprefix("\ufeff")))
+    assert (row["chain"], row["output"]) == ("'@chain", '\'=HYPERLINK("x")\n数据')
+    assert (row["attempt"], row["category"]) == ("1", "response.wrong_format")
