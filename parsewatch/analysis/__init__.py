@@ -1,0 +1,1 @@
+"""What the recorded calls mean: failure types, trends, retry economics, reports, prediction."""

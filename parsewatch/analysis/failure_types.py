@@ -1,0 +1,203 @@
+"""The ranked list of failure types."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from parsewatch.analysis import formatting
+from parsewatch.analysis.periods import DAY, Period, monday_of
+from parsewatch.analysis.rates import Rate
+from parsewatch.analysis.states import Standing, State, standings
+from parsewatch.analysis.titles import TypeKey, by_type, description
+from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.dimensions import OTHER
+from parsewatch.warehouse.failure_types import Slice, count_typed, read_signatures, read_slices
+
+_MEASURES = ("calls", "silent", "recovered", "repairable", "tokens", "retry_tokens")
+_SOON_AFTER = 2 * DAY
+_LEAST_MISSED_CALLS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureType:
+    """Counts are of the scope's calls, by first response. Backticks enclose recorded text."""
+
+    id: int | None
+    """None for a category's findings that are not clustered yet. They have no state."""
+    title: str
+    fix: str
+    category: str
+    fields: tuple[str, ...]
+    evidence: str
+    count: int
+    share: float
+    """Of the scope's failures."""
+    rate: Rate
+    """Of the scope's calls that got a response."""
+    silent: int
+    recovered: int
+    repairable: int
+    tokens: int
+    """Of the failed first responses."""
+    retry_tokens: int
+    chains: dict[str, int]
+    """Calls by name, most first, as in `models` and `prompt_versions`."""
+    models: dict[str, int]
+    prompt_versions: dict[str, int]
+    chain_share: float
+    """Of the failures of its first chain."""
+    since: str
+    """Such as "prompt `9f2c`", where it came with a new prompt or model of its first chain."""
+    first_seen: date
+    last_seen: date
+    """Both look at all history up to the scope's end."""
+    sparkline: tuple[float, ...]
+    """Its rate at each point of the period, as in `overview.trend`."""
+    standing: Standing | None
+    """In the week in which the scope ends."""
+    standing_before: Standing | None
+
+    @property
+    def state(self) -> State | None:
+        return self.standing.state if self.standing else None
+
+    @property
+    def family(self) -> str:
+        return formatting.category_of(self.category).family
+
+    @property
+    def repairable_share(self) -> float | None:
+        """The share that `parsewatch.repair` would have mended."""
+        return Rate(self.repairable, self.count).value
+
+    @property
+    def summary(self) -> str:
+        """What it is, how much it matters and since when, in one sentence."""
+        if not self.chains:
+            return f"{self.title}: last seen on {formatting.day_name(self.last_seen)}."
+        chain = formatting.quoted(next(iter(self.chains)))
+        since = f", since {self.since}" if self.since else ""
+        return f"{self.title}: {formatting.share(self.chain_share)} of {chain}'s failures{since}."
+
+    def narrow(self, scope: Scope) -> Scope:
+        """The part of a scope that has this type. An unclustered one gets its whole category."""
+        return (
+            replace(scope, types=(self.id,)) if self.id else replace(scope, category=self.category)
+        )
+
+
+def failure_types(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
+    """Every type seen up to the scope's end, most calls in the scope first. Some have none."""
+    while True:
+        typed = count_typed(warehouse)
+        found = _read(warehouse, scope)
+        # A job that ended between two of the queries has moved calls from a category to a type.
+        if count_typed(warehouse) == typed:
+            return [each for each in found if _is_chosen(each, scope)]
+
+
+def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
+    period = Period.of(warehouse, scope)
+    # Shares and states depend on all types, so the scope's choice of them is applied last.
+    whole = replace(period.limit(scope), types=None, category=None)
+    history = replace(whole, start=None)
+    days_seen: defaultdict[TypeKey, dict[date, int]] = defaultdict(dict)
+    for row in warehouse.totals("findings", history, ["day", "type", "category"], ["calls"]):
+        if row["calls"]:
+            days_seen[row["type"] or row["category"]][row["day"]] = row["calls"]
+    sums = {
+        r["signature"]: r for r in warehouse.totals("findings", whole, ["signature"], _MEASURES)
+    }
+    places: defaultdict[TypeKey, Counter[int]] = defaultdict(Counter)
+    for row in warehouse.totals("findings", whole, ["type", "category", "slice"], ["calls"]):
+        if row["calls"]:
+            places[row["type"] or row["category"]][row["slice"]] = row["calls"]
+    typed = {key: days for key, days in days_seen.items() if isinstance(key, int)}
+    now, before = standings(warehouse, history, monday_of(period.end), typed)
+    step = period.step
+    responded = {
+        r[step]: r["responded"] for r in warehouse.totals("calls", whole, [step], ["responded"])
+    }
+    slices = {each.id: each for each in read_slices(warehouse, history)}
+    counts = {signature: row["calls"] for signature, row in sums.items()}
+    failures, traffic = sum(counts.values()), sum(responded.values())
+    chain_failures = _by_name(slices, "chain", *places.values())
+    by_chain: defaultdict[str, list[Slice]] = defaultdict(list)
+    for each in slices.values():
+        by_chain[each.chain].append(each)
+
+    found = []
+    for key, signatures in by_type(read_signatures(warehouse)).items():
+        if not (days := days_seen.get(key)):
+            continue
+        total: dict[str, Any] = {
+            m: sum(sums[s.id][m] for s in signatures if s.id in sums) for m in _MEASURES
+        }
+        chains = _by_name(slices, "chain", places[key])
+        chain = next(iter(chains), "")
+        identity = signatures[0].type
+        found.append(
+            FailureType(
+                id=identity,
+                **vars(description(signatures, counts)),
+                share=total["calls"] / max(failures, 1),
+                rate=Rate(total["calls"], traffic),
+                count=total.pop("calls"),
+                **total,
+                chains=chains,
+                models=_by_name(slices, "model", places[key]),
+                prompt_versions=_by_name(slices, "prompt_version", places[key]),
+                chain_share=chains[chain] / chain_failures[chain] if chains else 0.0,
+                since=_since(by_chain[chain], places[key], min(days)) if identity else "",
+                first_seen=min(days),
+                last_seen=max(days),
+                sparkline=_sparkline(days, responded, period),
+                standing=now.get(identity or 0),
+                standing_before=before.get(identity or 0),
+            )
+        )
+    return sorted(found, key=lambda each: (-each.count, -each.last_seen.toordinal(), each.id or 0))
+
+
+def _is_chosen(failure_type: FailureType, scope: Scope) -> bool:
+    categories = (scope.category,) if isinstance(scope.category, str) else scope.category
+    return (scope.types is None or failure_type.id in scope.types) and (
+        categories is None or failure_type.category in categories
+    )
+
+
+def _by_name(slices: Mapping[int, Slice], name: str, *places: Counter[int]) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for counts in places:
+        for identity, count in counts.items():
+            totals[getattr(slices[identity], name)] += count
+    return dict(totals.most_common())
+
+
+def _sparkline(
+    days: Mapping[date, int], responded: Mapping[date, int], period: Period
+) -> tuple[float, ...]:
+    counts: Counter[date] = Counter()
+    is_daily = period.step == "day"
+    for day, count in days.items():
+        if day >= period.start:
+            counts[day if is_daily else monday_of(day)] += count
+    return tuple(counts[at] / (responded.get(at) or 1) for at in period.points(period.step))
+
+
+def _since(chain: Sequence[Slice], counts: Counter[int], first_seen: date) -> str:
+    """The prompt or model with which a type began, where older ones ran enough to show it."""
+    count = sum(counts[each.id] for each in chain)
+    for name, word in (("prompt_version", "prompt"), ("model", "model")):
+        first = next((each for each in chain if counts[each.id]), None)
+        if first is None or (value := getattr(first, name)) in ("", OTHER):
+            continue
+        start = next(each.first_day for each in chain if getattr(each, name) == value)
+        older = {getattr(each, name) for each in chain if each.first_day < start}
+        spared = sum(each.responded for each in chain if getattr(each, name) in older)
+        rate = count / max(sum(each.responded for each in chain) - spared, 1)
+        if start <= first_seen <= start + _SOON_AFTER and rate * spared >= _LEAST_MISSED_CALLS:
+            return f"{word} {formatting.quoted(value)}"
+    return ""

@@ -1,0 +1,238 @@
+"""A report's sections, as blocks that Markdown and HTML both lay out.
+
+In every text, backticks enclose what was recorded.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.attention import explain
+from parsewatch.analysis.comparison import Comparison
+from parsewatch.analysis.failure_types import FailureType
+from parsewatch.analysis.formatting import category_of, number, percent, quoted, share
+from parsewatch.analysis.rates import Rate
+from parsewatch.analysis.report.weekly import Fix, WeeklyReport
+from parsewatch.analysis.retries import RetryEconomics
+
+MOST_ROWS = 15
+_EXAMPLE_CONTEXT = 100
+_STATES = ("regressed", "rising", "new", "falling", "gone")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    family: str = ""
+    """Gives the cell a dot, or its bar, in that family's colour."""
+    bar: float | None = None
+    state: bool = False
+    sparkline: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    """A heading that starts with `>` is of a column of numbers."""
+    rows: Sequence[Sequence[str | Cell]]
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    lines: Sequence[str]
+    excerpt: tuple[str, str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[str | Table | Card] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    now: str
+    before: str
+    change: str
+    note: str
+
+
+def figures(report: WeeklyReport) -> list[Figure]:
+    """The headline, against the week before."""
+    now, before = report.now, report.before
+
+    def rate(label: str, name: str, note: str = "") -> Figure:
+        new: Rate = getattr(now, name)
+        old: Rate = getattr(before, name)
+        counts = note or f"{new.count:,} of {new.total:,}"
+        change = fmt.points(new.value, old.value)
+        return Figure(label, percent(new.value), percent(old.value), change, counts)
+
+    growth = fmt.NO_VALUE if report.in_progress else fmt.growth(now.calls, before.calls)
+    errors = fmt.counted(now.provider_errors, "provider error")
+    spent = f"{fmt.compact(now.retry_tokens)} tokens, {fmt.duration(now.retry_ms)}"
+    return [
+        Figure("Calls", number(now.calls), number(before.calls), growth, errors),
+        rate("Failure rate", "failure_rate", f"{now.rejected:,} rejected, {now.silent:,} silent"),
+        rate("Silent failures", "silent_rate"),
+        rate("Success before retries", "success_before_retries"),
+        rate("Success after retries", "success_after_retries"),
+        rate("Tokens spent on retries", "retry_token_share", spent),
+    ]
+
+
+def sections(report: WeeklyReport) -> list[Section]:
+    if not report.now.calls:
+        return []
+    found = [
+        Section("Taxonomy", [*_taxonomy(report)]),
+        Section("New, rising, regressed and gone", [*_movements(report)]),
+        Section("Top fixes", [_fix(rank, fix) for rank, fix in enumerate(report.fixes, 1)]),
+        Section("Failure types", [*_types(report)]),
+        Section("Retry economics", [*_retries(report)]),
+        Section("Prompt and model changes", [*_changes(report)]),
+    ]
+    return [section for section in found if section.blocks]
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str | Cell]]) -> Iterator[str | Table]:
+    if rows:
+        yield Table(headings, rows[:MOST_ROWS])
+    if len(rows) > MOST_ROWS:
+        yield f"The JSON report has the other {len(rows) - MOST_ROWS:,}."
+
+
+def _taxonomy(report: WeeklyReport) -> Iterator[str | Table]:
+    failures, earlier = report.now.failure_rate.count, report.weeks[-2]
+    rows = [
+        (
+            Cell(category_of(name).label, category_of(name).family),
+            quoted(name),
+            number(count),
+            Cell(share(count / failures), category_of(name).family, count / failures),
+            percent(Rate(count, report.now.responded).value),
+            percent(Rate(earlier.categories.get(name, 0), earlier.totals.responded).value),
+        )
+        for name, count in report.categories
+    ]
+    if rows:
+        yield Table(("Category", "Id", ">Calls", ">Share", ">Rate", ">Week before"), rows)
+    if report.provider_errors:
+        errors = (
+            f"{category_of(c).label.lower()} {n:,}" for c, n in report.provider_errors.items()
+        )
+        yield f"Provider errors are counted apart, in attempts: {', '.join(errors)}."
+
+
+def _title(failure_type: FailureType) -> Cell:
+    return Cell(failure_type.title, failure_type.family)
+
+
+def _movements(report: WeeklyReport) -> Iterator[str | Table]:
+    if report.is_first:
+        yield "This is the first week on record, so every type is new."
+        return
+    rows = [
+        (Cell(state, state=True), _title(each), explain(each.standing))
+        for state in _STATES
+        for each in report.types
+        if each.standing and each.state == state
+    ]
+    yield from _table(("State", "Failure type", "What happened"), rows)
+    if any(each.state is None for each in report.types):
+        yield "Some failures are not clustered yet and have no state. Run `parsewatch analyze`."
+    elif not rows:
+        yield "No type changed its state."
+
+
+def _fix(rank: int, fix: Fix) -> Card:
+    each = fix.failure_type
+    saves = f"Would save {fmt.counted(each.count, 'failure')} ({share(each.share)} of all)"
+    if each.retry_tokens:
+        saves += f" and {fmt.compact(each.retry_tokens)} retry tokens"
+    saves += f" in {fmt.listed([quoted(chain) for chain in each.chains])}."
+    notes = [f"Seen since {each.since}."] * bool(each.since)
+    notes += [f"{each.silent:,} got past the parser."] * bool(each.silent)
+    if each.repairable:
+        notes.append(f"`parsewatch.repair` mends {share(each.repairable_share)}.")
+    excerpt = fix.example.excerpt(_EXAMPLE_CONTEXT) if fix.example else None
+    shown = excerpt if excerpt and "".join(excerpt).strip() else None
+    return Card(f"{rank}. {each.title}", [each.fix, " ".join([saves, *notes])], shown)
+
+
+def _types(report: WeeklyReport) -> Iterator[str | Table]:
+    rows = [
+        (
+            _title(each),
+            Cell(each.state or fmt.NO_VALUE, state=True),
+            fmt.listed([quoted(chain) for chain in each.chains], 2),
+            Cell(number(each.count), each.family, sparkline=each.sparkline),
+            share(each.share),
+            number(each.silent),
+            share(each.repairable_share),
+        )
+        for each in report.types
+        if each.count
+    ]
+    headings = ("Failure type", "State", "Chains", ">Calls", ">Share", ">Silent", ">Repairable")
+    yield from _table(headings, rows)
+
+
+def _retries(report: WeeklyReport) -> Iterator[str | Table]:
+    whole = report.retries
+    if not whole.curve:
+        yield whole.reason
+        return
+    steps = [
+        (
+            f"Retry {step.retry}",
+            number(step.retries.recovery.total),
+            Cell(share(step.retries.recovery.value), "other", step.retries.recovery.value),
+            percent(step.success),
+            fmt.duration(step.retries.latency_ms_each),
+            number(step.retries.tokens_each),
+            fmt.money(step.retries.cost),
+        )
+        for step in whole.curve
+    ]
+    costs = (">Time each", ">Tokens each", ">List price")
+    yield Table(("Attempt", ">Made", ">Recovered", ">Success if all got it", *costs), steps)
+    chains = [_chain(*pair) for pair in report.retries_by_chain.items() if pair[1].totals.rejected]
+    yield from _table(("Chain", ">Before", ">After", ">`max_retries`", "Why"), chains)
+    for name, retries in whole.wasted.items():
+        spent = f", for {fmt.compact(retries.tokens)} tokens" if retries.tokens else ""
+        yield (
+            f"Retrying is wasted on {category_of(name).label.lower()}: "
+            f"{retries.recovery.count:,} of {retries.recovery.total:,} recovered{spent}."
+        )
+
+
+def _chain(chain: str, economics: RetryEconomics) -> Sequence[str]:
+    rates = economics.totals.success_before_retries, economics.totals.success_after_retries
+    advice = number(economics.max_retries), economics.reason
+    return quoted(chain), *(percent(rate.value) for rate in rates), *advice
+
+
+def _changes(report: WeeklyReport) -> Iterator[str | Card]:
+    for change, effect in report.changes:
+        yield Card(f"{fmt.day_name(change.day)}: {change.summary}", [*_effects(effect)])
+    if report.changes_left_out:
+        yield f"Not shown: {fmt.counted(report.changes_left_out, 'more change')}."
+    if not report.changes:
+        yield "No chain took up another prompt or model."
+
+
+def _effects(effect: Comparison) -> Iterator[str]:
+    low, high = (fmt.points(bound, 0) for bound in effect.difference)
+    interval = f" The 95% interval of the change is {low} to {high}."
+    yield effect.summary + interval * (effect.verdict != "not enough data")
+    for movement in ("came", "rose", "went", "fell"):
+        moved = [
+            f"{each.title}, {percent(each.before.value)} to {percent(each.after.value)}"
+            for each in effect.types
+            if each.movement == movement
+        ]
+        if moved:
+            yield f"{movement.capitalize()}: {'; '.join(moved)}."

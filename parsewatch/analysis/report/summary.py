@@ -1,0 +1,102 @@
+"""The sentences that open a report."""
+
+from parsewatch.analysis.comparison import verdict
+from parsewatch.analysis.formatting import (
+    category_of,
+    compact,
+    counted,
+    day_name,
+    listed,
+    money,
+    percent,
+    share,
+)
+from parsewatch.analysis.periods import today, week_name
+from parsewatch.analysis.report.weekly import WeeklyReport
+from parsewatch.analysis.states import TROUBLE
+
+
+def subtitle(report: WeeklyReport) -> str:
+    parts = [f"{day_name(report.period.start)} to {day_name(report.period.end)}, UTC"]
+    parts += ["week in progress"] * report.in_progress
+    parts += [f"only {report.limited_to}"] * bool(report.filters)
+    return " · ".join(parts + ["simulated data"] * report.simulated)
+
+
+def summary(report: WeeklyReport) -> list[str]:
+    if not report.now.calls:
+        return _without_calls(report)
+    sentences = (_rate(report), _first_fix(report), _movement(report), _retries(report))
+    return [sentence for sentence in sentences if sentence]
+
+
+def _without_calls(report: WeeklyReport) -> list[str]:
+    if report.period.start > today():
+        first = f"{report.week} has not begun."
+    else:
+        first = f"No calls were recorded in {report.week}{' so far' * report.in_progress}."
+    if report.latest_week:
+        return [first, f"The latest week with calls is {week_name(report.latest_week)}."]
+    if report.filters:
+        return [first, f"No week has calls for {report.limited_to}."]
+    return [first, "Call `parsewatch.watch()` in your app to start recording."]
+
+
+def _rate(report: WeeklyReport) -> str:
+    now, before = report.now.failure_rate, report.before.failure_rate
+    if not now.total:
+        errors = counted(report.now.provider_errors, "provider error")
+        return f"None of {counted(report.now.calls, 'call')} got a response: {errors}."
+    if not before.total:
+        against = "in the first week on record" if report.is_first else "after a week with none"
+    else:
+        against = {"worse": "up from", "better": "down from"}.get(verdict(before, now), "against")
+        against += f" {percent(before.value)} the week before"
+    left = f"; {report.now.failed:,} ended with no usable answer" * bool(report.now.failed)
+    return (
+        f"{percent(now.value)} of {counted(now.total, 'first response')} failed"
+        f"{' so far' * report.in_progress}, {against}{left}."
+    )
+
+
+def _first_fix(report: WeeklyReport) -> str:
+    if not report.fixes:
+        return "There is no failure to fix." if report.now.responded else ""
+    first = report.fixes[0].failure_type
+    advice = _first_sentence(first.fix)
+    return f"Fix this first: {first.summary[:-1]}; {advice[0].lower()}{advice[1:].rstrip('.')}."
+
+
+def _first_sentence(text: str) -> str:
+    stops = (at for at in range(len(text)) if text.startswith(". ", at))
+    return text[: next((at for at in stops if text.count("`", 0, at) % 2 == 0), None)]
+
+
+def _movement(report: WeeklyReport) -> str:
+    if report.is_first:
+        count = sum(bool(each.count) for each in report.types)
+        return f"Later weeks will be held against these {count:,} failure types." * (count > 1)
+    if report.types and all(each.state is None for each in report.types):
+        return "Run `parsewatch analyze` to see which failure types are new or rising."
+    trouble = [each for each in report.types if each.state in TROUBLE]
+    if not trouble:
+        return "No failure type is new, rising or regressed."
+    named = listed([f"{each.title} ({each.state})" for each in trouble], 2)
+    needs = "needs" if len(trouble) == 1 else "need"
+    return f"{counted(len(trouble), 'failure type')} {needs} attention: {named}."
+
+
+def _retries(report: WeeklyReport) -> str:
+    now, retries = report.now, report.retries.retries
+    if not retries.recovery.total:
+        repairable = sum(each.repairable for each in report.types) - now.repaired
+        if repairable <= 0:
+            return ""
+        part = share(repairable / now.failure_rate.count)
+        return f"`parsewatch.repair` would have mended {part} of the failures with no model call."
+    price = f" ({money(retries.cost)})" if retries.cost else ""
+    spent = f" for {compact(retries.tokens)} tokens{price}" if retries.tokens else ""
+    wasted = [category_of(name).label.lower() for name in report.retries.wasted]
+    advice = f"; stop retrying after: {listed(wasted)}" if wasted else ""
+    made = counted(retries.recovery.total, "retry", "retries")
+    return f"{made} recovered {counted(retries.recovery.count, 'call')}{spent}{advice}."

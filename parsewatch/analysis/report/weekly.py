@@ -1,0 +1,124 @@
+"""All that a week's report says, before it is put into words."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import date
+
+from parsewatch.analysis.changes import Change, changes
+from parsewatch.analysis.comparison import Comparison
+from parsewatch.analysis.examples import Example, examples
+from parsewatch.analysis.failure_types import FailureType, failure_types
+from parsewatch.analysis.formatting import quoted
+from parsewatch.analysis.overview import Point, Totals, provider_errors, trend
+from parsewatch.analysis.periods import WEEK, Period, last_full_week, today, week_name
+from parsewatch.analysis.retries import RetryEconomics, retry_economics
+from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.properties import is_simulated
+from parsewatch.warehouse.scope import EVERYTHING
+
+TREND_WEEKS = 12
+MOST_FIXES = 5
+MOST_CHANGES = 12
+
+
+@dataclass(frozen=True)
+class Fix:
+    failure_type: FailureType
+    example: Example | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeeklyReport:
+    period: Period
+    scope: Scope
+    simulated: bool
+    in_progress: bool
+    is_first: bool
+    """No earlier week has calls."""
+    latest_week: date | None
+    """The Monday of the newest week with calls, which may be after this one."""
+    weeks: list[Point]
+    """The last weeks, ending with the one before and this one."""
+    types: list[FailureType]
+    fixes: list[Fix]
+    provider_errors: dict[str, int]
+    retries: RetryEconomics
+    retries_by_chain: dict[str, RetryEconomics]
+    changes: list[tuple[Change, Comparison]]
+    changes_left_out: int
+
+    @property
+    def week(self) -> str:
+        return week_name(self.period.start)
+
+    @property
+    def title(self) -> str:
+        return f"Error taxonomy, {self.week}"
+
+    @property
+    def filters(self) -> dict[str, tuple[str, ...]]:
+        names = ("app", "chain", "model", "prompt_version", "schema")
+        given = {name: getattr(self.scope, name) for name in names}
+        return {n: (v,) if isinstance(v, str) else v for n, v in given.items() if v is not None}
+
+    @property
+    def limited_to(self) -> str:
+        return "; ".join(
+            f"{name.replace('_', ' ')} {', '.join(map(quoted, values))}"
+            for name, values in self.filters.items()
+        )
+
+    @property
+    def now(self) -> Totals:
+        return self.weeks[-1].totals
+
+    @property
+    def before(self) -> Totals:
+        return self.weeks[-2].totals
+
+    @property
+    def categories(self) -> list[tuple[str, int]]:
+        return Counter(self.weeks[-1].categories).most_common()
+
+
+def weekly_report(
+    warehouse: Warehouse, week: date | None = None, scope: Scope = EVERYTHING
+) -> WeeklyReport:
+    """For the week of any day, by default the last full one. The scope's own days are ignored."""
+    period = Period.week(week or last_full_week())
+    scope = replace(period.limit(scope), types=None, category=None)
+    known = Period.of(warehouse, replace(scope, start=None, end=None))
+    has_calls = bool(warehouse.totals("calls", known.limit(scope), (), ["calls"])[0]["calls"])
+    first = max(period.start - (TREND_WEEKS - 1) * WEEK, Period.week(known.start).start)
+    types = failure_types(warehouse, scope)
+    retries, by_chain = retry_economics(warehouse, scope)
+    changed = sorted(changes(warehouse, scope), key=lambda change: change.kind == "model")
+    return WeeklyReport(
+        period=period,
+        scope=scope,
+        simulated=is_simulated(warehouse),
+        in_progress=period.start <= today() <= period.end,
+        is_first=known.start >= period.start,
+        latest_week=Period.week(known.end).start if has_calls else None,
+        weeks=trend(warehouse, replace(scope, start=min(first, period.start - WEEK)), "week"),
+        types=types,
+        fixes=[
+            Fix(each, next(iter(examples(warehouse, scope, each, 1)), None))
+            for each in by_saving(types)[:MOST_FIXES]
+        ],
+        provider_errors=provider_errors(warehouse, scope),
+        retries=retries,
+        retries_by_chain=by_chain,
+        changes=[
+            (change, change.effect(warehouse))
+            for change in sorted(changed[:MOST_CHANGES], key=lambda change: change.day)
+        ],
+        changes_left_out=len(changed[MOST_CHANGES:]),
+    )
+
+
+def by_saving(types: list[FailureType]) -> list[FailureType]:
+    """By a type's share of the failures plus its share of the tokens spent on retries."""
+    retry_tokens = max(sum(each.retry_tokens for each in types), 1)
+    present = [each for each in types if each.count]
+    return sorted(present, key=lambda each: -(each.share + each.retry_tokens / retry_tokens))

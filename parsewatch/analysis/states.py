@@ -1,0 +1,125 @@
+"""A failure type's state in a week."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+from parsewatch.analysis.periods import WEEK, monday_of, today
+from parsewatch.analysis.rates import Rate, Shift, shift
+from parsewatch.warehouse import Scope, Warehouse
+
+State = Literal["new", "ongoing", "rising", "falling", "gone", "regressed"]
+Chain = tuple[str, str]
+Weekly = Mapping[date, Counter[Chain]]
+
+TROUBLE: tuple[State, ...] = ("regressed", "rising", "new")
+QUIET_WEEKS = 4
+BASELINE_WEEKS = 4
+FALSE_ALARM_RATE = 0.04
+"""For a week's types together."""
+LEAST_ODDS_RATIO = 1.25
+"""With enough traffic any wobble is significant."""
+_SAME_LEVEL = 0.005
+_LOOKS_AT_AN_OPEN_WEEK = 5
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A state, and the rates behind it. They are of the chains in which the type occurs."""
+
+    week: date
+    state: State
+    rate: Rate
+    baseline: Rate
+
+
+def standing(week: date, counts: Weekly, traffic: Weekly, types: int) -> Standing | None:
+    """None before a type's first week.
+
+    `counts` has the type's calls and `traffic` all that got a response, by week and chain.
+    `types` is how many types are tested.
+    """
+    seen = sorted(each for each, chains in counts.items() if each < week and chains)
+    now = counts.get(week, Counter())
+    if not seen and not now:
+        return None
+    home = sum((counts[each] for each in seen if each > seen[-1] - QUIET_WEEKS * WEEK), Counter())
+    chains = list(home | now)
+    is_open = week >= monday_of(today())
+
+    def rates(*weeks: date) -> list[Rate]:
+        return [
+            Rate(_total(counts, weeks, chain), _total(traffic, weeks, chain)) for chain in chains
+        ]
+
+    def moved(earlier: list[date], later: list[date]) -> Shift:
+        return shift(zip(rates(*earlier), rates(*later), strict=True))
+
+    def ran(each: date) -> bool:
+        """A chain that stopped has fixed nothing, even if a minor one goes on."""
+        return 2 * sum(n for chain, n in home.items() if traffic[each][chain]) > home.total()
+
+    # The baseline reaches back while the rate was level, so that one step rises only once.
+    baseline: list[date] = []
+    for each in (week - back * WEEK for back in range(1, BASELINE_WEEKS + 1)):
+        if baseline and moved([each], baseline).exceeds(_SAME_LEVEL):
+            break
+        baseline.append(each)
+
+    state: State = "new"
+    if seen:
+        # A week in progress may yet see the type.
+        last = week - WEEK if now or is_open else week
+        quiet = sum(seen[-1] < each <= last and ran(each) for each in traffic)
+        level = FALSE_ALARM_RATE / max(types, 1) / (_LOOKS_AT_AN_OPEN_WEEK if is_open else 1)
+        change = moved(baseline, [week])
+        if quiet >= QUIET_WEEKS:
+            state = "regressed" if now else "gone"
+        elif change.exceeds(level, LEAST_ODDS_RATIO):
+            state = "rising" if change.odds_ratio > 1 else "falling"
+        else:
+            state = "ongoing"
+    return Standing(week, state, sum(rates(week), Rate()), sum(rates(*baseline), Rate()))
+
+
+def _total(weekly: Weekly, weeks: tuple[date, ...], chain: Chain) -> int:
+    return sum(weekly[week][chain] for week in weeks if week in weekly)
+
+
+def standings(
+    warehouse: Warehouse, scope: Scope, week: date, days_seen: Mapping[int, Mapping[date, int]]
+) -> tuple[dict[int, Standing], dict[int, Standing]]:
+    """Each type's standing in a week, and in the week before. `scope` ends within that week."""
+    recent = week - (BASELINE_WEEKS + 1) * WEEK
+    counts: defaultdict[int, dict[date, Counter[Chain]]] = defaultdict(dict)
+
+    def read(part: Scope) -> None:
+        for row in warehouse.totals("findings", part, ["type", "week", "app", "chain"], ["calls"]):
+            if row["calls"] and row["type"] in days_seen:
+                chains = counts[row["type"]].setdefault(row["week"], Counter())
+                chains[row["app"], row["chain"]] = row["calls"]
+
+    read(replace(scope, start=recent))
+    # Splitting all history by chain is slow. Only types that have been away need older weeks.
+    away = {
+        identity: max(earlier)
+        for identity, days in days_seen.items()
+        if (earlier := [day for day in days if day < week - WEEK]) and max(earlier) < recent
+    }
+    if away:
+        start = monday_of(min(away.values())) - (QUIET_WEEKS - 1) * WEEK
+        read(replace(scope, start=start, end=max(away.values()), types=tuple(away)))
+    traffic: defaultdict[date, Counter[Chain]] = defaultdict(Counter)
+    since = replace(scope, start=min([recent, *away.values()]))
+    for row in warehouse.totals("calls", since, ["week", "app", "chain"], ["responded"]):
+        traffic[row["week"]][row["app"], row["chain"]] = row["responded"]
+
+    def in_week(monday: date) -> dict[int, Standing]:
+        first = monday - BASELINE_WEEKS * WEEK
+        tested = sum(any(first <= each <= monday for each in weeks) for weeks in counts.values())
+        found = {each: standing(monday, weeks, traffic, tested) for each, weeks in counts.items()}
+        return {identity: each for identity, each in found.items() if each}
+
+    return in_week(week), in_week(week - WEEK)

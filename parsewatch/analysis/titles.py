@@ -1,0 +1,58 @@
+"""A failure type's title and fix, worked out from its signatures whenever it is read."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from parsewatch.analysis.formatting import category_of, quoted
+from parsewatch.diagnosis.taxonomy import describe
+from parsewatch.warehouse.dimensions import OTHER
+from parsewatch.warehouse.failure_types import Signature
+
+TypeKey = int | str
+"""A type's id, or a category for its findings that have no type yet."""
+
+_MOST_TITLE_EVIDENCE = 24
+_BARE_PUNCTUATION = ' ",:{}[]\\'
+
+
+@dataclass(frozen=True)
+class Description:
+    """Plain text, in which backticks enclose recorded text."""
+
+    title: str
+    fix: str
+    category: str
+    fields: tuple[str, ...]
+    evidence: str
+
+
+def by_type(signatures: Iterable[Signature]) -> dict[TypeKey, list[Signature]]:
+    groups: defaultdict[TypeKey, list[Signature]] = defaultdict(list)
+    for each in signatures:
+        groups[each.type or each.category].append(each)
+    return groups
+
+
+def description(signatures: Sequence[Signature], counts: Mapping[int, int]) -> Description:
+    """Speaks of the signatures that have calls, the most frequent first, or of all if none has."""
+    present = [each for each in signatures if counts.get(each.id)] or signatures
+    ranked = sorted(present, key=lambda each: (each.detail == OTHER, -counts.get(each.id, 0)))
+    weights: Counter[str] = Counter()
+    for each in ranked:
+        weights[each.field] += counts.get(each.id, 0)
+    fields = tuple(field for field, _ in weights.most_common() if field)
+    usual = next((each for each in ranked if each.field in fields[:1]), ranked[0])
+    if usual.type is None:
+        general = category_of(usual.category)
+        return Description(general.label, general.fix, usual.category, fields, "")
+    evidence = usual.evidence.strip()
+    if usual.category == "shape.missing_field" or not evidence.strip(_BARE_PUNCTUATION):
+        evidence = ""  # it would say nothing without the text around it
+    detail = "" if usual.detail == OTHER else usual.detail
+    title, fix = describe(usual.category, usual.shape, fields, detail, evidence)
+    # Only a short value makes a title clearer.
+    is_value = usual.category.startswith("value.") and 0 < len(evidence) <= _MOST_TITLE_EVIDENCE
+    if is_value and not title.endswith(")"):
+        title += f" ({quoted(evidence.strip(chr(34)))})"
+    return Description(title, fix, usual.category, fields, evidence)

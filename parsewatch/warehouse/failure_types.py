@@ -1,0 +1,97 @@
+"""Signatures, the failure types that they are given, and when each slice began."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select, update
+
+from parsewatch.warehouse import dialects, tables
+from parsewatch.warehouse.connection import Warehouse
+from parsewatch.warehouse.days import as_date
+from parsewatch.warehouse.scope import Scope
+
+_s = tables.signatures.c
+_TYPED = select(func.count(_s.type))
+
+
+class Signature(NamedTuple):
+    id: int
+    schema: str
+    category: str
+    field: str
+    shape: str
+    detail: str
+    evidence: str
+    type: int | None
+
+
+class Slice(NamedTuple):
+    id: int
+    app: str
+    chain: str
+    model: str
+    prompt_version: str
+    first_day: date
+    responded: int
+
+
+def read_signatures(warehouse: Warehouse) -> list[Signature]:
+    query = select(*(_s[name] for name in Signature._fields)).order_by(_s.id)
+    with warehouse.reading() as connection:
+        return [Signature(*row) for row in connection.execute(query).all()]
+
+
+def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
+    """Those with calls in the scope, in the order in which they began."""
+    daily, slices = tables.daily_calls.c, tables.slices.c
+    spans = (
+        select(
+            daily.slice_id,
+            func.min(daily.day).label("first_day"),
+            func.sum(daily.responded).label("responded"),
+        )
+        .where(*scope.day_conditions(daily.day), *scope.slice_conditions(daily.slice_id))
+        .group_by(daily.slice_id)
+        .subquery()
+    )
+    names = (slices.id, slices.app, slices.chain, slices.model, slices.prompt_version)
+    query = (
+        select(*names, spans.c.first_day, spans.c.responded)
+        .join(spans, spans.c.slice_id == slices.id)
+        .order_by(spans.c.first_day, slices.id)
+    )
+    with warehouse.reading() as connection:
+        rows = connection.execute(query).all()
+    return [Slice._make((*row[:5], as_date(row.first_day), row.responded)) for row in rows]
+
+
+def is_stale(warehouse: Warehouse) -> bool:
+    """Whether a signature has no type yet."""
+    with warehouse.reading() as connection:
+        return connection.scalar(select(_s.id).where(_s.type.is_(None)).limit(1)) is not None
+
+
+def count_typed(warehouse: Warehouse) -> int:
+    with warehouse.reading() as connection:
+        return connection.scalar(_TYPED) or 0
+
+
+def may_write(warehouse: Warehouse) -> bool:
+    if warehouse.path:
+        return not warehouse.path.exists() or dialects.can_write_file(warehouse.path)
+    allowed = func.has_table_privilege(tables.signatures.name, "UPDATE")
+    query = select(allowed & (func.current_setting("transaction_read_only") == "off"))
+    with warehouse.reading() as connection:
+        return bool(connection.scalar(query))
+
+
+def assign_types(warehouse: Warehouse, types: Mapping[int, int], typed_before: int) -> bool:
+    """Give signatures their types, unless another job has assigned some in the meantime."""
+    statement = update(tables.signatures).where(_s.id == bindparam("signature"))
+    with warehouse.writing() as connection:
+        dialects.lock(connection)
+        if connection.scalar(_TYPED) != typed_before:
+            return False
+        connection.execute(statement, [{"signature": s, "type": t} for s, t in types.items()])
+        return True
