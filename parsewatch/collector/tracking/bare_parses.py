@@ -1,0 +1,111 @@
+"""Wraps the parsers' own methods, so that a parse that has no run is seen as if it had one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from inspect import iscoroutinefunction, isfunction
+from typing import Any
+
+from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
+
+from parsewatch.collector.tracking.peeking import ambient_run_id, bare_parse_id, field
+from parsewatch.collector.tracking.runs import Options, Run
+from parsewatch.collector.tracking.tracker import Tracker
+
+_METHODS = ("parse", "parse_result", "parse_with_prompt")
+
+
+class BareParses:
+    """The patch, from its making until `remove`. It covers classes that are defined later too."""
+
+    def __init__(self, tracker: Tracker, options: Options, fail: Callable[[Exception], None]):
+        self._tracker, self._options, self._fail = tracker, options, fail
+        self._is_applied = True
+        self._wrapped: list[tuple[type, str, Any]] = []
+        for cls in {*_descendants(BaseLLMOutputParser)}:
+            self._wrap_class(cls)
+
+        def __init_subclass__(cls: type, **kwargs: Any) -> None:
+            super(BaseLLMOutputParser, cls).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+            self._wrap_class(cls)
+
+        BaseLLMOutputParser.__init_subclass__ = classmethod(__init_subclass__)  # type: ignore[assignment,method-assign]
+
+    def remove(self) -> None:
+        self._is_applied = False
+        del BaseLLMOutputParser.__init_subclass__
+        for cls, name, wrapper in self._wrapped:
+            if cls.__dict__.get(name) is wrapper:  # or another library has wrapped it in turn
+                setattr(cls, name, wrapper.__wrapped__)
+
+    def _wrap_class(self, cls: type) -> None:
+        for name in (*_METHODS, *(f"a{name}" for name in _METHODS)):
+            method = cls.__dict__.get(name)
+            is_concrete = isfunction(method) and not hasattr(method, "__isabstractmethod__")
+            if is_concrete and cls is not StrOutputParser:
+                wrapper = self._wrap(method)
+                setattr(cls, name, wrapper)
+                self._wrapped.append((cls, name, wrapper))
+
+    def _wrap(self, method: Any) -> Any:
+        @wraps(method)
+        def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if not self._is_bare(parser, kwargs):
+                return method(parser, *args, **kwargs)
+            with self._run(parser, args, kwargs) as outputs:
+                outputs.append(method(parser, *args, **kwargs))
+            return outputs[0]
+
+        @wraps(method)
+        async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if not self._is_bare(parser, kwargs):
+                return await method(parser, *args, **kwargs)
+            with self._run(parser, args, kwargs) as outputs:
+                outputs.append(await method(parser, *args, **kwargs))
+            return outputs[0]
+
+        return aparse if iscoroutinefunction(method) else parse
+
+    def _is_bare(self, parser: Any, kwargs: dict[str, Any]) -> bool:
+        if kwargs.get("partial") or bare_parse_id.get() or type(parser) is StrOutputParser:
+            return False
+        return self._is_applied and not self._tracker.is_parsing(ambient_run_id())
+
+    @contextmanager
+    def _run(self, parser: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
+        run_id, outputs, failure = object(), list[Any](), None
+        try:
+            parsed = _parsed([*args, *kwargs.values()])
+            self._tracker.start_bare(
+                run_id, Run("parser", None, [], {}, self._options, parser, parsed)
+            )
+        except Exception as error:
+            self._fail(error)
+        token = bare_parse_id.set(run_id)
+        try:
+            yield outputs
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            bare_parse_id.reset(token)
+            try:
+                self._tracker.end(run_id, outputs[0] if outputs else None, failure)
+            except Exception as error:
+                self._fail(error)
+
+
+def _descendants(cls: type) -> Iterator[type]:
+    yield cls
+    for subclass in type.__subclasses__(cls):
+        yield from _descendants(subclass)
+
+
+def _parsed(arguments: list[Any]) -> Any:
+    """The text or message among a method's arguments."""
+    for argument in arguments:
+        if isinstance(argument, str):
+            return argument
+        if isinstance(argument, list) and argument:
+            return field(argument[0], "message") or field(argument[0], "text")
+    return None

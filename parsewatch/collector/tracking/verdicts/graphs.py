@@ -1,0 +1,178 @@
+"""Graph nodes, which keep their verdicts in the state where others would raise."""
+
+import re
+from typing import Any
+
+from parsewatch.collector.tracking.errors import parse_error_in
+from parsewatch.collector.tracking.ledger import Ledger
+from parsewatch.collector.tracking.peeking import field, lineage
+from parsewatch.collector.tracking.replies import content_text
+from parsewatch.collector.tracking.retries import is_agent_node
+from parsewatch.collector.tracking.runs import Response, Run, Verdict
+from parsewatch.collector.tracking.verdicts import steps, tools
+from parsewatch.collector.tracking.verdicts.unjudged import default_verdict, tool_verdict
+from parsewatch.privacy.hashing import freeze, texts_in
+
+_NO_ERROR = ("", "no", "none", "null", "false")
+# An error key also holds outages and the like. These words, in it or in its node's name, do not.
+_ABOUT_FORM = re.compile(
+    r"valid|pars|json|schema|verif|check|field|required|missing|expect|校验|验证|解析|格式|字段|缺少",
+    re.IGNORECASE,
+)
+_MAX_ERROR_LENGTH = 4000
+
+
+def on_node_end(ledger: Ledger, node: Run, output: Any) -> None:
+    update = _update(output)
+    _read_tool_messages(ledger, node, update)
+    if is_agent_node(node):
+        _read_structured_response(ledger, node, update)
+    elif not _read_error_keys(ledger, node, update):
+        steps.on_end(ledger, node, update)
+
+
+def on_model_start(ledger: Ledger, run: Run) -> None:
+    """An agent's middleware asks again within the node, and hides why."""
+    node = run.parent
+    discarded = node.latest if node and is_agent_node(node) else None
+    if discarded and not discarded.verdict and (verdict := default_verdict(discarded)):
+        verdict.suspect = True
+        ledger.judge(discarded, verdict)
+
+
+def _update(output: Any) -> dict[str, Any]:
+    """What a node writes to the state, whether as a dict, a model or commands."""
+    if isinstance(output, dict):
+        return output
+    if isinstance(output, list):
+        if all("BaseMessage" in lineage(item) for item in output):
+            return {"messages": output}
+        return {key: value for item in output for key, value in _update(item).items()}
+    if "Command" in lineage(output):
+        return _update(output.update)
+    return getattr(output, "__dict__", {})
+
+
+def _messages(update: dict[str, Any], class_name: str) -> list[Any]:
+    messages = update.get("messages")
+    recent = messages[-64:] if isinstance(messages, list) else [messages]
+    return [message for message in recent if class_name in lineage(message)]
+
+
+def _read_tool_messages(ledger: Ledger, node: Run, update: dict[str, Any]) -> None:
+    """Answers to tool calls that no tool ran for: an unknown name, or a node that validates."""
+    for message in _messages(update, "ToolMessage"):
+        found = tools.find_tool_call(ledger, node, message.tool_call_id)
+        if not found or found[1].has_run:
+            continue
+        response, call = found
+        feedback = content_text(message.content)
+        is_error = field(message, "status") == "error" or message.additional_kwargs.get("is_error")
+        if is_agent_node(node):
+            continue
+        if (patch := node.nearest_response()) and _patches(patch, call.id):
+            verdict = tool_verdict(patch, patch.reply.tool_calls[0], not is_error, feedback)
+            ledger.judge(patch, verdict)
+        elif not is_error:
+            tools.accept(ledger, response, call)
+        elif not response.next:
+            verdict = tool_verdict(response, call, None, feedback)
+            if verdict.schema is None or not call.is_json or _ABOUT_FORM.search(feedback):
+                verdict.ok = False  # and not a person's or a limit's refusal to run it
+            ledger.judge(response, verdict)
+
+
+def _patches(response: Response, call_id: str | None) -> bool:
+    return any(f'"{call_id}"' in call.arguments for call in response.reply.tool_calls)
+
+
+def _read_structured_response(ledger: Ledger, node: Run, update: dict[str, Any]) -> None:
+    response = node.latest
+    if response is None or response.verdict or response.request is None:
+        return
+    answered = {message.tool_call_id: message for message in _messages(update, "ToolMessage")}
+    calls = tuple(call for call in response.reply.tool_calls if call.id in answered)
+    ok = update.get("structured_response") is not None
+    if calls:
+        feedback = content_text(answered[calls[0].id].content)
+        verdict = tool_verdict(response, calls[0], ok, feedback)
+        verdict.tool_calls = calls
+    elif response.reply.tool_calls or "structured_response" not in update:
+        return
+    elif response.request.wants_json():
+        verdict = Verdict(ok, "json_schema", response.request.schema())
+    else:
+        # The agent lists the tool for its answer after the real ones.
+        schemas = [*response.request.tool_schemas().values()]
+        verdict = Verdict(ok, "tools", schemas[-1] if schemas else None)
+    ledger.judge(response, verdict)
+
+
+def _read_error_keys(ledger: Ledger, node: Run, update: dict[str, Any]) -> bool:
+    """Whether the node reported an error about the answer that it was given."""
+    state = _update(node.inputs)
+    for key in node.options.error_keys:
+        if key not in update or (response := _examined(node, state)) is None:
+            continue
+        error = _error(update[key])
+        if error is None:
+            _clear(ledger, node, response, update)
+        elif node.latest is None or update[key] is not state.get(key):  # not merely passed along
+            _report(ledger, node, response, key, error)
+            return True
+    return False
+
+
+def _examined(node: Run, state: dict[str, Any]) -> Response | None:
+    """The node's own answer, else the latest that it finds in the state, else the graph's last."""
+    if node.latest:
+        return node.latest
+    held = {id(value) for value in state.values()}
+    for response in [*node.tree.responses][:-65:-1]:
+        for value in (response.value, response.reply.text):
+            if value and id(value) in held and not response.next:
+                return response
+    return node.parent.latest if node.parent else None
+
+
+def _error(value: Any) -> BaseException | str | None:
+    if isinstance(value, list | tuple) and value and isinstance(value[-1], BaseException):
+        value = value[-1]
+    if isinstance(value, BaseException):
+        return value
+    plain = freeze([value])
+    if plain == [True]:
+        return "error"
+    text = "\n".join(texts_in(plain))[:_MAX_ERROR_LENGTH]
+    return None if text.strip().lower() in _NO_ERROR else text
+
+
+def _report(
+    ledger: Ledger, node: Run, response: Response, key: str, error: BaseException | str
+) -> None:
+    known = response.verdict
+    if known and known.ok is False:
+        return
+    if isinstance(error, BaseException):
+        is_about_form = parse_error_in(error) is not None
+    else:
+        is_about_form = _ABOUT_FORM.search(f"{node.name} {key} {error}") is not None
+    verdict = steps.own_verdict(response, None)
+    verdict.error = error
+    if is_about_form:
+        verdict.ok = False
+    elif known:
+        verdict.ok, verdict.parser, verdict.suspect = known.ok, known.parser, True
+    else:
+        return
+    ledger.judge(response, verdict)
+
+
+def _clear(ledger: Ledger, node: Run, response: Response, update: dict[str, Any]) -> None:
+    """A node that writes no error has accepted an answer, unless it has only just asked for it."""
+    if response.verdict is None and node.latest is None:
+        steps.on_end(ledger, node, update)
+        if response.verdict is None and steps.looks_like_payload(response.reply.text):
+            verdict = steps.own_verdict(response, None)
+            verdict.ok = True
+            ledger.judge(response, verdict)

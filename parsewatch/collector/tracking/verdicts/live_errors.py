@@ -1,0 +1,50 @@
+"""Runs that start inside an `except` block, as the repair chains of fixing parsers do."""
+
+from parsewatch.collector.tracking.errors import causes, concerns, parse_error_in, parser_behind
+from parsewatch.collector.tracking.ledger import Ledger
+from parsewatch.collector.tracking.peeking import field
+from parsewatch.collector.tracking.runs import Run
+from parsewatch.collector.tracking.verdicts.parser_runs import claim, parser_verdict
+from parsewatch.collector.tracking.verdicts.steps import reject
+
+
+def on_start(ledger: Ledger, run: Run, error: BaseException) -> None:
+    cause = parse_error_in(error)
+    if cause is None or any(outer.handling is error for outer in run.path()):
+        return
+    parser = parser_behind(error)
+    completion = run.inputs.get("completion") if isinstance(run.inputs, dict) else None
+    if field(parser, "retry_chain") is not None and isinstance(completion, str):
+        _start_repair(ledger, run, parser, completion, error)
+    elif run.kind in ("chain", "model"):
+        rejected = ledger.rejected_with([*causes(error)], run)
+        nearest = run.nearest_response()
+        if not rejected and nearest and not nearest.verdict and concerns(cause, nearest.reply.text):
+            reject(ledger, nearest, cause)
+            rejected = nearest
+        if rejected and rejected.place.tree is run.tree:
+            run.repairs, run.handling = rejected, error
+
+
+def _start_repair(
+    ledger: Ledger, run: Run, parser: object, completion: str, error: BaseException
+) -> None:
+    run.handling, run.repairer = error, parser
+    host = run.parent
+    response = host.subject if host and host.kind == "parser" else claim(ledger, run, completion)
+    if response and (verdict := parser_verdict(response, parser, None, error)):
+        verdict.text = completion if completion != response.reply.text else None
+        run.repairs = response
+        ledger.judge(response, verdict)
+
+
+def on_repair_end(ledger: Ledger, run: Run) -> None:
+    """The repairing parser reads the new answer next, with no event of its own."""
+    response = run.latest
+    if response is None or response.verdict:
+        return
+    if verdict := parser_verdict(response, run.repairer, True, None):
+        verdict.ok = None
+        ledger.judge(response, verdict)
+    if run.parent and run.parent.kind == "parser":
+        run.parent.subject = response

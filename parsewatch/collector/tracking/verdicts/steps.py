@@ -1,0 +1,164 @@
+"""The user's own functions, where they parse or validate an answer without a parser."""
+
+import json
+import re
+from itertools import islice
+from typing import Any
+
+from parsewatch.collector.tracking.errors import (
+    causes,
+    concerns,
+    parse_error_in,
+    parser_behind,
+    schema_behind,
+    was_raised_on_purpose,
+)
+from parsewatch.collector.tracking.ledger import Ledger
+from parsewatch.collector.tracking.peeking import lineage
+from parsewatch.collector.tracking.replies import text_of
+from parsewatch.collector.tracking.runs import Response, Run, Verdict
+from parsewatch.collector.tracking.verdicts.parser_runs import model_class_of, parser_verdict
+from parsewatch.collector.tracking.verdicts.unjudged import default_verdict
+
+_CHECKING_NAME = re.compile(r"pars|valid|verif|check|extract|loads|解析|校验|验证", re.IGNORECASE)
+_PAYLOAD = re.compile(r"\s*(```\w*\s*)?[{\[]")
+_KEYS_COMPARED = 8
+
+
+def on_end(ledger: Ledger, run: Run, output: Any) -> None:
+    response = run.nearest_response()
+    if response is None or response.is_closed:
+        return
+    if verdict := response.verdict:
+        if verdict.schema is None and verdict.ok and _is_made_of(output, _text(response)):
+            verdict.schema = model_class_of(output)
+        return
+    if value := _parsed_value(run, response, output):
+        schema = model_class_of(value[0])
+        _suspect_discarded(ledger, run, response, schema)
+        verdict = own_verdict(response, schema)
+        verdict.ok, response.value = True, value[0]
+        ledger.judge(response, verdict)
+
+
+def on_error(ledger: Ledger, run: Run, error: BaseException) -> None:
+    response = run.nearest_response()
+    if response is None or response.is_closed:
+        return
+    cause = parse_error_in(error)
+    if cause is None and not _is_failed_check(run, response, error):
+        return
+    if ledger.rejected_with([*causes(error)], run):
+        return
+    if cause is None or concerns(cause, _text(response)):
+        if not response.verdict:
+            _suspect_discarded(ledger, run, response, schema_behind(error))
+        if not response.verdict or response.verdict.ok is not False:
+            reject(ledger, response, cause or error)
+
+
+def reject(ledger: Ledger, response: Response, error: BaseException) -> None:
+    parser = parser_behind(error)
+    verdict = parser_verdict(response, parser, None, error) if parser else None
+    if verdict is None:
+        verdict = own_verdict(response, schema_behind(error))
+        verdict.ok, verdict.error = False, error
+    ledger.judge(response, verdict)
+
+
+def looks_like_payload(text: str) -> bool:
+    return _PAYLOAD.match(text) is not None
+
+
+def own_verdict(response: Response, schema: Any) -> Verdict:
+    known = response.verdict or default_verdict(response) or Verdict(None, "custom")
+    parser = known.parser if known.parser in ("tools", "json_schema") else "custom"
+    return Verdict(None, parser, schema or known.schema, None, known.tool_calls, known.text)
+
+
+def _text(response: Response) -> str:
+    calls = response.reply.tool_calls
+    return "\n".join(call.arguments for call in calls) if calls else response.reply.text
+
+
+def _reads(run: Run, response: Response) -> bool:
+    """Whether the step's input is the answer itself, or what a parser made of it."""
+    if response.value is not None and run.inputs is response.value:
+        return True
+    return text_of(run.inputs) == response.reply.text
+
+
+def _is_failed_check(run: Run, response: Response, error: BaseException) -> bool:
+    """Whether a step that is given an answer that nothing has validated refuses it."""
+    if not _reads(run, response) or model_class_of(response.value):
+        return False
+    if _CHECKING_NAME.search(run.name or ""):
+        return isinstance(error, ValueError | AssertionError | LookupError | SyntaxError)
+    is_structured = response.verdict is not None or looks_like_payload(response.reply.text)
+    return is_structured and was_raised_on_purpose(error)
+
+
+def _parsed_value(run: Run, response: Response, output: Any) -> tuple[Any] | None:
+    """The data that the step made of the answer, if it made any."""
+    text = _text(response)
+    if response.reply.tool_calls and not model_class_of(output):
+        return None  # its arguments are data already, and a tool may yet judge them
+    if "{" in text:
+        held = islice(output.values(), 32) if isinstance(output, dict) else ()
+        for value in (output, *held):
+            if _is_made_of(value, text):
+                return (value,)
+    is_reader = looks_like_payload(text) or _CHECKING_NAME.search(run.name or "")
+    if is_reader and _reads(run, response) and not _passes_on(output, text):
+        return (output,)
+    return None
+
+
+def _is_made_of(value: Any, text: str) -> bool:
+    if isinstance(value, list) and value:
+        value = value[0]
+    if not isinstance(value, dict):
+        if not model_class_of(value) and not hasattr(type(value), "__dataclass_fields__"):
+            return False
+        value = getattr(value, "__dict__", {})
+    keys = [key for key in islice(value, _KEYS_COMPARED) if isinstance(key, str)]
+    found = sum(f'"{key}"' in text or f"'{key}'" in text for key in keys)
+    return found > 0 and 2 * found >= len(keys) and not _passes_on(value, text)
+
+
+def _passes_on(output: Any, text: str) -> bool:
+    """Whether the output is still the answer as text: tidied, wrapped or ignored."""
+    if output is None or isinstance(output, str) or "Serializable" in lineage(output):
+        return output is None or not looks_like_payload(text) or "{" in (text_of(output) or "{")
+    if isinstance(output, dict | list | tuple):
+        items = output.values() if isinstance(output, dict) else output
+        return any((text_of(item) or "").strip() == text.strip() for item in islice(items, 32))
+    return False
+
+
+def _suspect_discarded(ledger: Ledger, run: Run, last: Response, schema: Any) -> None:
+    """A function that asks again and again, and catches the errors, shows only its last answer."""
+    if run.latest is not last or not last.request or len(run.tree.responses) < 2:
+        return
+    opening = last.request.prompt()
+    for response in [*run.tree.responses][-16:]:
+        is_candidate = response is not last and response.ended and not response.verdict
+        if is_candidate and response.request and run in response.place.path():
+            if opening.startswith(response.request.prompt()) and not _fits(response, schema):
+                verdict = own_verdict(response, schema)
+                verdict.suspect = True
+                ledger.judge(response, verdict)
+
+
+def _fits(response: Response, schema: Any) -> bool:
+    """Whether it was one good sample among several. The user's validators are not run to tell."""
+    try:
+        data = json.loads(_text(response))
+    except (ValueError, RecursionError):
+        return False
+    if schema is None:
+        return True
+    from parsewatch.diagnosis import examine
+    from parsewatch.diagnosis.schemas import schema_text
+
+    return bool(data) and examine(_text(response), json.loads(schema_text(schema) or "{}")).ok

@@ -1,0 +1,60 @@
+"""Tools, which judge the arguments that the model wrote for them."""
+
+from typing import Any
+
+from parsewatch.collector.tracking.errors import parse_error_in
+from parsewatch.collector.tracking.ledger import Ledger
+from parsewatch.collector.tracking.peeking import field, frames_of
+from parsewatch.collector.tracking.replies import ToolCall, content_text
+from parsewatch.collector.tracking.runs import Response, Run
+from parsewatch.collector.tracking.verdicts.unjudged import tool_verdict
+
+_SEARCHED = 256
+
+
+def find_tool_call(
+    ledger: Ledger, run: Run, call_id: str | None, name: str | None = None
+) -> tuple[Response, ToolCall] | None:
+    """By its id, or by the tool's name where LangChain passes on no id."""
+    if call_id is None:
+        responses = [nearest] if (nearest := run.nearest_response()) else []
+    else:
+        responses = [*ledger.loose.responses, *run.tree.responses][: -_SEARCHED - 1 : -1]
+    for response in responses:
+        for call in response.reply.tool_calls:
+            if call.id == call_id if call_id else call.name == name:
+                return response, call
+    return None
+
+
+def on_start(ledger: Ledger, run: Run, call_id: str | None) -> None:
+    if found := find_tool_call(ledger, run, call_id, run.name):
+        run.subject, run.tool_call = found
+        run.tool_call.has_run = True
+
+
+def on_end(ledger: Ledger, run: Run, output: Any, error: BaseException | None) -> None:
+    response, call = run.subject, run.tool_call
+    if response is None or call is None:
+        return
+    if error is not None and _rejects_arguments(error):
+        ledger.judge(response, tool_verdict(response, call, False, error))
+    elif field(output, "status") == "error" and field(run.runnable, "handle_validation_error"):
+        verdict = tool_verdict(response, call, None, content_text(output.content))
+        verdict.suspect = True
+        ledger.judge(response, verdict)
+    else:
+        accept(ledger, response, call)
+
+
+def accept(ledger: Ledger, response: Response, call: ToolCall) -> None:
+    """One good call among several does not undo the rejection of another."""
+    if response.verdict is None:
+        broken = next((call for call in response.reply.tool_calls if not call.is_json), None)
+        ledger.judge(response, tool_verdict(response, broken or call, broken is None))
+
+
+def _rejects_arguments(error: BaseException) -> bool:
+    """Whether it came from checking the arguments, not from the tool's own work."""
+    is_check = any(frame.f_code.co_name == "_parse_input" for frame in frames_of(error))
+    return is_check and parse_error_in(error) is not None
