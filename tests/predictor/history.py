@@ -45,3 +45,8 @@ def store(warehouse, records, *, start=MONDAY, **options):
         calls.append(preparer.prepare(seen))
     Ingest(warehouse).write(calls)
     return calls
+
+
+def risk(predictor, output=None, **changes):
+    asked = {"chain": "course_info", "model": "small", "prompt": PLAIN, "output": output}
+    return predictor.predict(**asked | changes)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec.structs import astuple
 
-from parsewatch.analysis.predictor.reading import Reading, Verdict
+from parsewatch.analysis.predictor.reading import Reading
 from parsewatch.records import PromptMeasures
 
 StageName = Literal["prompt", "stream", "output"]
@@ -13,7 +13,6 @@ STAGES: tuple[StageName, ...] = get_args(StageName)
 
 _COUNTED_CHARACTERS = 2_000
 _UNMEASURED = (-1,) * len(PromptMeasures.__struct_fields__)
-_VERDICTS = get_args(Verdict)
 _NUMBER_VALUE = re.compile(r'":\s*"?(-?\d{1,15}(?:\.\d+)?)')
 
 # No square brackets and no `@`: a mask adds the one and removes the other.
@@ -40,7 +39,6 @@ PROMPT_SUBJECTS = tuple(
     for name in PromptMeasures.__struct_fields__
 )
 TEXT_SUBJECTS = (
-    None,
     "the reply's length",
     "the length of the text before the answer",
     "the reply's number of non-ASCII characters",
@@ -60,6 +58,11 @@ class Case(NamedTuple):
     measures: tuple[float, ...]
     """In the order of `PROMPT_SUBJECTS`, then of `TEXT_SUBJECTS` where there is a text."""
 
+    @property
+    def breaks_a_rule(self) -> bool:
+        """Trees know only the failures that they have seen, so they are not asked about these."""
+        return self.verdict in ("astray", "doomed")
+
 
 def before_call(chain: str, model: str, prompt: PromptMeasures | None) -> Case:
     return Case(chain, model, "", "", astuple(prompt) if prompt else _UNMEASURED)
@@ -69,7 +72,6 @@ def with_text(case: Case, text: str, reading: Reading) -> Case:
     head = text[:_COUNTED_CHARACTERS]
     numbers = [float(number) for number in _NUMBER_VALUE.findall(head)]
     measures = (
-        _VERDICTS.index(reading.verdict),
         len(head),
         len(text) - len(reading.payload) if reading.payload else -1,
         len(head) - len(head.encode("ascii", "ignore")),

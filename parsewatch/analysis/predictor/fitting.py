@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score
 
@@ -23,6 +23,7 @@ _ONE_STRANGER_IN = 11
 _MOST_GROUPS = 10_000
 _STANDARD_ERRORS_TO_WIN = 1.64
 _BINS = 10
+_LEVELS = 128
 
 
 def train_stage(name: StageName, examples: list[Example]) -> tuple[Stage | None, StageMetrics]:
@@ -84,8 +85,12 @@ def count(examples: Iterable[Example]) -> rates.Counts:
 
 
 def fit(examples: Sequence[Example]) -> Stage:
-    rows = np.array(_rows(examples))
-    weights = np.array([example.weight * example.recency for example in examples])
+    counts = count(examples)
+    open_to_doubt = [example for example in examples if not example.case.breaks_a_rule]
+    if _rarer_class(open_to_doubt) < FEWEST_TO_LEARN:
+        return Stage(counts, 0.0, [])
+    rows = np.apply_along_axis(_coarsened, 0, _rows(open_to_doubt, examples, counts))
+    weights = np.array([example.weight * example.recency for example in open_to_doubt])
     measures = len(examples[0].case.measures)
     classifier = HistGradientBoostingClassifier(
         max_iter=60,
@@ -93,31 +98,51 @@ def fit(examples: Sequence[Example]) -> Stage:
         max_depth=5,
         max_leaf_nodes=12,
         l2_regularization=5,
-        max_bins=63,
         monotonic_cst=[0] * measures + [1] * (rows.shape[1] - measures),
         early_stopping=False,
         random_state=0,
-    ).fit(rows, [example.failed for example in examples], weights / weights.mean())
+    ).fit(rows, [example.failed for example in open_to_doubt], weights / weights.mean())
+    return as_stage(classifier, counts)
+
+
+def as_stage(classifier: HistGradientBoostingClassifier, counts: rates.Counts) -> Stage:
     # scikit-learn has no public view of these trees. A test holds the copy to the original.
     trees = [_copy(tree.nodes, 0) for (tree,) in classifier._predictors]
-    return Stage(count(examples), classifier._baseline_prediction.item(), trees)
+    return Stage(counts, classifier._baseline_prediction.item(), trees)
 
 
-def _rows(examples: Sequence[Example]) -> list[tuple[float, ...]]:
+def _rows(
+    wanted: Sequence[Example], counted: Sequence[Example], counts: rates.Counts
+) -> NDArray[np.float64]:
     """An example's rates come from other calls only, as they will when serving."""
-    without = [count(e for e in examples if e.call % _FOLDS != fold) for fold in range(_FOLDS)]
+    without = []
+    for fold in range(_FOLDS):
+        own = count(example for example in counted if example.call % _FOLDS == fold)
+        rest = {
+            group: (max(counts[group][0] - responses, 0), max(counts[group][1] - failures, 0))
+            for group, (responses, failures) in own.items()
+            if group in counts
+        }
+        without.append(counts | rest)
 
     @cache
     def history(fold: int, *names: str) -> tuple[float, ...]:
         return rates.history(without[fold], *names)
 
     rows = []
-    for example in examples:
+    for example in wanted:
         chain, model, sign, verdict, measures = example.case
         if sign and example.call % _ONE_STRANGER_IN == 0:
             model = "\0"  # teaches what a text means when its model has no history
         rows.append(measures + history(example.call % _FOLDS, chain, model, sign, verdict))
-    return rows
+    return np.array(rows, float)
+
+
+def _coarsened(column: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each value as the nearest of a few. scikit-learn's own binning is slow with weights."""
+    levels = np.unique(column)
+    levels = levels[np.unique(np.linspace(0, len(levels) - 1, _LEVELS).round().astype(int))]
+    return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, column)]
 
 
 def _copy(nodes: Any, index: int) -> Node:

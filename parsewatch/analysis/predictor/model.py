@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections import defaultdict
 from typing import Annotated
 
 import msgspec
@@ -38,6 +37,8 @@ class Stage(Struct):
 
     def predict(self, case: Case) -> tuple[float, dict[str, float]]:
         """The probability of a failure, and how far each measure moved its log-odds."""
+        if case.sign and (case.breaks_a_rule or not self.trees):
+            return rates.rate_of_sign(self.counts, *case[:4]), {}
         row = case.measures + rates.history(self.counts, *case[:4])
         effects = [0.0] * len(row)
         log_odds = self.intercept
@@ -47,11 +48,8 @@ class Stage(Struct):
                 effects[node.feature] += below.value - node.value
                 node = below
             log_odds += node.value
-        by_subject: dict[str, float] = defaultdict(float)
-        for subject, effect in zip(_SUBJECTS, effects[: len(case.measures)], strict=False):
-            if subject:
-                by_subject[subject] += effect
-        return (1 + math.tanh(log_odds / 2)) / 2, by_subject
+        measured = zip(_SUBJECTS, effects[: len(case.measures)], strict=False)
+        return (1 + math.tanh(log_odds / 2)) / 2, dict(measured)
 
 
 class Model(Struct):
@@ -82,8 +80,8 @@ def decode(stored: bytes) -> Model:
     if model.format != FORMAT:
         raise DamagedModel("another release of parsewatch trained it")
     for name, stage in model.stages.items():
-        sign, subjects = ("", PROMPT_SUBJECTS) if name == "prompt" else ("any", _SUBJECTS)
-        width = len(subjects) + len(rates.history({}, "", "", sign, ""))
+        sign, subjects = ("", PROMPT_SUBJECTS) if name == "prompt" else ("open", _SUBJECTS)
+        width = len(subjects) + len(rates.history({}, "", "", sign, sign))
         if not all(_fits(tree, width, _DEEPEST_TREE) for tree in stage.trees):
             raise DamagedModel("a tree in it is malformed")
     return model

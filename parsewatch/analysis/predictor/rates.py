@@ -11,7 +11,8 @@ Counts = dict[str, tuple[_Amount, _Amount]]
 """Responses and failures, by the key of a group."""
 
 FIRST_GUESS = 0.1
-_GUESSES = {"sound": 0.01, "astray": 0.5, "doomed": 0.95}
+ENOUGH_RESPONSES = 20
+_GUESSES = {"sound": 0.01, "open": FIRST_GUESS, "astray": 0.5, "doomed": 0.97}
 
 
 class Rung(NamedTuple):
@@ -38,7 +39,9 @@ def ladders(chain: str, model: str, sign: str = "", verdict: str = "") -> tuple[
     )
     if not sign:
         return found
-    general = (Rung(key("verdict", verdict), 5), Rung(key("sign", sign), 5))
+    general: Ladder = (Rung(key("sign", sign), 5),)
+    if verdict != "doomed":  # A parser that forgives one fault says nothing of a new kind.
+        general = (Rung(key("verdict", verdict), 5), *general)
     in_chain = (Rung(key("chain", chain, sign), 5), Rung(key("pair", chain, model, sign), 5))
     return (*found, (*general, *in_chain), (*general, Rung(key("model", model, sign), 5)))
 
@@ -64,11 +67,16 @@ def responses(counts: Counts, chain: str, model: str) -> tuple[float, float]:
     return of_chain, of_pair
 
 
+def rate_of_sign(counts: Counts, chain: str, model: str, sign: str, verdict: str) -> float:
+    """How often a text that reads like this one has failed."""
+    return climb(counts, ladders(chain, model, sign, verdict)[2], _GUESSES[verdict])[-1]
+
+
 def history(counts: Counts, chain: str, model: str, sign: str, verdict: str) -> tuple[float, ...]:
     """The rates as features. A failure grows likelier with each."""
     by_pair, by_model, *by_sign = ladders(chain, model, sign, verdict)
     rates = [*climb(counts, by_pair)[1:], climb(counts, by_model)[-1]]
     if by_sign:
-        guess = _GUESSES.get(verdict, FIRST_GUESS)
-        rates += [*climb(counts, by_sign[0], guess)[1:], climb(counts, by_sign[1], guess)[-1]]
+        in_chain, of_model = (climb(counts, ladder, _GUESSES[verdict]) for ladder in by_sign)
+        rates += [*in_chain[-3:], of_model[-1]]
     return tuple(rates)

@@ -8,15 +8,18 @@ from msgspec import Struct
 from pydantic_core import from_json, to_json
 
 from parsewatch.diagnosis import PARSERS, examine
+from parsewatch.diagnosis.json_replies import STRICT_PARSERS
 from parsewatch.diagnosis.schemas import schema_name
-from parsewatch.diagnosis.taxonomy import describe
+from parsewatch.diagnosis.taxonomy import CATEGORIES, describe
 from parsewatch.records import Finding
 
 Verdict = Literal["sound", "open", "astray", "doomed"]
 
 _JSON_PARSERS = ("pydantic", "json", "json_schema", "tools", "custom")
 _SCHEMA_FAMILIES = ("shape.", "value.")
-_MENDED_BY_MORE_TEXT = ("shape.missing_field", "value.item_count", "value.null_or_empty")
+_MENDED_BY_MORE_TEXT = ("shape.missing_field", "value.item_count")
+# The key that these miss may yet come.
+_SUSPECT = ("shape.key_mismatch", "shape.wrong_nesting", "shape.schema_echo")
 
 _decode = json.JSONDecoder(strict=False).raw_decode
 _FENCE = re.compile(r"```([A-Za-z]{0,20})\s*")
@@ -46,9 +49,11 @@ class Reading(NamedTuple):
         return f"{self.verdict} {self.lead} {self.state} {cause}"
 
     def in_words(self) -> str | None:
-        if self.finding:
-            found = self.finding
-            return f"{describe(found.category, found.shape, [found.field], found.detail)[0]}."
+        if found := self.finding:
+            title, _ = describe(found.category, found.shape, [found.field], found.detail)
+            category = CATEGORIES[found.category]
+            words = category.meaning if title == category.label else f"{title}."
+            return f"{words} The parser lets this pass." if self.verdict == "sound" else words
         if self.lead == "tag":
             return "The reply opens with a tag, such as `<think>`, and not with the answer."
         if self.verdict == "astray":
@@ -56,14 +61,20 @@ class Reading(NamedTuple):
         return "The text breaks none of the parser's rules." if self.verdict == "sound" else None
 
 
-def breaks_schema(finding: Finding) -> bool:
+def fails(accepted: bool, findings: tuple[Finding, ...], contract: Contract) -> bool:
+    """What is predicted: a rejection, or a break of the schema that the parser did not check."""
+    unchecked = contract.parser == "json" and contract.schema is not None
+    return not accepted or any(unchecked or _breaks_schema(finding) for finding in findings)
+
+
+def _breaks_schema(finding: Finding) -> bool:
     return finding.category.startswith(_SCHEMA_FAMILIES)
 
 
 def read_whole(text: str, contract: Contract, masked: tuple[Finding, ...] | None = None) -> Reading:
     """`masked` holds the findings of the original, where the text is a masked copy."""
     accepted, findings = _examine(text, contract, masked)
-    doomed = not accepted or any(map(breaks_schema, findings[:1]))
+    doomed = fails(accepted, findings, contract)
     return Reading("doomed" if doomed else "sound", finding=next(iter(findings), None))
 
 
@@ -73,11 +84,17 @@ def read_start(text: str, contract: Contract, masked: tuple[Finding, ...] | None
     if contract.parser not in _JSON_PARSERS:
         return Reading("open", lead, contract.parser)
     state, finding = _syntax(payload)
+    if lead and contract.parser in STRICT_PARSERS:
+        return Reading("doomed", lead, state, Finding("envelope.surrounding_text"), payload)
     if lead not in ("", "fence", "words, fence"):
         return Reading("astray", lead, state, payload=payload)
     if state == "open":
-        finding = _lasting_fault(payload, contract, masked)
-        return Reading("doomed" if finding else "open", lead, state, finding, payload)
+        finding = _fault_so_far(payload, contract, masked)
+        if finding is None:
+            return Reading("open", lead, state, payload=payload)
+        return Reading(
+            "astray" if finding.category in _SUSPECT else "doomed", lead, state, finding, payload
+        )
     if state == "not begun":
         return Reading("open", lead, state)
     whole = read_whole(text, contract, masked)
@@ -126,7 +143,7 @@ def _syntax_category(message: str, before: str, rest: str) -> str:
     return "syntax.delimiter" if rest[0] in '{}[],:"' else "syntax.non_json_dialect"
 
 
-def _lasting_fault(
+def _fault_so_far(
     payload: str, contract: Contract, masked: tuple[Finding, ...] | None
 ) -> Finding | None:
     """The first fault among the values that are already complete."""
@@ -140,9 +157,16 @@ def _lasting_fault(
         return None
     if not value:
         return None
-    _, findings = _examine(to_json(value).decode(), contract, masked)
-    lasting = (f for f in findings if breaks_schema(f) and f.category not in _MENDED_BY_MORE_TEXT)
-    return next(lasting, None)
+    closed = to_json(value).decode()
+    for finding in _examine(closed, contract, masked)[1]:
+        just_opened = finding.category == "value.null_or_empty" and closed[
+            finding.start : finding.end
+        ] in ("[]", "{}")
+        if _breaks_schema(finding) and not (
+            just_opened or finding.category in _MENDED_BY_MORE_TEXT
+        ):
+            return finding
+    return None
 
 
 def _examine(
@@ -158,5 +182,5 @@ def _examine(
         return found.ok, found.findings
     # `[email]` is no address: a fault that the mask made is not one that serving would see.
     real = {finding.field for finding in masked}
-    findings = tuple(f for f in found.findings if f.field in real or not breaks_schema(f))
+    findings = tuple(f for f in found.findings if f.field in real or not _breaks_schema(f))
     return found.ok or not findings, findings

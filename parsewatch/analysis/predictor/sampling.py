@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from parsewatch.analysis.predictor import rates
 from parsewatch.analysis.predictor.cases import STAGES, Case, StageName, before_call, with_text
-from parsewatch.analysis.predictor.reading import Contract, breaks_schema, read_start, read_whole
+from parsewatch.analysis.predictor.reading import Contract, Reading, fails, read_start, read_whole
 from parsewatch.records import Attempt, Call
 from parsewatch.warehouse import Warehouse, predictors
 from parsewatch.warehouse.predictors import Traffic
 
 MOST_CALLS = 60_000
 MOST_TEXTS = 20_000
+MOST_CHARACTERS = 60_000_000
 MOST_PAIRS = 1_000
 WINDOW_DAYS = 90
 HALF_LIFE_SECONDS = 14 * 86_400
@@ -54,6 +55,7 @@ def draw(warehouse: Warehouse, traffic: list[Traffic]) -> Sample:
     calls_each = _fair_share([pair.responses for pair in pairs], MOST_CALLS)
     kinds = [count for p in pairs for count in (p.with_finding, p.responses - p.with_finding)]
     texts_each = _fair_share(kinds, MOST_TEXTS)
+    characters_each = MOST_CHARACTERS / sum(min(count, texts_each) for count in kinds)
     sample, chance = Sample(), random.Random(0)
     used: dict[str, list[tuple[float, Contract]]] = defaultdict(list)
     reader = predictors.SampleReader(warehouse)
@@ -64,7 +66,11 @@ def draw(warehouse: Warehouse, traffic: list[Traffic]) -> Sample:
             used[pair.chain].append((call.time, Contract(call.parser, call.schema)))
         texts = reader.calls_with_text(pair, texts_each, WINDOW_DAYS)
         for call, response, example in _examples(texts, chance):
-            _add_texts(sample, Contract(call.parser, call.schema), response, example, chance)
+            # Long texts are slow to read, so one of them may stand for several.
+            stands_for = max(len(response.output or "") / characters_each, 1)
+            if chance.random() * stands_for < 1:
+                example = example._replace(weight=example.weight * stands_for)
+                _add_texts(sample, Contract(call.parser, call.schema), response, example, chance)
     sample.contracts = _latest_contracts(used)
     return sample
 
@@ -81,15 +87,15 @@ def _fair_share(counts: list[int], budget: int) -> int:
 def _examples(
     drawn: predictors.Drawn, chance: random.Random
 ) -> Iterator[tuple[Call, Attempt, Example]]:
-    later = 0.0
-    newest = None
-    for call, weight in drawn.newest_first:
-        newest = newest or call.time
+    later = now = 0.0
+    for place, (call, weight) in enumerate(drawn.newest_first):
+        if place < rates.ENOUGH_RESPONSES:  # so that one stray date cannot age all the others
+            now = call.time
         later += weight
         if response := call.first_response:
             case = before_call(call.chain, response.model or "", call.prompt_measures)
-            failed = not response.ok or any(map(breaks_schema, response.findings[:1]))
-            recency = 0.5 ** min((newest - call.time) / HALF_LIFE_SECONDS, 10)
+            failed = fails(response.ok, response.findings, Contract(call.parser, call.schema))
+            recency = 0.5 ** min((now - call.time) / HALF_LIFE_SECONDS, 10)
             latest = later <= _HELD_OUT * drawn.weight
             number = chance.getrandbits(30)
             yield call, response, Example(case, failed, weight, recency, number, latest)
@@ -103,14 +109,26 @@ def _add_texts(
         return
     masked = response.findings if response.masked else None
     if not response.cut:
-        case = with_text(example.case, text, read_whole(text, contract, masked))
+        reading = _as_if_unmasked(read_whole(text, contract, masked), response, text)
+        case = with_text(example.case, text, reading)
         sample.examples["output"].append(example._replace(case=case))
     # The lengths do not depend on the reply's own, which a stream does not tell.
     other = round(JUDGED_PREFIX * (_LONGEST_PREFIX / JUDGED_PREFIX) ** chance.uniform(-1.2, 1))
     for extra, prefix in enumerate(dict.fromkeys([text[:JUDGED_PREFIX], text[:other]])):
         if prefix.strip():
-            case = with_text(example.case, prefix, read_start(prefix, contract, masked))
+            reading = _as_if_unmasked(read_start(prefix, contract, masked), response, prefix)
+            case = with_text(example.case, prefix, reading)
             sample.examples["stream"].append(example._replace(case=case, extra=bool(extra)))
+
+
+def _as_if_unmasked(reading: Reading, response: Attempt, text: str) -> Reading:
+    """A mask may have replaced the very characters that broke the syntax."""
+    if response.masked and not response.ok and reading.verdict in ("sound", "open"):
+        for finding in response.findings:
+            if finding.category.startswith("syntax.") and (finding.start or 0) < len(text):
+                state = reading.state and "broken"
+                return reading._replace(verdict="doomed", state=state, finding=finding)
+    return reading
 
 
 def _latest_contracts(used: dict[str, list[tuple[float, Contract]]]) -> dict[str, list[Contract]]:

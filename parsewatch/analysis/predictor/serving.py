@@ -22,7 +22,6 @@ logger = logging.getLogger("parsewatch")
 
 Basis = Literal["classifier", "baseline", "prior"]
 
-ENOUGH_RESPONSES = 20
 _PRIOR_RANGE = (0.01, 0.8)
 _LEAST_DOUBT = 0.001
 _NOTABLE_LOG_ODDS = 0.4
@@ -91,12 +90,16 @@ class Predictor:
         name: StageName = "prompt" if text is None else "output" if complete else "stream"
         probability, basis, history = _baseline(trained, case.chain, case.model)
         stage, reasons = trained.stages.get(name), [history]
-        contract = None if text is None else _contract(trained, case.chain, schema, text)
-        if stage and (contract or (text is None and basis != "prior")):
-            if text is not None and contract:
+        if text is None:
+            can_judge = basis != "prior"
+        else:
+            contract = _contract(trained, case.chain, schema, text)
+            can_judge = contract is not None
+            if stage and contract:
                 reading = (read_whole if complete else read_start)(text, contract)
                 case = with_text(case, text, reading)
                 reasons[:0] = filter(None, [reading.in_words()])
+        if stage and can_judge:
             probability, effects = stage.predict(case)
             basis = "classifier"
             reasons += _notable(effects, probability)
@@ -157,7 +160,7 @@ def _check_texts(chain: Any, **optional: Any) -> None:
 def _baseline(trained: Model, chain: str, model: str) -> tuple[float, Basis, str]:
     rate = rates.past_rate(trained.counts, chain, model)
     of_chain, of_pair = rates.responses(trained.counts, chain, model)
-    if of_pair >= ENOUGH_RESPONSES:
+    if of_pair >= rates.ENOUGH_RESPONSES:
         return rate, "baseline", f"This model's recent failure rate in this chain is {rate:.0%}."
     rate = min(max(rate, _PRIOR_RANGE[0]), _PRIOR_RANGE[1])
     if not trained.counts:
@@ -177,8 +180,8 @@ def _contract(trained: Model, chain: str, schema: Any, text: str) -> Contract | 
         given = schema_text(schema)
         if given is None:
             raise TypeError("schema must be a pydantic class, a JSON Schema dict or None.")
-        parsers = [each.parser for each in known if each.schema == given]
-        return Contract(*[*parsers, *(each.parser for each in known)][:1], schema=given)
+        likeliest = max(known, key=lambda each: each.schema == given, default=Contract())
+        return Contract(likeliest.parser, given)
     if len(known) < 2:
         return next(iter(known), None)
     # The chain serves several schemas, and the reply's keys say which one it was asked for.
@@ -198,7 +201,7 @@ def _quoted_keys(schema: str | None) -> list[str]:
 
 
 def _notable(effects: dict[str, float], probability: float) -> list[str]:
-    subject = max(effects, key=effects.__getitem__)
-    if effects[subject] < _NOTABLE_LOG_ODDS or probability < rates.FIRST_GUESS:
+    subject = max(effects, key=effects.__getitem__, default="")
+    if effects.get(subject, 0) < _NOTABLE_LOG_ODDS or probability < rates.FIRST_GUESS:
         return []
     return [f"{subject[0].upper()}{subject[1:]} is like that in past failures."]
