@@ -82,5 +82,4 @@ def _show_call(call: "Call") -> None:
         verdict = "accepted" if attempt.ok else "repaired" if attempt.repaired else "failed"
         show(f"  {number}. " + ", ".join(filter(None, [attempt.model, verdict, *causes])))
         if attempt.output:
-            line = " ".join(attempt.output.split())
-            show(f"     {line[:200]}{'…' * (len(line) > 200)}")
+            show(f"     {terminal.one_line(attempt.output)}")

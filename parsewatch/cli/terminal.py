@@ -93,6 +93,17 @@ def utc(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
+def one_line(text: str, most: int = 200) -> str:
+    line = " ".join(text.split())
+    return line[:most] + "…" * (len(line) > most)
+
+
+def stop_remote_tracing() -> None:
+    """Our own runs of LangChain must not reach the user's tracer."""
+    for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
+        os.environ[name] = "false"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -56,13 +56,12 @@ def serve(
     settings = {**_SETTINGS, "server.address": host}
     if private and not behind_proxy:
         settings["server.allowedHosts"] = ["localhost", "127.0.0.1", host]  # no DNS rebinding
+    needs_login = not (private or behind_proxy)
+    settings["server.port"] = port = _free_port(host, port)
     config._main_script_path = _ENTRY  # where Streamlit looks for the theme
     bootstrap.load_config_options(settings)
-    needs_login = not (private or behind_proxy)
     if needs_login:
         _check_login(host)
-    settings["server.port"] = port = _free_port(host, port)
-    bootstrap.load_config_options(settings)
     # A WebSocket from an unknown origin makes Streamlit ask outside hosts for this one's address.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
 

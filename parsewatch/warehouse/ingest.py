@@ -15,7 +15,7 @@ from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
 from parsewatch.warehouse.rollups import Rollups, retries_in
 
 MOST_CALLS_A_BATCH = 5_000
-EVIDENCE_CHARACTERS = 60
+EVIDENCE_CHARACTERS = 48
 
 _KEY = list(tables.calls.c.keys()).index("key")
 _STATE = (
@@ -113,7 +113,8 @@ class Ingest:
         ids = []
         for finding in attempt.findings:
             key = (schema, finding.category, finding.field or "", finding.shape, finding.detail)
-            evidence = attempt.evidence(finding)[:EVIDENCE_CHARACTERS].replace("\0", "\ufffd")
+            evidence = attempt.evidence(finding).replace("\0", "\ufffd")
+            evidence = evidence[:EVIDENCE_CHARACTERS] + "…" * (len(evidence) > EVIDENCE_CHARACTERS)
             ids.append(_id(self._dimensions.signatures, connection, key, day, evidence, None))
         return ids
 

@@ -118,6 +118,9 @@ class Rollups:
         total.silent += response.ok
         for signature in set(found):
             self._findings[day, signature, slice_id].mentions += 1
+        fields = [finding.field for finding in response.findings]
+        for field in set(fields):
+            self._findings[day, found[fields.index(field)], slice_id].in_field += 1
         lead = self._findings[day, found[0], slice_id]
         lead.calls += 1
         lead.silent += response.ok

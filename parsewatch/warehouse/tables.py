@@ -108,7 +108,7 @@ daily_calls = _rollup(
 daily_findings = _rollup(
     "daily_findings",
     key="day signature_id slice_id",
-    counts="calls silent retried recovered repairable mentions provider_errors",
+    counts="calls silent retried recovered repairable mentions in_field provider_errors",
     tokens="tokens retry_tokens",
     milliseconds="retry_ms",
 )

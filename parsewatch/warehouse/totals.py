@@ -12,7 +12,8 @@ calls
 findings, also by `signature`, `type`, `category`, `field`, `shape` and `detail`
     `calls` whose first response has this as its first finding; of those, `silent`, `retried` by a
     model, `recovered` in any way and `repairable`, with the first response's `tokens`,
-    `retry_tokens` and `retry_ms`. `mentions` counts first responses that have it in any place.
+    `retry_tokens` and `retry_ms`. `mentions` counts first responses that have it in any place,
+    and `in_field` those in which it is the first finding of its field.
     `provider_errors` counts attempts, and is the only measure of the provider's categories.
 retries, also by `number` (2 for the first retry), `category` (of the response before it),
 `mechanism`, `retry_model` and `temperature`

@@ -81,8 +81,13 @@ def test_ordinary_text_stays(text):
 
 @pytest.mark.parametrize(
     "quote",
-    [str, repr, json.dumps, lambda t: json.dumps(t, ensure_ascii=False)]
-    + [lambda t: json.dumps(json.dumps(t))],
+    [
+        str,
+        repr,
+        json.dumps,
+        lambda t: json.dumps(t, ensure_ascii=False),
+        lambda t: json.dumps(json.dumps(t)),
+    ],
 )
 def test_an_echo_of_the_input_goes_however_it_is_escaped(quote):
     given = '课程 "数据结构" 是\n三学分, it\'s in C:\\docs'

@@ -1,6 +1,5 @@
 """`demo`."""
 
-import os
 import shlex
 from typing import Annotated
 
@@ -23,8 +22,7 @@ def demo(
     ] = None,
 ) -> None:
     """Fill a warehouse of its own from a simulated model, analyse it and open the dashboard."""
-    for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"):
-        os.environ[name] = "false"  # simulated calls must not reach the user's own tracer
+    terminal.stop_remote_tracing()
     from parsewatch.cli.analyze import analyze
     from parsewatch.cli.demo.play import APP, CALLS, play
     from parsewatch.cli.doctor import deliver_spool

@@ -71,7 +71,7 @@ def _story(world: World, last_week: float) -> list[_Chain]:
     usual, relapse = tasks.TICKET_FAULTS, [*tasks.TICKET_FAULTS, tasks.UNLISTED_PRIORITY]
     prompt_change = [
         _Era(0, courses(asked), [*tasks.COURSE_FAULTS, tasks.PREAMBLE]),
-        _Era(last_week - 4.7 * _WEEK, courses(f"{asked}只输出 JSON。"), tasks.COURSE_FAULTS),
+        _Era(last_week - 3.3 * _WEEK, courses(f"{asked}只输出 JSON。"), tasks.COURSE_FAULTS),
     ]
     model_swap = [
         _Era(0, invoices(small), tasks.INVOICE_FAULTS),

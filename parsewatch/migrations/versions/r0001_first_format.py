@@ -131,6 +131,7 @@ def upgrade() -> None:
         sa.Column("recovered", sa.Integer, nullable=False),
         sa.Column("repairable", sa.Integer, nullable=False),
         sa.Column("mentions", sa.Integer, nullable=False),
+        sa.Column("in_field", sa.Integer, nullable=False),
         sa.Column("provider_errors", sa.Integer, nullable=False),
         sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("retry_tokens", sa.BigInteger, nullable=False),

@@ -1,0 +1,95 @@
+"""One failure type: its fix, its trend, where it happens and examples."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.attention import explain
+from parsewatch.analysis.changes import changes
+from parsewatch.analysis.examples import Example, examples, type_rates, type_trend
+from parsewatch.analysis.failure_types import FailureType, failure_types
+from parsewatch.analysis.rates import Rate
+from parsewatch.dashboard import attempts, charts, markup
+from parsewatch.dashboard.markup import sentence, tag
+from parsewatch.dashboard.view import View, section, type_key
+
+
+def show(view: View) -> None:
+    view.heading(None)
+    wanted = st.query_params.get("type")
+    types = failure_types(view.warehouse, view.scope)
+    found = next((each for each in types if type_key(each) == wanted), None)
+    if found is None:
+        st.info("This failure type does not occur with these filters.")
+        return
+    _summary(found)
+    section("Fix")
+    st.code(found.fix, language=None, wrap_lines=True)
+    chart, places = st.columns(2)
+    with chart.container(border=True, height="stretch"):
+        section("Trend", f"Its share of its chains' calls. One bar a {view.period.step}.")
+        own = replace(view.scope, chain=tuple(found.chains) or view.scope.chain)
+        rates = type_trend(view.warehouse, view.scope, found)
+        charts.rate_trend(rates, found.category, changes(view.warehouse, own), view.period.step)
+    with places.container(border=True, height="stretch"):
+        section("Where it happens")
+        where = type_rates(view.warehouse, view.scope, found, ["chain", "model", "prompt_version"])
+        markup.table(
+            ["Chain", "Model", "Prompt", "Rate"],
+            ([*map(fmt.name, names), markup.rate(rate)] for names, rate in where),
+            key="all_places",
+            most=6,
+        )
+    section("Examples")
+    typical = examples(view.warehouse, view.scope, found)
+    if not typical:
+        st.caption("No text is stored for this type.")
+    for example in typical:
+        with st.container(border=True):
+            _example(example)
+
+
+def _summary(found: FailureType) -> None:
+    state = markup.badge(found.state) + " " if found.state else ""
+    markup.show(
+        tag("h1", sentence(found.title)),
+        tag("p", state, explain(found.standing) if found.standing else "", style="margin:.4em 0"),
+        markup.facts(
+            markup.category(found.category),
+            found.since and sentence(f"since {found.since}"),
+            f"first seen {fmt.day_name(found.first_seen)}",
+            f"last seen {fmt.day_name(found.last_seen)}",
+        ),
+    )
+    cards = {
+        "Share of failures": (found.share, found.count),
+        **{
+            label: (Rate(count, found.count).value, count)
+            for label, count in (
+                ("Recovered", found.recovered),
+                ("Repair would mend", found.repairable),
+                ("Silent", found.silent),
+            )
+        },
+    }
+    for column, (label, (value, count)) in zip(st.columns(4), cards.items(), strict=True):
+        calls = fmt.counted(count, "call")
+        column.metric(label, fmt.percent(value), delta_description=calls, border=True)
+
+
+def _example(example: Example) -> None:
+    call, failed, fixed = example.call, example.failed, example.fixed
+    if fixed is not None:
+        after = tag("div", attempts.verdict(fixed), attempts.output(fixed, context=200))
+    elif failed.ok:
+        after = markup.facts("The parser accepted this reply, so nothing was retried.")
+    elif call.outcome == "recovered":
+        after = markup.facts("It was repaired locally, with no further request.")
+    else:
+        retried = len(call.attempts) > 1
+        after = markup.facts("No later attempt was accepted." if retried else "It was not retried.")
+    before = tag("div", attempts.verdict(failed), attempts.output(failed, context=200))
+    markup.show(
+        markup.facts(attempts.moment(call), call.chain), tag("div", before, after, kind="pair")
+    )

@@ -1,0 +1,85 @@
+"""Failure types, ranked."""
+
+import streamlit as st
+
+from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.failure_types import FailureType, failure_types
+from parsewatch.analysis.overview import provider_errors
+from parsewatch.analysis.periods import week_name
+from parsewatch.dashboard import markup
+from parsewatch.dashboard.markup import dim, sentence, tag
+from parsewatch.dashboard.view import View, section
+
+_A_PAGE = 15
+
+
+def show(view: View) -> None:
+    view.heading("Failure types")
+    types = failure_types(view.warehouse, view.scope)
+    if not types:
+        st.success("No failure has been recorded for these filters.")
+    else:
+        _ranking(view, types)
+    if errors := provider_errors(view.warehouse, view.scope):
+        section("Provider errors", "Requests that got no response. They count in no rate above.")
+        markup.table(
+            ["Category", "What to do", "Attempts"],
+            (
+                [
+                    markup.category(name),
+                    sentence(fmt.category_of(name).fix),
+                    markup.number(f"{n:,}"),
+                ]
+                for name, n in errors.items()
+            ),
+        )
+
+
+def _ranking(view: View, types: list[FailureType]) -> None:
+    failures = sum(each.count for each in types)
+    st.caption(
+        f"{fmt.counted(failures, 'failure')}, grouped by the fix that would cure them."
+        f" States are those of {week_name(view.period.end)}."
+    )
+    if any(each.id is None for each in types):
+        st.info("The newest findings are shown by category until `parsewatch analyze` has run.")
+    states = sorted({each.state for each in types if each.state})
+    if chosen := st.pills(
+        "State", states, format_func=str.capitalize, label_visibility="collapsed"
+    ):
+        types = [each for each in types if each.state == chosen]
+    rows = st.container(gap="xsmall")
+    pages = -(-len(types) // _A_PAGE)
+    page = st.pagination(pages) if pages > 1 else 1
+    for each in types[(page - 1) * _A_PAGE : page * _A_PAGE]:
+        with rows.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
+            markup.show(_row(each))
+            view.link(each)
+
+
+def _row(each: FailureType) -> str:
+    where = fmt.listed([fmt.name(chain) for chain in each.chains], 2)
+    silent = each.silent and f"{fmt.share(each.silent / each.count)} silent"
+    mended = each.repairable and f"repair would mend {fmt.share(each.repairable_share)}"
+    return tag(
+        "div",
+        tag(
+            "div",
+            tag("p", markup.dot(each.category), tag("b", sentence(each.title))),
+            markup.facts(
+                where or f"last seen {fmt.day_name(each.last_seen)}",
+                each.since and sentence(f"since {each.since}"),
+                silent or None,
+                mended or None,
+            ),
+        ),
+        tag("div", markup.badge(each.state) if each.state else ""),
+        tag(
+            "div",
+            tag("p", tag("b", fmt.percent(each.share)), dim(" of failures")),
+            markup.facts(fmt.counted(each.count, "call")),
+            kind="number",
+        ),
+        markup.sparkline(each.sparkline, markup.family_color(each.category)),
+        kind="ranked",
+    )

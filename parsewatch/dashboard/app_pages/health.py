@@ -1,0 +1,74 @@
+"""Whether records are arriving, and what to show when there are none."""
+
+import streamlit as st
+from rich.filesize import decimal
+
+from parsewatch.analysis import formatting as fmt
+from parsewatch.collector.health import Health, check_health
+from parsewatch.dashboard import markup
+from parsewatch.dashboard.markup import number, sentence, tag
+from parsewatch.dashboard.view import View, section
+from parsewatch.settings import ParsewatchError
+from parsewatch.warehouse import Warehouse
+
+
+def show(view: View) -> None:
+    view.heading("Collector health", dated=False)
+    state = check_health(view.warehouse)
+    _problems(state)
+    if not state.problems:
+        st.success("No problems found.", icon=":material/check_circle:")
+    last = state.last_call
+    cards = {
+        "Last record": (f"{last:%H:%M} UTC", fmt.day_name(last)) if last else ("None", None),
+        "Waiting in this host's spool": (
+            fmt.counted(state.spool_files, "file"),
+            decimal(state.spool_bytes),
+        ),
+        "Dropped": (fmt.number(sum(state.drops.values())), f"{state.calls:,} stored"),
+        "Size": (decimal(state.size_bytes), f"grows {decimal(state.growth_bytes_a_day)} a day"),
+    }
+    for column, (label, (value, note)) in zip(st.columns(len(cards)), cards.items(), strict=True):
+        column.metric(label, value, delta_description=note, border=True)
+    if state.drops:
+        section("Dropped records")
+        rows = ([reason.capitalize(), number(f"{n:,}")] for reason, n in state.drops.items())
+        markup.table(["Reason", "Records"], rows)
+    section("Details")
+    keys = [f"{key} ({fmt.counted(calls, 'call')})" for key, calls in state.hash_keys.items()]
+    markup.table(
+        ["", ""],
+        [
+            ["Warehouse", tag("code", state.warehouse)],
+            ["Schema version", str(state.schema_version)],
+            ["Spool", tag("code", state.spool_folder)],
+            ["This host's hash key", state.hash_key_id],
+            ["Hash keys in the warehouse", ", ".join(keys) or "none"],
+        ],
+    )
+
+
+def _problems(state: Health) -> None:
+    for problem in state.problems:
+        markup.show(markup.badge("problem"), " ", sentence(problem))
+
+
+def show_empty(warehouse: Warehouse) -> None:
+    st.title("No calls yet", anchor=False)
+    st.markdown("Add these two lines to your app. Its calls appear here within seconds.")
+    st.code("import parsewatch\nparsewatch.watch()", language="python")
+    markup.show(
+        markup.facts(
+            "This dashboard reads "
+            + tag("code", warehouse.name)
+            + sentence(". If that is not your app's default, give it as `db=` or `PARSEWATCH_DB`.")
+        ),
+        markup.facts(sentence("To look around first, run `parsewatch demo`.")),
+    )
+    _problems(check_health(warehouse))
+
+
+def show_unreachable(error: ParsewatchError) -> None:
+    st.title("Cannot reach the warehouse", anchor=False)
+    markup.show(markup.text_block(str(error)))
+    st.markdown("This page tries again by itself. Collectors keep their records until then.")

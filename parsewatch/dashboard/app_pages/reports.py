@@ -1,0 +1,30 @@
+"""Read and download any week's report."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from parsewatch.analysis.periods import last_full_week, parse_week, week_name, weeks_with_calls
+from parsewatch.analysis.report import render, weekly_report
+from parsewatch.dashboard.view import View
+
+_FORMATS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
+
+
+def show(view: View) -> None:
+    view.heading("Reports", dated=False)
+    scope = replace(view.scope, start=None, end=None)
+    weeks = weeks_with_calls(view.warehouse, scope) or [last_full_week()]
+    latest = min(last_full_week(), view.period.end)
+    default = next((index for index, week in enumerate(weeks) if week <= latest), len(weeks) - 1)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        names = [week_name(week) for week in weeks]
+        name = st.selectbox("Week", names, default, key="week", bind="query-params", width=200)
+        report = weekly_report(view.warehouse, parse_week(name), scope)
+        texts = {ending: render(report, ending) for ending in _FORMATS.values()}
+        for label, ending in _FORMATS.items():
+            file_name = f"parsewatch-{name}.{ending}"
+            st.download_button(
+                label, texts[ending], file_name, on_click="ignore", icon=":material/download:"
+            )
+    st.iframe(texts["html"], height=900, alt="The weekly report")

@@ -1,0 +1,132 @@
+"""HTML in which recorded text stays text.
+
+Streamlit reads labels and headings as Markdown, which can load an image from anywhere. So
+recorded text is shown only through here, where all but `Markup` is escaped.
+"""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import streamlit as st
+from markupsafe import Markup, escape
+
+from parsewatch.analysis import formatting
+from parsewatch.analysis.rates import Rate
+from parsewatch.analysis.states import TROUBLE
+from parsewatch.diagnosis.taxonomy import FAMILIES
+
+STYLESHEET = Path(__file__).with_name("markup.css")
+_BAD = {*TROUBLE, "failed", "rejected", "silent", "came", "rose", "worse", "wasted"}
+_BAD |= {"high risk", "problem"}
+_GOOD = {"gone", "falling", "recovered", "repaired", "accepted", "went", "fell", "better", "in use"}
+
+
+class Number(Markup):
+    """A table cell that is set flush right."""
+
+
+def show(*parts: str) -> None:
+    # Streamlit strips the indentation that a body's lines have in common.
+    st.html(tag("div", *parts, kind="pw").replace("\n", Markup("&#10;")))
+
+
+def tag(name: str, *parts: str, kind: str = "", style: str = "") -> Markup:
+    attributes = Markup(' class="{}"').format(kind) if kind else Markup()
+    attributes += Markup(' style="{}"').format(style) if style else ""
+    return Markup("<{0}{1}>{2}</{0}>").format(name, attributes, Markup().join(parts))
+
+
+def sentence(text: str) -> Markup:
+    """A sentence of the analysis, in which backticks enclose recorded text."""
+    parts = text.split("`")
+    return Markup().join(
+        tag("code", part) if n % 2 else escape(part) for n, part in enumerate(parts)
+    )
+
+
+def dim(*parts: str) -> Markup:
+    return tag("span", *parts, kind="dim")
+
+
+def facts(*parts: str | None) -> Markup:
+    return tag("p", Markup(" · ").join(filter(None, parts)), kind="dim")
+
+
+def number(*parts: str) -> Number:
+    return Number(Markup().join(parts))
+
+
+def family_color(category: str) -> str:
+    return formatting.FAMILY_COLORS[formatting.category_of(category).family]
+
+
+def dot(category: str) -> Markup:
+    meaning = FAMILIES[formatting.category_of(category).family]
+    template = Markup('<span class="dot" style="background:{}" title="{}"></span>')
+    return template.format(family_color(category), meaning)
+
+
+def category(name: str) -> Markup:
+    return dot(name) + formatting.category_of(name).label
+
+
+def badge(word: str) -> Markup:
+    color = formatting.NEUTRAL_COLOR
+    if word in _BAD or word in _GOOD:
+        color = formatting.TROUBLE_COLOR if word in _BAD else formatting.GOOD_COLOR
+    style = f"color:color-mix(in srgb, {color} 78%, currentColor);background:{color}24"
+    return tag("span", word.capitalize(), kind="badge", style=style)
+
+
+def verdict(word: str) -> Markup:
+    """Nothing where the sentence beside it says that there is none."""
+    return Markup() if word == "not enough data" else badge(word) + " "
+
+
+def rate(value: Rate) -> Number:
+    """A rate beside its count."""
+    return number(formatting.percent(value.value), " ", dim(f"({value.count:,})"))
+
+
+def rate_bar(value: Rate, largest: float, color: str = formatting.NEUTRAL_COLOR) -> Number:
+    width = (value.value or 0) / (largest or 1)
+    return number(rate(value), tag("span", _block(f"width:{width:.0%}", color), kind="bar"))
+
+
+def sparkline(values: Sequence[float], color: str) -> Markup:
+    top = max(values, default=0) or 1
+    return tag("div", *(_block(f"height:{v / top:.0%}", color) for v in values), kind="spark")
+
+
+def _block(size: str, color: str) -> Markup:
+    return tag("i", style=f"{size};background:{color}")
+
+
+def text_block(before: str, marked: str | None = None, after: str = "") -> Markup:
+    return tag("div", before, "" if marked is None else tag("mark", marked), after, kind="text")
+
+
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], key: str = "", most: int = 15
+) -> None:
+    """With a key, a long table shows its first rows and a switch for the rest."""
+    body = list(rows)
+    if not body:
+        st.caption("Nothing in this range.")
+        return
+    place = st.container()
+    if key and len(body) > most and not st.toggle(f"Show all {len(body):,}", key=key):
+        body = body[:most]
+    kinds = ["number" if isinstance(cell, Number) else "" for cell in body[0]]
+
+    def row(name: str, cells: Sequence[str]) -> Markup:
+        return tag("tr", *(tag(name, c, kind=kind) for c, kind in zip(cells, kinds, strict=True)))
+
+    with place:
+        show(
+            tag(
+                "table",
+                row("th", headings) if any(headings) else "",
+                *(row("td", cells) for cells in body),
+            )
+        )

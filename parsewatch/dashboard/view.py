@@ -1,0 +1,55 @@
+"""What every page is given: the warehouse, the viewer's filters and the way to other pages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from parsewatch.analysis.failure_types import FailureType
+from parsewatch.analysis.formatting import day_name
+from parsewatch.analysis.periods import Period
+from parsewatch.warehouse import Scope, Warehouse
+
+
+@dataclass(frozen=True)
+class View:
+    warehouse: Warehouse
+    scope: Scope
+    period: Period
+    simulated: bool
+    pages: Mapping[str, StreamlitPage]
+
+    def heading(self, title: str | None, *, dated: bool = True) -> None:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if title:
+                st.title(title, anchor=False)
+            else:
+                st.page_link(self.pages["types"], label="All failure types", icon=":material/west:")
+                st.space("stretch")
+            if self.simulated:
+                st.badge("Simulated data", icon=":material/science:", color="gray")
+            if dated:
+                days = f"{day_name(self.period.start)} – {day_name(self.period.end)}, UTC"
+                st.caption(days, width="content")
+
+    def link(self, failure_type: FailureType) -> None:
+        st.page_link(
+            self.pages["type"],
+            label="Open",
+            icon=":material/chevron_right:",
+            icon_position="right",
+            query_params={"type": type_key(failure_type)},
+        )
+
+
+def type_key(failure_type: FailureType) -> str:
+    return str(failure_type.id or failure_type.category)
+
+
+def section(title: str, caption: str | None = None) -> None:
+    """Both are read as Markdown, so neither may hold recorded text."""
+    with st.container(gap=None):
+        st.subheader(title, anchor=False)
+        if caption:
+            st.caption(caption)

@@ -1,0 +1,165 @@
+"""The dashboard in Chromium."""
+
+import json
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from parsewatch import ParseWatch
+from parsewatch.warehouse import Warehouse
+from parsewatch.warehouse.failure_types import is_stale
+from tests.browser import PAGES, dashboard, wait_until_drawn
+from tests.support import DAY, cli, eventually, record
+from tests.systems import free_port, run_sql
+
+expect.set_options(timeout=60_000)
+
+UNIT = '{"name": "数据结构", "credit": "3学分"}'
+GOOD = '{"name": "数据结构", "credit": 3}'
+# Relative addresses, so that a fetch would reach only the test's own server.
+PLANTED = "![a](/planted.png)<img src=/planted2.png>[b](/planted3)**c**`</div>$x$"
+
+
+def fill(db, *records):
+    handler = ParseWatch(db=db)
+    for given in records:
+        handler.record(given)
+    assert handler.flush(60)
+
+
+def courses():
+    """Version one writes a unit in half of its replies, and version two never does."""
+    right = {"output": GOOD, "model": "small", "latency_ms": 400, "input_tokens": 50}
+    retried = [right | {"output": UNIT}, right | {"mechanism": "with_retry"}]
+    for number in range(120):
+        is_old = number < 60
+        yield record(
+            attempts=retried if is_old and number % 2 else [right],
+            input=f"课程 {number}",
+            prompt_version="one" if is_old else "two",
+            time=time.time() - 9 * DAY * is_old - 200 + number,
+        )
+    yield record("No.", chain="tickets", time=time.time() - 500)
+
+
+def visit(page, title):
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    expect(page.get_by_role("heading", name=title, level=1)).to_be_visible()
+    wait_until_drawn(page)
+    expect(page.get_by_test_id("stException")).to_have_count(0)
+    return page.get_by_test_id("stMain")
+
+
+def test_every_page_answers_its_question(db, page):
+    fill(db, *courses())
+    cli("analyze", "--db", db)
+    with dashboard(db) as server:
+        page.goto(server.address)
+        main = visit(page, "Overview")
+        expect(main).to_contain_text("90 of 121 calls")
+        expect(main).to_contain_text("The failure rate fell from 50.0% to 0%")
+
+        expect(visit(page, "Failure types")).to_contain_text("96.8% of failures")
+        main.get_by_role("link", name="Open").first.click()
+        expect(main.locator("mark").first).to_contain_text("3学分")
+        expect(main.locator(".pair").first).to_contain_text(GOOD)
+
+        expect(visit(page, "Chains").locator("tr", has_text="credit")).to_contain_text("25.0% (30)")
+        page.get_by_role("tab", name="Compare").click()
+        expect(main.locator("tr", has_text="carries a unit")).to_contain_text("Went")
+
+        expect(visit(page, "Retries")).to_contain_text("Retry 1 recovers 100% (30 of 30)")
+
+        expect(visit(page, "Calls").locator("details")).to_have_count(25)
+        newest = main.locator("summary").first.inner_text()
+        page.get_by_role("button", name="Older").click()
+        expect(main.locator("summary").first).not_to_have_text(newest)
+        page.get_by_label("Search").fill("课程 7")
+        page.keyboard.press("Enter")
+        expect(main.locator("details")).to_have_count(1)
+        main.locator("summary").click()
+        expect(main.locator(".text")).to_have_text([UNIT, GOOD])
+        page.get_by_role("button", name="Export").click()
+        with page.expect_download() as export:
+            page.get_by_role("button", name="JSON Lines").click()
+        assert json.loads(Path(export.value.path()).read_bytes())["outcome"] == "recovered"
+        page.keyboard.press("Escape")
+
+        visit(page, "Predictor").get_by_label("Output", exact=True).fill(UNIT)
+        page.get_by_role("button", name="Predict", exact=True).click()
+        expect(main).to_contain_text("Chance of failing")
+
+        visit(page, "Reports")
+        expect(main.frame_locator("iframe").locator("h1")).to_contain_text("Error taxonomy")
+        with page.expect_download() as report:
+            page.get_by_role("button", name="JSON").click()
+        assert json.loads(Path(report.value.path()).read_bytes())["calls"] >= 60
+
+        expect(visit(page, "Collector health")).to_contain_text("No problems found")
+
+
+def test_filters_live_in_the_url_and_follow_to_every_page(tmp_path, page):
+    fill(db := tmp_path / "w.db", *courses())
+    with dashboard(db) as server:
+        page.goto(f"{server.address}/?chain=course_info&range=7+days")
+        expect(visit(page, "Overview")).to_contain_text("60 of 60 calls")
+        expect(visit(page, "Chains")).not_to_contain_text("tickets")
+        visit(page, "Failure types").get_by_role("link", name="Open").click()
+        expect(page.get_by_role("heading", name="Examples")).to_be_visible()
+        assert "chain=course_info" in page.url
+        assert "range=7" in page.url
+
+
+def test_recorded_text_stays_text_and_a_viewer_needs_only_to_read(postgres, page):
+    db, role = postgres.new_database(), f"viewer_{uuid.uuid4().hex}"
+    schema = {"title": PLANTED, "type": "object", "properties": {PLANTED: {"type": "integer"}}}
+    attempt = {"output": json.dumps({PLANTED: f"3{PLANTED}"}), "error": PLANTED, "model": PLANTED}
+    attempts = [attempt, attempt | {"mechanism": PLANTED}]
+    names = {"chain": PLANTED, "app": PLANTED, "schema": schema, "attempts": attempts}
+    ages = [(0, PLANTED), (8, f"old {PLANTED}")] * 20
+    fill(db, *(record(**names, prompt_version=v, time=time.time() - d * DAY) for d, v in ages))
+    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    with dashboard(db.replace("postgres@", f"{role}@")) as server:
+        page.goto(server.address)
+        expect(visit(page, "Failure types")).to_contain_text("shown by category")
+        cli("analyze", "--db", db)
+        main = page.get_by_test_id("stMain")
+        expect(main).not_to_contain_text("shown by category")
+        main.get_by_role("link", name="Open").first.click()
+        expect(main.locator(".text").first).to_contain_text(PLANTED)
+        for title in PAGES.values():
+            visit(page, title)
+            if title in ("Overview", "Failure types", "Chains", "Retries", "Calls"):
+                expect(main).to_contain_text("![a](/planted.png)<img src=/planted2.png>")
+            if title == "Reports":
+                expect(main.frame_locator("iframe").locator("body")).to_contain_text("<img src=")
+            page.get_by_role("combobox", name="Chain", exact=True).click()
+            expect(page.get_by_role("option")).to_have_text([PLANTED])
+            page.keyboard.press("Escape")
+            for frame in page.frames:
+                assert frame.locator("[src*=planted], [href^='/planted']").count() == 0
+
+
+def test_an_empty_warehouse_says_how_to_attach_then_shows_and_analyses_calls(tmp_path, page):
+    with dashboard(db := tmp_path / "w.db") as server:
+        page.goto(server.address)
+        main = page.get_by_test_id("stMain")
+        expect(main).to_contain_text("parsewatch.watch()")
+        fill(db, record(UNIT))
+        expect(main).to_contain_text("0 of 1 calls")
+        eventually(lambda: not is_stale(Warehouse(db)))
+        expect(main).to_contain_text("carries a unit")
+        for title in PAGES.values():
+            visit(page, title)
+
+
+@pytest.mark.parametrize("path", ["", "calls"])
+def test_an_unreachable_warehouse_says_so(page, path):
+    with dashboard(f"postgresql://app:hunter2@127.0.0.1:{free_port()}/db") as server:
+        page.goto(f"{server.address}/{path}")
+        expect(page.get_by_role("heading", name="Cannot reach the warehouse")).to_be_visible()
+        expect(page.get_by_test_id("stException")).to_have_count(0)
+        assert "hunter2" not in page.content()
