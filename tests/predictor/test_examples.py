@@ -18,7 +18,7 @@ def test_routing_avoids_the_failures_with_a_minority_of_the_requests(capsys):
 
 def test_the_guard_stops_only_the_doomed_stream_and_does_so_early(capsys):
     passed, stopped = printed("streaming_guard.py", capsys).splitlines()
-    seen, whole = map(int, re.findall(r"\d+", stopped))
+    seen, whole = map(int, re.search(r"(\d+) of (\d+)", stopped).groups())
     assert passed.startswith("Let all")
     assert seen < whole / 4
     assert "quote" in stopped

@@ -142,7 +142,7 @@ def _coarsened(column: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each value as the nearest of a few. scikit-learn's own binning is slow with weights."""
     levels = np.unique(column)
     levels = levels[np.unique(np.linspace(0, len(levels) - 1, _LEVELS).round().astype(int))]
-    return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, column)]
+    return np.take(levels, np.searchsorted((levels[:-1] + levels[1:]) / 2, column))
 
 
 def _copy(nodes: Any, index: int) -> Node:

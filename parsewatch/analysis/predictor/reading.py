@@ -20,6 +20,7 @@ _SCHEMA_FAMILIES = ("shape.", "value.")
 _MENDED_BY_MORE_TEXT = ("shape.missing_field", "value.item_count")
 # The key that these miss may yet come.
 _SUSPECT = ("shape.key_mismatch", "shape.wrong_nesting", "shape.schema_echo")
+_READ_PAST_A_BREAK = 200
 
 _decode = json.JSONDecoder(strict=False).raw_decode
 _FENCE = re.compile(r"```([A-Za-z]{0,20})\s*")
@@ -97,6 +98,8 @@ def read_start(text: str, contract: Contract, masked: tuple[Finding, ...] | None
         )
     if state == "not begun":
         return Reading("open", lead, state)
+    if finding and finding.start is not None:  # A parser makes nothing of what follows a break.
+        text = text[: len(text) - len(payload) + finding.start + _READ_PAST_A_BREAK]
     whole = read_whole(text, contract, masked)
     if whole.verdict == "doomed":
         return Reading("doomed", lead, state, finding or whole.finding, payload)
@@ -127,7 +130,9 @@ def _syntax(payload: str) -> tuple[str, Finding | None]:
         rest = payload[error.pos :]
         if error.msg.startswith("Unterminated") or _HALF_A_TOKEN.fullmatch(rest):
             return "open", None
-        return "broken", Finding(_syntax_category(error.msg, payload[: error.pos], rest))
+        return "broken", Finding(
+            _syntax_category(error.msg, payload[: error.pos], rest), start=error.pos
+        )
     except (ValueError, RecursionError):  # a number too long, or nesting too deep
         return "broken", Finding("other")
     return "followed" if payload[end:].strip("` \t\r\n") else "closed", None
