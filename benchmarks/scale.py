@@ -1,0 +1,117 @@
+"""Commands and pages on a large warehouse: `python -m benchmarks.scale [--calls 10000000]`.
+
+Fills each database with simulated calls, or takes --db, which `benchmarks.writer --db` filled. A
+page is timed in Chromium from the click until it is drawn. The dashboard caches no query.
+"""
+
+import argparse
+import statistics
+import subprocess
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from benchmarks import databases
+from benchmarks.commands import peak_megabytes, timed
+from benchmarks.simulated import DAY, Traffic
+from benchmarks.writer import fill
+from parsewatch.warehouse import Warehouse
+from parsewatch.warehouse.calls import latest_calls
+from tests.browser import LAPTOP, PAGES, browser, dashboard, wait_until_drawn
+
+FILTERS = {
+    "6 weeks": "",
+    "all time": "range=All+time",
+    "one chain": "range=All+time&chain=chain_03",
+    "one model": "range=All+time&model=gpt-4o",
+}
+ROUNDS = 3
+# Timed in the page, so that Playwright's own round trips do not count.
+CLICK_AND_WAIT = """async (target) => {
+    const app = document.querySelector('[data-test-script-state]');
+    let started = false;
+    const watcher = new MutationObserver(() => { started = true; });
+    watcher.observe(app, {attributeFilter: ['data-test-script-state']});
+    const began = performance.now();
+    target.click();
+    do await new Promise(requestAnimationFrame);
+    while (!started || app.dataset.testScriptState !== 'notRunning'
+        || document.querySelector('[data-stale=true], [data-testid=stSkeleton]'));
+    await new Promise(requestAnimationFrame);
+    watcher.disconnect();
+    return (performance.now() - began) / 1000;
+}"""
+
+
+def commands(db, calls):
+    def show(label, *arguments):
+        seconds, megabytes = timed(*arguments)
+        print(f"  {label}: {seconds:.2f} s, {megabytes:.0f} MB")
+
+    warehouse = Warehouse(db)
+    show("analyze, in full", "analyze", "--retrain", "--db", db)
+    fill(warehouse, calls // 90, time.time() - DAY, time.time(), Traffic(seed=time.time()))
+    show("analyze, a further day", "analyze", "--db", db)
+    show("report", "report", "--db", db)
+    show("check", "check", "--db", db)
+    show("find", "find", "--hash", latest_calls(warehouse, limit=1)[0].input_hash, "--db", db)
+    show("doctor", "doctor", "--db", db)
+    show("--help", "--help")
+
+
+def visit_each(page):
+    targets = {
+        title: page.get_by_test_id("stSidebarNav").get_by_role("link", name=title)
+        for title in reversed(PAGES.values())
+    }
+    further = {
+        "Failure types": ("A type", page.get_by_role("link", name="Open").first),
+        "Chains": ("Compare", page.get_by_role("tab", name="Compare")),
+    }
+    for title, target in targets.items():
+        for name, clicked in [(title, target), *([further[title]] if title in further else [])]:
+            yield name, clicked.evaluate(CLICK_AND_WAIT)
+            assert page.get_by_test_id("stException").count() == 0
+            page.wait_for_timeout(200)
+
+
+def pages(db):
+    with browser() as chromium:
+        page, began = chromium.new_page(viewport=LAPTOP), time.perf_counter()
+        with dashboard(db, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+            print(f"  server up: {time.perf_counter() - began:.2f} s")
+            for label, query in FILTERS.items():
+                began = time.perf_counter()
+                page.goto(f"{server.address}/?{query}")
+                wait_until_drawn(page)
+                times = {"loading the app anew": [time.perf_counter() - began]}
+                page.wait_for_timeout(5_000)  # for the dashboard's own analysis to end
+                for _ in range(ROUNDS):
+                    for name, seconds in visit_each(page):
+                        times.setdefault(name, []).append(seconds)
+                medians = (f"{name} {statistics.median(each):.2f}" for name, each in times.items())
+                print(f"  {label} (s): {', '.join(medians)}")
+            status = Path(f"/proc/{server.pid}/status").read_text()
+            print(f"  server's peak: {peak_megabytes(status):.0f} MB")
+
+
+def main():
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--calls", type=int, default=10_000_000)
+    options.add_argument("--db")
+    options.add_argument("--only", choices=["commands", "pages"])
+    given = options.parse_args()
+    with nullcontext({"given": given.db}) if given.db else databases.both() as warehouses:
+        for name, db in warehouses.items():
+            if not given.db:
+                end = time.time() - DAY
+                fill(Warehouse(db), given.calls, end - 90 * DAY, end, Traffic())
+            print(f"{name}, {Warehouse(db).totals('calls')[0]['calls']:,} calls")
+            if given.only != "pages":
+                commands(db, given.calls)
+            if given.only != "commands":
+                pages(db)
+
+
+if __name__ == "__main__":
+    main()
