@@ -111,7 +111,7 @@ def _parse_function(parser: Any) -> Callable[[Attempt], Any]:
     if callable(parser):
         return lambda attempt: parser(attempt.output)
     raise ParsewatchError(
-        f"Replay needs an output parser, a pydantic class or a function, not {type(parser).__name__}."
+        f"Replay needs a parser, a pydantic class or a function, not {type(parser).__name__}."
     )
 
 

@@ -193,7 +193,8 @@ def _stored_attempt(attempt: _Attempt) -> Attempt:
             optional_name(f.field),
             f.start,
             f.end,
-            *map(clean_name, (f.shape, f.detail)),
+            clean_name(f.shape),
+            clean_name(f.detail),
         )
         for f in attempt.findings or ()
     )

@@ -131,7 +131,7 @@ def recovery_curve(economics: RetryEconomics, unit: str, costs: Sequence[float])
         240,
         f"Success against {unit}",
         xAxis={"type": "value", "name": unit, "nameLocation": "middle", "nameGap": 28},
-        yAxis=_PERCENT | {"min": max(0, int(20 * successes[0] - 0.5) / 20), "max": 1},
+        yAxis=_PERCENT | {"scale": True, "max": 1, "splitNumber": 4},
         grid=_GRID | {"top": 12, "right": 56, "bottom": 28},
     )
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,9 +90,14 @@ def show(*, login_required: bool) -> None:
 
 
 def _show_page() -> _State:
+    view: View
+
+    def draw(page: Callable[[View], None]) -> None:
+        page(view)
+
     pages = {
         path: st.Page(
-            lambda page=page: page(view),  # type: ignore[misc]
+            partial(draw, page),
             title=title,
             icon=f":material/{icon}:",
             url_path=path,
@@ -105,6 +111,7 @@ def _show_page() -> _State:
         health.show_empty(warehouse)
         return state
     with st.sidebar, st.container(gap="xsmall"):
+        st.space("xxsmall")
         scope = filters.choose(warehouse, Period.of(warehouse, Scope()))
     view = View(warehouse, scope, Period.of(warehouse, scope), is_simulated(warehouse), pages)
     current.run()

@@ -7,9 +7,9 @@ from parsewatch.warehouse.connection import Warehouse
 
 
 def get_property(connection: Connection, name: str) -> str | None:
-    return connection.scalar(
-        select(tables.properties.c.value).where(tables.properties.c.name == name)
-    )
+    query = select(tables.properties.c.value).where(tables.properties.c.name == name)
+    value: str | None = connection.scalar(query)
+    return value
 
 
 def set_property(connection: Connection, name: str, value: str) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
@@ -24,12 +25,14 @@ from parsewatch.healing import heal
 from parsewatch.settings import ParsewatchError
 
 APP = "demo"
-CALLS = 9_000
+CALLS = 8_000
 _DAY = 86_400
 _WEEK = 7 * _DAY
 _A_MONDAY = 4 * _DAY
 _CALLS_A_DAY_BY_WEEKDAY = (10, 11, 11, 10, 9, 6, 6)
 _DELIVERY_SECONDS = 120
+# Its multiples spread evenly, so a few thousand calls show rates that chance would blur.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class _Era(NamedTuple):
@@ -58,7 +61,8 @@ def _story(world: World, last_week: float) -> list[_Chain]:
 
     def courses(instructions: str) -> Runnable[Any, Any]:
         parser = PydanticOutputParser(pydantic_object=tasks.CourseInfo)
-        return (_prompt(instructions) | small | parser).with_retry(wait_exponential_jitter=False)
+        chain = _prompt(instructions) | small | parser
+        return chain.with_retry(stop_after_attempt=4, wait_exponential_jitter=False)
 
     def invoices(model: SimulatedModel) -> Runnable[Any, Any]:
         prompt = _prompt("Extract the invoice as JSON: vendor, total, lines (item, qty), note.")
@@ -83,9 +87,9 @@ def _story(world: World, last_week: float) -> list[_Chain]:
         _Era(last_week, tickets, relapse),
     ]
     return [
-        _Chain("course_info", 0.56, tasks.course, prompt_change),
-        _Chain("invoice_lines", 0.24, tasks.invoice, model_swap),
-        _Chain("ticket_triage", 0.20, tasks.ticket, comeback),
+        _Chain("course_info", 0.60, tasks.course, prompt_change),
+        _Chain("invoice_lines", 0.22, tasks.invoice, model_swap),
+        _Chain("ticket_triage", 0.18, tasks.ticket, comeback),
     ]
 
 
@@ -103,11 +107,13 @@ def play(db: str, advance: Callable[[], None]) -> None:
     now, world = time.time(), World(Random(0))
     chains = _story(world, last_week=now - (now - _A_MONDAY) % _WEEK - _WEEK)
     handler = ParseWatch(db=db, app=APP, clock=lambda: world.now)
+    counts = {chain.name: count() for chain in chains}
     for moment in _moments(now):
         (chain,) = world.chance.choices(chains, [chain.share for chain in chains])
         era = [era for era in chain.eras if era.since <= moment][-1]
         text, world.answer = chain.request(world.chance)
         world.now, world.faults, world.last_fault = moment, era.faults, None
+        world.draw = next(counts[chain.name]) * _GOLDEN_RATIO % 1
         with suppress(OutputParserException, RateLimitError):
             metadata = {"parsewatch_chain": chain.name}
             era.runnable.invoke({"text": text}, {"callbacks": [handler], "metadata": metadata})

@@ -1,8 +1,10 @@
 """A seeded stand-in for a model: it knows the right answer, and spoils it at set rates."""
 
 import json
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import accumulate
 from random import Random
 from typing import Any
 
@@ -35,14 +37,16 @@ class World:
     now: float = 0.0
     answer: Answer = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
+    draw: float = 0.0
+    """From 0 to 1. It picks the first response's fault."""
     last_fault: Fault | None = None
 
     def next_fault(self) -> Fault | None:
         if self.last_fault is not None:
             repeats = self.chance.random() < self.last_fault.repeats
             return self.last_fault if repeats else None
-        rates = [fault.rate for fault in self.faults]
-        return self.chance.choices([*self.faults, None], [*rates, 1 - sum(rates)])[0]
+        bounds = list(accumulate(fault.rate for fault in self.faults))
+        return [*self.faults, None][bisect(bounds, self.draw)]
 
 
 def as_json(answer: Answer) -> str:

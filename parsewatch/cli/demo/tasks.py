@@ -63,14 +63,14 @@ _COURSES = [
     *(("中国近代史", "历史学院"), ("微观经济学", "经济学院"), ("学术英语", "外国语学院")),
 ]
 COURSE_FAULTS = [
-    Fault(0.064, 0.45, _with("credit", "{}学分", "{} 学分")),
-    Fault(0.020, 0.45, _with("hours", "{}学时")),
-    Fault(0.056, 0.93, _with("department", None)),
-    Fault(0.030, 0.20, lambda answer, _: as_json(answer).replace(", ", "，")),
-    Fault(0.006, 0.30, _with("exam", "闭卷{}", "期末{}")),
-    Fault(0.004, 0.30, _renamed("name", "课程名称")),
+    Fault(0.088, 0.30, _with("credit", "{}学分")),
+    Fault(0.021, 0.30, _with("hours", "{}学时")),
+    Fault(0.073, 0.95, _with("department", None)),
+    Fault(0.039, 0.20, lambda answer, _: as_json(answer).replace(", ", "，")),
+    Fault(0.003, 0.30, _with("exam", "闭卷{}", "期末{}")),
+    Fault(0.002, 0.30, _renamed("name", "课程名称")),
 ]
-PREAMBLE = Fault(0.042, 0.35, lambda answer, _: f"好的，提取结果如下：\n{as_json(answer)}")
+PREAMBLE = Fault(0.058, 0.35, lambda answer, _: f"好的，提取结果如下：\n{as_json(answer)}")
 
 
 def invoice(chance: Random) -> tuple[str, Answer]:

@@ -76,7 +76,7 @@ def _export(place: st.delta_generator.DeltaGenerator, calls: Callable[[], Iterab
 
 
 def _pages(question: object, read: Callable[[Call | None], list[Call]]) -> None:
-    """Each page starts after the last call of the one before, so new calls shift none but the first."""
+    """Each page starts after a known call, so new calls shift none but the first."""
     if st.session_state.get("question") != question:
         st.session_state.question, st.session_state.starts = question, [None]
     starts = st.session_state.starts

@@ -1,19 +1,22 @@
 """How things stand, and what needs attention."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import type_alerts
 from parsewatch.analysis.changes import Change, changes
+from parsewatch.analysis.comparison import SIGNIFICANCE
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import Headline, headline, trend
-from parsewatch.analysis.rates import Rate
+from parsewatch.analysis.rates import Rate, shift
 from parsewatch.dashboard import charts, markup
 from parsewatch.dashboard.markup import dim, sentence, tag
 from parsewatch.dashboard.view import View, section
 
+_Color = Literal["normal", "inverse", "off"]
 _MOST_ITEMS = 4
 _MOST_CHANGES = 3
 
@@ -47,44 +50,59 @@ def show(view: View) -> None:
         _changes(view, marked)
 
 
+class _Card(NamedTuple):
+    label: str
+    value: str
+    change: str
+    color: _Color
+    note: str
+
+
+def _rate_card(label: str, now: Rate, before: Rate, color: _Color) -> _Card:
+    """A change that chance explains stays grey."""
+    is_real = shift([(before, now)]).exceeds(SIGNIFICANCE)
+    return _Card(
+        label,
+        fmt.percent(now.value),
+        fmt.points(now.value, before.value),
+        color if is_real else "off",
+        f"{fmt.compact(now.count)} of {fmt.compact(now.total)} calls",
+    )
+
+
+def _cost_card(label: str, value: str, spent: float, before: float, whole: float, of: str) -> _Card:
+    """Grey, since more traffic costs more without anything being wrong."""
+    note = f"{fmt.percent(spent / whole)} of {of}" if whole else "none recorded"
+    return _Card(label, value, fmt.growth(spent, before), "off", note)
+
+
 def _headline(totals: Headline) -> None:
-    now, before = totals.now, totals.before
-    rates: list[tuple[str, Rate, Rate, bool]] = [
-        ("Success before retries", now.success_before_retries, before.success_before_retries, True),
-        ("Success after retries", now.success_after_retries, before.success_after_retries, True),
-        ("Silent failures", now.silent_rate, before.silent_rate, False),
-    ]
+    now, was = totals.now, totals.before
+    tokens = (now.retry_tokens, was.retry_tokens, now.retry_token_share.total, "tokens")
+    time = (now.retry_ms, was.retry_ms, now.latency_ms, "model time")
     cards = [
-        (
-            label,
-            fmt.percent(rate.value),
-            fmt.points(rate.value, was.value),
-            up_is_good,
-            f"{fmt.compact(rate.count)} of {fmt.compact(rate.total)} calls",
-        )
-        for label, rate, was, up_is_good in rates
-    ]
-    tokens = fmt.compact(now.retry_tokens), fmt.growth(now.retry_tokens, before.retry_tokens)
-    time = fmt.duration(now.retry_ms), fmt.growth(now.retry_ms, before.retry_ms)
-    token_note = time_note = "none recorded"
-    if now.retry_token_share.total:
-        token_note = f"{fmt.percent(now.retry_token_share.value)} of tokens"
-    if now.latency_ms:
-        time_note = f"{fmt.percent(now.retry_ms / now.latency_ms)} of model time"
-    cards += [
-        ("Tokens on retries", *tokens, False, token_note),
-        ("Time on retries", *time, False, time_note),
+        _rate_card(
+            "Success before retries",
+            now.success_before_retries,
+            was.success_before_retries,
+            "normal",
+        ),
+        _rate_card(
+            "Success after retries", now.success_after_retries, was.success_after_retries, "normal"
+        ),
+        _rate_card("Silent failures", now.silent_rate, was.silent_rate, "inverse"),
+        _cost_card("Tokens on retries", fmt.compact(now.retry_tokens), *tokens),
+        _cost_card("Time on retries", fmt.duration(now.retry_ms), *time),
     ]
     with st.container(gap="xsmall"):
         for column, card in zip(st.columns(len(cards), gap="xsmall"), cards, strict=True):
-            label, value, change, up_is_good, note = card
             with column.container(border=True, gap="xxsmall", height="stretch"):
-                delta = None if change == fmt.NO_VALUE else change
-                st.metric(label, value, delta, "normal" if up_is_good else "inverse")
-                markup.show(dim(note))
-        if before.calls:
+                delta = None if card.change == fmt.NO_VALUE else card.change
+                st.metric(card.label, card.value, delta, card.color)
+                markup.show(dim(card.note))
+        if was.calls:
             days = fmt.counted(totals.period.days, "day")
-            st.caption(f"Changes are against the {days} before, with {before.calls:,} calls.")
+            st.caption(f"Changes are against the {days} before, with {was.calls:,} calls.")
 
 
 def _attention(view: View, types: Sequence[FailureType]) -> None:
@@ -116,4 +134,9 @@ def _changes(view: View, marked: Sequence[Change]) -> None:
         markup.show(
             tag("p", markup.verdict(effect.verdict), sentence(change.summary)),
             markup.facts(fmt.day_name(change.day), effect.summary),
+            *(
+                markup.facts(sentence(f"{each.movement.capitalize()}: {each.title}"))
+                for each in effect.types[:2]
+                if each.movement in ("went", "came")
+            ),
         )

@@ -23,9 +23,10 @@ def show(view: View) -> None:
         st.info("No predictor is trained yet. `parsewatch analyze` trains one.")
         return
     latest = versions[0]
+    day = fmt.day_name(datetime.fromtimestamp(latest.time, UTC))
     section(
         "Quality against the baseline",
-        f"Version {latest.version}, trained on {fmt.day_name(datetime.fromtimestamp(latest.time, UTC))}"
+        f"Version {latest.version}, trained on {day}"
         " for all chains, and judged on the latest calls, which it had not seen. The baseline is"
         " the past rate of the chain and model.",
     )

@@ -5,10 +5,10 @@ from dataclasses import replace
 import streamlit as st
 
 from parsewatch.analysis.periods import last_full_week, parse_week, week_name, weeks_with_calls
-from parsewatch.analysis.report import render, weekly_report
+from parsewatch.analysis.report import Format, render, weekly_report
 from parsewatch.dashboard.view import View
 
-_FORMATS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
+_FORMATS: dict[str, Format] = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 
 
 def show(view: View) -> None:
