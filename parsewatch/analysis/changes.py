@@ -16,7 +16,7 @@ Kind = Literal["prompt_version", "model"]
 
 _KINDS: dict[Kind, str] = {"prompt_version": "prompt", "model": "model"}
 _MEMORY = 5 * WEEK
-_COMPARED_DAYS = 7
+_COMPARED_DAYS = 14
 _LEAST_CALLS_TO_RETURN = 10
 
 

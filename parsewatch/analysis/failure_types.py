@@ -4,16 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
 
 from parsewatch.analysis import formatting
-from parsewatch.analysis.periods import DAY, Period, monday_of
+from parsewatch.analysis.periods import DAY, WEEK, Period, monday_of
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.states import Standing, State, standings
-from parsewatch.analysis.titles import TypeKey, by_type, description
+from parsewatch.analysis.titles import TypeKey, by_type, description, type_key
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.dimensions import OTHER
-from parsewatch.warehouse.failure_types import Slice, count_typed, read_signatures, read_slices
+from parsewatch.warehouse.failure_types import (
+    Slice,
+    count_typed,
+    first_and_last_days,
+    read_signatures,
+    read_slices,
+)
 
 _MEASURES = ("calls", "silent", "recovered", "repairable", "tokens", "retry_tokens")
 _SOON_AFTER = 2 * DAY
@@ -103,49 +108,49 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
     # Shares and states depend on all types, so the scope's choice of them is applied last.
     whole = replace(period.limit(scope), types=None, category=None)
     history = replace(whole, start=None)
-    days_seen: defaultdict[TypeKey, dict[date, int]] = defaultdict(dict)
-    for row in warehouse.totals("findings", history, ["day", "type", "category"], ["calls"]):
-        if row["calls"]:
-            days_seen[row["type"] or row["category"]][row["day"]] = row["calls"]
-    sums = {
-        r["signature"]: r for r in warehouse.totals("findings", whole, ["signature"], _MEASURES)
-    }
+    rows = warehouse.totals("findings", whole, ["signature", "slice"], _MEASURES)
+    signatures = read_signatures(warehouse)
+    keys = {each.id: type_key(each) for each in signatures}
+    days_seen = _days_seen(warehouse, whole, period, keys)
+    counts: Counter[int] = Counter()
+    sums: defaultdict[TypeKey, Counter[str]] = defaultdict(Counter)
     places: defaultdict[TypeKey, Counter[int]] = defaultdict(Counter)
-    for row in warehouse.totals("findings", whole, ["type", "category", "slice"], ["calls"]):
+    for row in rows:
         if row["calls"]:
-            places[row["type"] or row["category"]][row["slice"]] = row["calls"]
+            key = keys[row["signature"]]
+            counts[row["signature"]] += row["calls"]
+            places[key][row["slice"]] += row["calls"]
+            sums[key].update({name: row[name] for name in _MEASURES})
     typed = {key: days for key, days in days_seen.items() if isinstance(key, int)}
     now, before = standings(warehouse, history, monday_of(period.end), typed)
-    step = period.step
-    responded = {
-        r[step]: r["responded"] for r in warehouse.totals("calls", whole, [step], ["responded"])
-    }
+    traffic = warehouse.totals("calls", whole, [period.step], ["responded"])
+    responded = Counter({row[period.step]: row["responded"] for row in traffic})
     slices = {each.id: each for each in read_slices(warehouse, history)}
-    counts = {signature: row["calls"] for signature, row in sums.items()}
-    failures, traffic = sum(counts.values()), sum(responded.values())
     chain_failures = _by_name(slices, "chain", *places.values())
+    failures = max(counts.total(), 1)
     by_chain: defaultdict[str, list[Slice]] = defaultdict(list)
     for each in slices.values():
         by_chain[each.chain].append(each)
 
     found = []
-    for key, signatures in by_type(read_signatures(warehouse)).items():
+    for key, members in by_type(signatures).items():
         if not (days := days_seen.get(key)):
             continue
-        total: dict[str, Any] = {
-            m: sum(sums[s.id][m] for s in signatures if s.id in sums) for m in _MEASURES
-        }
+        total, identity = sums[key], members[0].type
         chains = _by_name(slices, "chain", places[key])
         chain = next(iter(chains), "")
-        identity = signatures[0].type
         found.append(
             FailureType(
                 id=identity,
-                **vars(description(signatures, counts)),
-                share=total["calls"] / max(failures, 1),
-                rate=Rate(total["calls"], traffic),
-                count=total.pop("calls"),
-                **total,
+                **vars(description(members, counts)),
+                count=total["calls"],
+                share=total["calls"] / failures,
+                rate=Rate(total["calls"], responded.total()),
+                silent=total["silent"],
+                recovered=total["recovered"],
+                repairable=total["repairable"],
+                tokens=total["tokens"],
+                retry_tokens=total["retry_tokens"],
                 chains=chains,
                 models=_by_name(slices, "model", places[key]),
                 prompt_versions=_by_name(slices, "prompt_version", places[key]),
@@ -159,6 +164,25 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
             )
         )
     return sorted(found, key=lambda each: (-each.count, -each.last_seen.toordinal(), each.id or 0))
+
+
+def _days_seen(
+    warehouse: Warehouse, scope: Scope, period: Period, keys: Mapping[int, TypeKey]
+) -> dict[TypeKey, dict[date, int]]:
+    """Each type's calls by day, in the period and the week before its last.
+
+    Of earlier times only the first and last days are read, with no count.
+    """
+    start = min(period.start, monday_of(period.end) - WEEK)
+    seen: defaultdict[TypeKey, dict[date, int]] = defaultdict(dict)
+    earlier = first_and_last_days(warehouse, replace(scope, start=None, end=start - DAY))
+    for signature in earlier.keys() & keys:
+        seen[keys[signature]] |= dict.fromkeys(earlier[signature], 0)
+    by = ["day", "type", "category"]
+    for row in warehouse.totals("findings", replace(scope, start=start), by, ["calls"]):
+        if row["calls"]:
+            seen[row["type"] or row["category"]][row["day"]] = row["calls"]
+    return seen
 
 
 def _is_chosen(failure_type: FailureType, scope: Scope) -> bool:

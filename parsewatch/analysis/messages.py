@@ -7,6 +7,7 @@ The rest show by their variety: many messages that agree in all but their rare w
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from statistics import median_high
 
 from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.failure_types import Signature
@@ -18,13 +19,14 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|#)+|[<>=≤≥]")
 _VALUE = re.compile(
     rf"""(?<![^\W{_UNSPACED}])(?:'[^']*'|"[^"]*")|“[^”]*”|‘[^’]*’|「[^」]*」|《[^》]*》|«[^»]*»"""
-    r"|\[[^\[\]]*\]|\{[^{}]*\}"
+    r"|\[[^\[\]]*\]|\{[^{}]*\}|<value>"
 )
 _SAME_WORDING = 0.12
 """Cosine distance: about one word in twelve may differ."""
-_SAME_FRAME = 0.15
 _LEAST_VARIANTS = 5
-_LEAST_FRAME_SHARE = 0.3
+_FRAMES = ((_LEAST_VARIANTS, 0.7), (20, 0.3))
+"""How many variants make one rule, by the share of their words that they have in common. Five
+rules may well start with "must be", but hardly twenty."""
 
 
 def message_links(block: Sequence[Signature]) -> Iterator[tuple[int, Hashable]]:
@@ -34,7 +36,7 @@ def message_links(block: Sequence[Signature]) -> Iterator[tuple[int, Hashable]]:
     distinct = list(dict.fromkeys(wordings.values()))
     # Most runs meet no new wording, and need not wait for scikit-learn to load.
     is_new = not known.issuperset(distinct)
-    alike = _labels(distinct, _SAME_WORDING, 1, pairs=True) if is_new else {}
+    alike = _labels(distinct, 1, pairs=True) if is_new else {}
     by_field: defaultdict[str, list[Signature]] = defaultdict(list)
     for each in block:
         by_field[each.field].append(each)
@@ -55,11 +57,11 @@ def message_links(block: Sequence[Signature]) -> Iterator[tuple[int, Hashable]]:
 
 
 def wording(signature: Signature) -> Wording:
-    """A message's words, without its field's name, the rejected value and whatever it quotes."""
-    words = _tokens(_VALUE.sub(f" {_BLANK} ", signature.detail))
-    leaf = signature.field.rpartition(".")[2]
-    for known in (_tokens(signature.evidence), _tokens(leaf)):
-        words = _blanked(words, known)
+    """A message's words, without its field's name, what it quotes, and pieces of the value."""
+    value = signature.evidence if signature.field else ""
+    message = _VALUE.sub(f" {_BLANK} ", signature.detail)
+    message = _TOKEN.sub(lambda m: _BLANK if len(m[0]) > 2 and m[0] in value else m[0], message)
+    words = _blanked(_tokens(message), _tokens(signature.field.rpartition(".")[2]))
     folded = tuple(w for i, w in enumerate(words) if w != _BLANK or words[i - 1 : i] != (_BLANK,))
     return folded if set(folded) - {_BLANK} else _tokens(signature.detail) or (signature.detail,)
 
@@ -76,19 +78,23 @@ def _blanked(words: Wording, known: Wording) -> Wording:
     return words
 
 
-def _frames(wordings: Sequence[Wording]) -> dict[Wording, int]:
+def _frames(wordings: Sequence[Wording]) -> dict[Wording, Hashable]:
     """Labels for the wordings that differ from several others only in rare words."""
     frequency = Counter(word for words in wordings for word in set(words))
-    common = max(_LEAST_VARIANTS, len(wordings) / 8)
-    frames = {words: tuple(w for w in words if frequency[w] >= common) for words in wordings}
-    framed = [w for w, frame in frames.items() if len(frame) >= _LEAST_FRAME_SHARE * len(w)]
-    labels = _labels([frames[w] for w in framed], _SAME_FRAME, _LEAST_VARIANTS, pairs=False)
-    return {words: labels[frames[words]] for words in framed if frames[words] in labels}
+    frames = {}
+    for words in wordings:
+        # A rule's own words are in all its variants. A value's may recur, but far less.
+        common = max(_LEAST_VARIANTS, median_high(frequency[word] for word in words) / 2)
+        frames[words] = tuple(word for word in words if frequency[word] >= common)
+    found: dict[Wording, Hashable] = {}
+    for least, share in _FRAMES:
+        framed = [words for words, frame in frames.items() if len(frame) >= share * len(words)]
+        labels = _labels([frames[words] for words in framed], least, pairs=False)
+        found |= {w: (least, labels[frames[w]]) for w in framed if frames[w] in labels}
+    return found
 
 
-def _labels(
-    wordings: Sequence[Wording], distance: float, least: int, *, pairs: bool
-) -> dict[Wording, int]:
+def _labels(wordings: Sequence[Wording], least: int, *, pairs: bool) -> dict[Wording, int]:
     """The cluster of each wording that has `least` wordings, itself included, within reach."""
     if len(wordings) < max(least, 2):
         return {}
@@ -103,6 +109,6 @@ def _labels(
         ngram_range=(1, 2 if pairs else 1),
         binary=True,
     )
-    search = DBSCAN(eps=distance, min_samples=least, metric="cosine")
+    search = DBSCAN(eps=_SAME_WORDING, min_samples=least, metric="cosine")
     labels = search.fit_predict(vectorizer.fit_transform(copies), sample_weight=[*copies.values()])
     return {words: int(label) for words, label in zip(copies, labels, strict=True) if label >= 0}

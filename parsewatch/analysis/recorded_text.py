@@ -6,7 +6,8 @@ from collections.abc import Iterator
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MARKDOWN = re.compile(r"[\\*_\[\]<>|&~$#!]")
 _CHAT = str.maketrans({"@": "＠", "<": "‹", ">": "›", "&": "＆"})
-_LINK = re.compile(r"(?<=\w)\.(?=\w[^\W\d]|\d+\.\d)|:(?=\S)|\](?=[(\[])")
+_LINK = re.compile(r"(?<=\w)\.(?=\d*[^\W\d][\w-]|\d+\.\d)|:(?=\S)|\](?=[(\[])")
+_OUR_NAMES = {"parsewatch.repair", "parsewatch.watch()"}
 _LINK_LOOKALIKES = {".": "․", ":": "꞉", "]": "］"}
 
 
@@ -40,6 +41,8 @@ def chat(sentence: str) -> str:
     """Chat services find mentions and links even in plain text, so look-alikes stand in."""
 
     def defused(text: str) -> str:
+        if text in _OUR_NAMES:
+            return text
         return _LINK.sub(lambda match: _LINK_LOOKALIKES[match[0]], text.translate(_CHAT))
 
     return "".join(f"`{defused(text)}`" if recorded else text for text, recorded in parts(sentence))

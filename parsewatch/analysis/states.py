@@ -1,7 +1,7 @@
 """A failure type's state in a week."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
@@ -67,6 +67,9 @@ def standing(week: date, counts: Weekly, traffic: Weekly, types: int) -> Standin
         if baseline and moved([each], baseline).exceeds(_SAME_LEVEL):
             break
         baseline.append(each)
+    # Nor does it reach back to before the type came, or came back.
+    began = min(set(baseline) & set(seen), default=date.min)
+    baseline = [each for each in baseline if each >= began]
 
     state: State = "new"
     if seen:
@@ -89,9 +92,12 @@ def _total(weekly: Weekly, weeks: tuple[date, ...], chain: Chain) -> int:
 
 
 def standings(
-    warehouse: Warehouse, scope: Scope, week: date, days_seen: Mapping[int, Mapping[date, int]]
+    warehouse: Warehouse, scope: Scope, week: date, days_seen: Mapping[int, Collection[date]]
 ) -> tuple[dict[int, Standing], dict[int, Standing]]:
-    """Each type's standing in a week, and in the week before. `scope` ends within that week."""
+    """Each type's standing in a week, and in the week before.
+
+    `scope` ends within that week. `days_seen` has at least each type's last day before both.
+    """
     recent = week - (BASELINE_WEEKS + 1) * WEEK
     counts: defaultdict[int, dict[date, Counter[Chain]]] = defaultdict(dict)
 

@@ -8,6 +8,7 @@ from parsewatch.analysis.formatting import category_of, quoted
 from parsewatch.diagnosis.taxonomy import describe
 from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.failure_types import Signature
+from parsewatch.warehouse.ingest import EVIDENCE_CHARACTERS
 
 TypeKey = int | str
 """A type's id, or a category for its findings that have no type yet."""
@@ -27,10 +28,14 @@ class Description:
     evidence: str
 
 
+def type_key(signature: Signature) -> TypeKey:
+    return signature.type or signature.category
+
+
 def by_type(signatures: Iterable[Signature]) -> dict[TypeKey, list[Signature]]:
     groups: defaultdict[TypeKey, list[Signature]] = defaultdict(list)
     for each in signatures:
-        groups[each.type or each.category].append(each)
+        groups[type_key(each)].append(each)
     return groups
 
 
@@ -49,6 +54,7 @@ def description(signatures: Sequence[Signature], counts: Mapping[int, int]) -> D
     evidence = usual.evidence.strip()
     if usual.category == "shape.missing_field" or not evidence.strip(_BARE_PUNCTUATION):
         evidence = ""  # it would say nothing without the text around it
+    evidence += "…" * (len(usual.evidence) >= EVIDENCE_CHARACTERS and bool(evidence))
     detail = "" if usual.detail == OTHER else usual.detail
     title, fix = describe(usual.category, usual.shape, fields, detail, evidence)
     # Only a short value makes a title clearer.

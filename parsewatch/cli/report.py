@@ -41,7 +41,7 @@ def open_clustered(db: str | None) -> "Warehouse":
     warehouse = terminal.open_warehouse(db)
     if needs_clustering(warehouse):
         cluster(warehouse)
-    elif is_stale(warehouse) and not may_write(warehouse):
+    elif not may_write(warehouse) and is_stale(warehouse):
         say("The warehouse is read-only, so new failures are shown by category and have no state.")
     return warehouse
 

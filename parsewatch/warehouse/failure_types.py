@@ -66,6 +66,23 @@ def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
     return [Slice._make((*row[:5], as_date(row.first_day), row.responded)) for row in rows]
 
 
+def first_and_last_days(warehouse: Warehouse, scope: Scope) -> dict[int, tuple[date, date]]:
+    """For each signature that was a call's first finding in the scope."""
+    daily = tables.daily_findings.c
+    # Grouping by the start of the primary key needs no sort, and leaves few rows for the next.
+    seen = (
+        select(daily.day, daily.signature_id)
+        .where(*scope.day_conditions(daily.day), *scope.slice_conditions(daily.slice_id + 0))
+        .group_by(daily.day, daily.signature_id)
+        .having(func.max(daily.calls) > 0)
+        .subquery()
+    )
+    query = select(seen.c.signature_id, func.min(seen.c.day), func.max(seen.c.day))
+    with warehouse.reading() as connection:
+        rows = connection.execute(query.group_by(seen.c.signature_id)).all()
+    return {signature: (as_date(first), as_date(last)) for signature, first, last in rows}
+
+
 def is_stale(warehouse: Warehouse) -> bool:
     """Whether a signature has no type yet."""
     with warehouse.reading() as connection:

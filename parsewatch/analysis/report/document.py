@@ -4,7 +4,7 @@ In every text, backticks enclose what was recorded.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import explain
@@ -13,7 +13,8 @@ from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import category_of, number, percent, quoted, share
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.report.weekly import Fix, WeeklyReport
-from parsewatch.analysis.retries import RetryEconomics
+from parsewatch.analysis.retries import Retries, RetryEconomics
+from parsewatch.analysis.states import Standing
 
 MOST_ROWS = 15
 _EXAMPLE_CONTEXT = 100
@@ -47,7 +48,7 @@ class Card:
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: list[str | Table | Card] = field(default_factory=list)
+    blocks: list[str | Table | Card]
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def _taxonomy(report: WeeklyReport) -> Iterator[str | Table]:
         yield Table(("Category", "Id", ">Calls", ">Share", ">Rate", ">Week before"), rows)
     if report.provider_errors:
         errors = (
-            f"{category_of(c).label.lower()} {n:,}" for c, n in report.provider_errors.items()
+            f"{category_of(c).label.lower()} ({n:,})" for c, n in report.provider_errors.items()
         )
         yield f"Provider errors are counted apart, in attempts: {', '.join(errors)}."
 
@@ -135,7 +136,7 @@ def _movements(report: WeeklyReport) -> Iterator[str | Table]:
         yield "This is the first week on record, so every type is new."
         return
     rows = [
-        (Cell(state, state=True), _title(each), explain(each.standing))
+        (Cell(state, state=True), _title(each), _what_happened(each, each.standing))
         for state in _STATES
         for each in report.types
         if each.standing and each.state == state
@@ -145,6 +146,11 @@ def _movements(report: WeeklyReport) -> Iterator[str | Table]:
         yield "Some failures are not clustered yet and have no state. Run `parsewatch analyze`."
     elif not rows:
         yield "No type changed its state."
+
+
+def _what_happened(failure_type: FailureType, standing: Standing) -> str:
+    last = f" Last seen on {fmt.day_name(failure_type.last_seen)}."
+    return explain(standing) + last * (standing.state == "gone")
 
 
 def _fix(rank: int, fix: Fix) -> Card:
@@ -185,28 +191,30 @@ def _retries(report: WeeklyReport) -> Iterator[str | Table]:
     if not whole.curve:
         yield whole.reason
         return
-    steps = [
+    costs = (">Made", ">Recovered", ">Time each", ">Tokens each", ">List price")
+    steps = [(f"Retry {s.retry}", *_costs(s.retries), percent(s.success)) for s in whole.curve]
+    yield Table(("Attempt", *costs, ">Success up to here"), steps)
+    categories = [
         (
-            f"Retry {step.retry}",
-            number(step.retries.recovery.total),
-            Cell(share(step.retries.recovery.value), "other", step.retries.recovery.value),
-            percent(step.success),
-            fmt.duration(step.retries.latency_ms_each),
-            number(step.retries.tokens_each),
-            fmt.money(step.retries.cost),
+            Cell(category_of(name).label, category_of(name).family),
+            *_costs(retries),
+            Cell("wasted", state=True) if retries.is_wasted else "",
         )
-        for step in whole.curve
+        for name, retries in whole.by_category.items()
     ]
-    costs = (">Time each", ">Tokens each", ">List price")
-    yield Table(("Attempt", ">Made", ">Recovered", ">Success if all got it", *costs), steps)
+    yield from _table(("Retried after", *costs, ">Verdict"), categories)
     chains = [_chain(*pair) for pair in report.retries_by_chain.items() if pair[1].totals.rejected]
-    yield from _table(("Chain", ">Before", ">After", ">`max_retries`", "Why"), chains)
-    for name, retries in whole.wasted.items():
-        spent = f", for {fmt.compact(retries.tokens)} tokens" if retries.tokens else ""
-        yield (
-            f"Retrying is wasted on {category_of(name).label.lower()}: "
-            f"{retries.recovery.count:,} of {retries.recovery.total:,} recovered{spent}."
-        )
+    yield from _table(("Chain", ">Success before", ">After", ">`max_retries`", "Why"), chains)
+
+
+def _costs(retries: Retries) -> Sequence[str | Cell]:
+    return (
+        number(retries.recovery.total),
+        Cell(share(retries.recovery.value), "other", retries.recovery.value),
+        fmt.duration(retries.latency_ms_each),
+        number(retries.tokens_each),
+        fmt.money(retries.cost),
+    )
 
 
 def _chain(chain: str, economics: RetryEconomics) -> Sequence[str]:

@@ -15,6 +15,8 @@ from parsewatch.analysis.periods import today, week_name
 from parsewatch.analysis.report.weekly import WeeklyReport
 from parsewatch.analysis.states import TROUBLE
 
+_MOST_NAMED = 2
+
 
 def subtitle(report: WeeklyReport) -> str:
     parts = [f"{day_name(report.period.start)} to {day_name(report.period.end)}, UTC"]
@@ -64,7 +66,7 @@ def _first_fix(report: WeeklyReport) -> str:
         return "There is no failure to fix." if report.now.responded else ""
     first = report.fixes[0].failure_type
     advice = _first_sentence(first.fix)
-    return f"Fix this first: {first.summary[:-1]}; {advice[0].lower()}{advice[1:].rstrip('.')}."
+    return f"{first.summary[:-1]}; {advice[0].lower()}{advice[1:].rstrip('.')}."
 
 
 def _first_sentence(text: str) -> str:
@@ -74,14 +76,14 @@ def _first_sentence(text: str) -> str:
 
 def _movement(report: WeeklyReport) -> str:
     if report.is_first:
-        count = sum(bool(each.count) for each in report.types)
-        return f"Later weeks will be held against these {count:,} failure types." * (count > 1)
+        return "Later weeks will be compared with this one."
     if report.types and all(each.state is None for each in report.types):
         return "Run `parsewatch analyze` to see which failure types are new or rising."
     trouble = [each for each in report.types if each.state in TROUBLE]
     if not trouble:
         return "No failure type is new, rising or regressed."
-    named = listed([f"{each.title} ({each.state})" for each in trouble], 2)
+    named = "; ".join(f"{each.title}, {each.state}" for each in trouble[:_MOST_NAMED])
+    named += f"; and {len(trouble) - _MOST_NAMED:,} more" * (len(trouble) > _MOST_NAMED)
     needs = "needs" if len(trouble) == 1 else "need"
     return f"{counted(len(trouble), 'failure type')} {needs} attention: {named}."
 
@@ -96,7 +98,7 @@ def _retries(report: WeeklyReport) -> str:
         return f"`parsewatch.repair` would have mended {part} of the failures with no model call."
     price = f" ({money(retries.cost)})" if retries.cost else ""
     spent = f" for {compact(retries.tokens)} tokens{price}" if retries.tokens else ""
-    wasted = [category_of(name).label.lower() for name in report.retries.wasted]
-    advice = f"; stop retrying after: {listed(wasted)}" if wasted else ""
+    wasted = [f"“{category_of(name).label}”" for name in report.retries.wasted]
+    advice = f", but were wasted on {listed(wasted)}" if wasted else ""
     made = counted(retries.recovery.total, "retry", "retries")
     return f"{made} recovered {counted(retries.recovery.count, 'call')}{spent}{advice}."
