@@ -17,6 +17,7 @@ from parsewatch.settings import Database
 ERROR_KEYS = (
     *("error", "errors", "error_message", "last_error"),
     *("validation_error", "validation_errors", "parse_error", "parsing_error"),
+    *("valid", "is_valid"),
 )
 _KINDS: dict[str | None, Kind] = {"prompt": "prompt", "parser": "parser"}
 
@@ -54,7 +55,7 @@ class ParseWatch(BaseCallbackHandler):
         keys = (error_keys,) if isinstance(error_keys, str) else tuple(error_keys)
         recording: dict[str, Any] = {"app": app, "mask": mask, "store_text": store_text}
         self._recorder = Recorder(db=db, metrics=metrics, **recording)
-        self._arguments = recording | {
+        self._arguments: dict[str, Any] = recording | {
             "db": self._recorder.url,
             "metrics": bool(metrics),
             "clock": clock,

@@ -24,10 +24,9 @@ class _Watch:
         with self.lock:
             if self.bare_parses:
                 self.bare_parses.remove()
-            self.handler = handler
-            self.bare_parses = handler and BareParses(
-                handler.tracker, handler.options, handler.fail
-            )
+            self.handler, self.bare_parses = handler, None
+            if handler:
+                self.bare_parses = BareParses(handler.tracker, handler.options, handler.fail)
 
 
 _watch = _Watch()

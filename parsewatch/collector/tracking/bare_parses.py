@@ -12,6 +12,7 @@ from parsewatch.collector.tracking.peeking import ambient_run_id, bare_parse_id,
 from parsewatch.collector.tracking.runs import Options, Run
 from parsewatch.collector.tracking.tracker import Tracker
 
+_BASE: Any = BaseLLMOutputParser
 _METHODS = ("parse", "parse_result", "parse_with_prompt")
 
 
@@ -21,19 +22,19 @@ class BareParses:
     def __init__(self, tracker: Tracker, options: Options, fail: Callable[[Exception], None]):
         self._tracker, self._options, self._fail = tracker, options, fail
         self._is_applied = True
-        self._wrapped: list[tuple[type, str, Any]] = []
-        for cls in {*_descendants(BaseLLMOutputParser)}:
+        self._wrapped: list[tuple[Any, str, Any]] = []
+        for cls in {*_descendants(_BASE)}:
             self._wrap_class(cls)
 
-        def __init_subclass__(cls: type, **kwargs: Any) -> None:
-            super(BaseLLMOutputParser, cls).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+        def wrap_subclass(cls: Any, /, **kwargs: Any) -> None:
+            super(_BASE, cls).__init_subclass__(**kwargs)
             self._wrap_class(cls)
 
-        BaseLLMOutputParser.__init_subclass__ = classmethod(__init_subclass__)  # type: ignore[assignment,method-assign]
+        _BASE.__init_subclass__ = classmethod(wrap_subclass)
 
     def remove(self) -> None:
         self._is_applied = False
-        del BaseLLMOutputParser.__init_subclass__
+        del _BASE.__init_subclass__
         for cls, name, wrapper in self._wrapped:
             if cls.__dict__.get(name) is wrapper:  # or another library has wrapped it in turn
                 setattr(cls, name, wrapper.__wrapped__)
@@ -95,9 +96,9 @@ class BareParses:
                 self._fail(error)
 
 
-def _descendants(cls: type) -> Iterator[type]:
+def _descendants(cls: Any) -> Iterator[type]:
     yield cls
-    for subclass in type.__subclasses__(cls):
+    for subclass in cls.__subclasses__():
         yield from _descendants(subclass)
 
 

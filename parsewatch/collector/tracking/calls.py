@@ -41,12 +41,11 @@ def _call(group: list[tuple[Response, Verdict]]) -> Iterator[ObservedCall]:
         return
     attempts[0].mechanism = None
     first = group[0][0]
-    metadata = first.run.metadata
     rendering = first.request.rendering if first.request else None
-    version = metadata.get("prompt_version")
+    version = first.run.metadata.get("prompt_version")
     yield ObservedCall(
         time=first.time,
-        chain=str(metadata.get("parsewatch_chain") or "") or _given_name(first),
+        chain=chain_name(first.run, first.request.model_class if first.request else None),
         attempts=attempts,
         schema=schema,
         input=first.input,
@@ -63,7 +62,7 @@ def _attempt(response: Response, verdict: Verdict, is_last: bool) -> ObservedAtt
     return ObservedAttempt(
         output="\n".join([call.arguments for call in calls]) if calls else text,
         ok=ok,
-        error=None if ok else verdict.error,
+        error=verdict.error if ok is False else None,
         parser="provider" if verdict.parser == PLAIN_TEXT else verdict.parser,
         # A patch is not an instance of the schema, so the schema can find nothing in it.
         findings=() if ok and response.mechanism == "patch" else None,
@@ -91,10 +90,11 @@ def _model_name(response: Response) -> str | None:
     return response.reply.model or (response.request.model_class if response.request else None)
 
 
-def _given_name(response: Response) -> str | None:
-    """The nearest name that the user gave."""
-    model_class = response.request.model_class if response.request else None
-    run: Run | None = response.run
+def chain_name(innermost: Run, model_class: str | None = None) -> str | None:
+    """The one in the metadata, else the nearest name that the user gave."""
+    if stated := innermost.metadata.get("parsewatch_chain"):
+        return str(stated)
+    run: Run | None = innermost
     while run:
         if run.name and run.name != model_class and _is_given(run, run.name):
             return run.name

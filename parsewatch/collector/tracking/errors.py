@@ -43,6 +43,12 @@ def parse_error_in(error: BaseException) -> BaseException | None:
     return None
 
 
+def is_rejection_by_sdk(error: BaseException) -> bool:
+    """Whether a model's client validated the answer, as OpenAI's does. A garbled body is not."""
+    cause = parse_error_in(error)
+    return cause is not None and "JSONDecodeError" not in lineage(cause)
+
+
 def concerns(error: BaseException, text: str) -> bool:
     """Whether a parse error is about this text, not about other data that the same step handles."""
     if lineage(error) & _ABOUT_ANSWERS:

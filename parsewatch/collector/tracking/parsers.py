@@ -63,16 +63,11 @@ def _class_kind(cls: type) -> str:
     return "custom"
 
 
-def is_customised(parser: Any) -> bool:
-    """Whether its class parses in a way of its own, which the text alone does not foretell."""
-    cls = type(innermost(parser))
-    methods = (getattr(cls, name, None) for name in ("parse", "parse_result"))
-    return any(method and not method.__module__.startswith("langchain") for method in methods)
-
-
 def schema_of(parser: Any, tool_name: str | None = None) -> Any:
+    if stated := field(parser, "json_schema"):
+        return stated
     fields = getattr(innermost(parser), "__dict__", {})
-    for name in ("pydantic_object", "pydantic_schema", "json_schema"):
+    for name in ("pydantic_object", "pydantic_schema"):
         if schema := fields.get(name):
             return schema.get(tool_name, schema) if isinstance(schema, dict) else schema
     if isinstance(tools := fields.get("tools"), list):

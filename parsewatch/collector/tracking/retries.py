@@ -41,7 +41,7 @@ def _with_retry(fork: Run, new: Response, rejected: list[Response]) -> Response 
     # The whole branch runs again, so this may be the repeat of a neighbour that had succeeded.
     if any(old.prompt == new.prompt and old is not new for old in fork.tree.responses):
         return None
-    return next((old for old in earlier if _steps(old, fork) == _steps(new, fork)), None)
+    return next((old for old in earlier if _steps(old.call()[0], fork) == _steps(new, fork)), None)
 
 
 def _agent(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
@@ -184,7 +184,10 @@ def _steps(response: Response, fork: Run) -> list[str | None]:
 
 
 def _same_prompt(new: Response, rejected: list[Response]) -> Response | None:
-    return next((old for old in rejected if new.prompt and old.prompt == new.prompt), None)
+    for old in rejected if new.prompt else ():
+        if old.prompt == new.prompt or (old.previous and old.call()[0].prompt == new.prompt):
+            return old
+    return None
 
 
 def _asked_again(new: Response, rejected: list[Response]) -> Response | None:
@@ -195,22 +198,24 @@ def _asked_again(new: Response, rejected: list[Response]) -> Response | None:
 
 
 def _quotes(new: Response, old: Response) -> bool:
-    error = old.verdict.error if old.verdict else None
-    quotes = [old.reply.text.strip(), *(error.splitlines() if isinstance(error, str) else ())]
+    feedback = old.verdict.feedback if old.verdict else ""
+    first, again = old.call()[0].prompt or "", new.prompt or ""
     return any(
-        len(quote) >= _SHORTEST_QUOTE and quote in (new.prompt or "") and quote not in first.prompt
-        for first in old.call()[:1]
-        if first.prompt
-        for quote in quotes
+        len(quote) >= _SHORTEST_QUOTE and quote in again and quote not in first
+        for quote in (old.reply.text.strip(), *feedback.splitlines()[:_SEARCHED])
     )
 
 
 def _repeats_input(new: Response, old: Response) -> bool:
-    first = old.call()[0].input
-    if isinstance(first, list):
-        first = [item.get("content") if isinstance(item, dict) else item for item in first]
-    texts = [text for text in texts_in(first) if text]
-    return bool(texts) and all(_holds_whole(new.prompt or "", text) for text in texts)
+    """Whether the prompt holds the whole of the first input, among other words than before."""
+    first, again = old.call()[0], new.prompt or ""
+    if abs(len(again) - len(first.prompt or "")) < _SHORTEST_QUOTE:
+        return False
+    values = first.input
+    if isinstance(values, list):
+        values = [item.get("content") if isinstance(item, dict) else item for item in values]
+    texts = [text for text in texts_in(values) if text]
+    return bool(texts) and all(_holds_whole(again, text) for text in texts)
 
 
 def _holds_whole(prompt: str, text: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -33,6 +34,10 @@ class Tree(Struct, eq=False):
     is_open: bool = True
     open_runs: int = 0
     size_at_sweep: int = 0
+
+    def recent(self, count: int) -> list[Response]:
+        """Its latest responses, newest first."""
+        return [*islice(reversed(self.responses), count)]
 
 
 class Run(Struct, eq=False):
@@ -116,6 +121,8 @@ class Verdict(Struct):
     """The ones that were judged, in place of the text."""
     text: str | None = None
     """What was judged, where a step changed the model's text on the way."""
+    feedback: str = ""
+    """The error in the words in which the application may show it to the model."""
     suspect: bool = False
     """It counts as rejected if a retry follows."""
     repaired: bool = False

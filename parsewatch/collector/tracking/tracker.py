@@ -1,13 +1,15 @@
 """The table of open runs, which passes each event on to the rules that it concerns."""
 
-import os
 import sys
 from collections import deque
 from threading import RLock
 from time import monotonic
 from typing import Any
+from weakref import WeakValueDictionary
 
+from parsewatch import forks
 from parsewatch.collector.recorder import Recorder
+from parsewatch.collector.tracking.calls import chain_name
 from parsewatch.collector.tracking.errors import is_interruption
 from parsewatch.collector.tracking.ledger import SETTLE_SECONDS, Ledger
 from parsewatch.collector.tracking.peeking import ambient_run_id, bare_parse_id, field
@@ -20,8 +22,10 @@ from parsewatch.collector.tracking.verdicts import (
     models,
     parser_runs,
     steps,
+    streams,
     tools,
 )
+from parsewatch.collector.tracking.verdicts.unjudged import default_verdict
 
 MAX_OPEN_RUNS = 10_000
 _ABANDONED_KEPT = 32
@@ -35,6 +39,9 @@ class Tracker:
         self._recorder = recorder
         self.reset()
         recorder.tend(self.tend)
+
+    def __del__(self) -> None:
+        self._ledger.close_all()  # its last handler has been dropped
 
     def reset(self) -> None:
         # Re-entrant, because collecting an abandoned stream ends its runs in whatever is running.
@@ -78,6 +85,9 @@ class Tracker:
         self, run_id: Any, output: Any, error: BaseException | None = None, inputs: Any = None
     ) -> None:
         """`inputs` are those of a streamed run, which has none at its start."""
+        if inputs is not None and error is None and self.is_parsing(run_id):
+            # Outside the lock, as this runs the user's validators.
+            output, error = streams.final_parse(self._runs[run_id].runnable, inputs, output)
         with self._lock:
             run = self._runs.pop(run_id, None)
             if run is None:
@@ -95,6 +105,11 @@ class Tracker:
     def is_parsing(self, run_id: Any) -> bool:
         run = self._runs.get(run_id)
         return run is not None and run.kind == "parser"
+
+    def chain_name(self, run_id: Any) -> str | None:
+        """The name under which calls beneath an open run are recorded, if the user gave one."""
+        run = self._runs.get(run_id)
+        return chain_name(run) if run else None
 
     def tend(self, is_exiting: bool) -> None:
         with self._lock:
@@ -165,9 +180,12 @@ class Tracker:
         self._ledger.arrive(response)
         if error is None:
             response.reply = read_result(result)
+            # OpenAI's structured output starts no parser for a refusal.
+            if response.reply.finish_reason == "refusal" and (verdict := default_verdict(response)):
+                self._ledger.judge(response, verdict)
         else:
-            verdict = models.failure_verdict(response, response.request, error, result)
-            self._ledger.judge(response, verdict)
+            failure = models.failure_verdict(response, response.request, error, result)
+            self._ledger.judge(response, failure)
 
     def _end_step(self, run: Run, output: Any, error: BaseException | None) -> None:
         if run.is_a("Chain"):
@@ -193,7 +211,8 @@ class Tracker:
         if len(self._abandoned) >= 2 * _ABANDONED_KEPT:
             oldest = {self._abandoned.popleft() for _ in range(_ABANDONED_KEPT)}
             for run_id, run in [*self._runs.items()]:
-                if run.tree in oldest and self._runs.pop(run_id, None):
+                if run.tree in oldest and run.is_open:
+                    del self._runs[run_id]
                     self._finish(run)
 
     def _evict(self) -> None:
@@ -215,12 +234,11 @@ def _legacy_rendering(chain: Run) -> Any:
     return template and start_rendering(template, chain.inputs)
 
 
-_trackers: dict[str, Tracker] = {}
+_trackers: WeakValueDictionary[str, Tracker] = WeakValueDictionary()
 
 
 def tracker_for(recorder: Recorder) -> Tracker:
-    key = str(recorder.url)
-    return _trackers.get(key) or _trackers.setdefault(key, Tracker(recorder))
+    return _trackers.get(recorder.url) or _trackers.setdefault(recorder.url, Tracker(recorder))
 
 
 def _forget_parents_runs() -> None:
@@ -228,5 +246,4 @@ def _forget_parents_runs() -> None:
         tracker.reset()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parents_runs)
+forks.in_child.insert(0, _forget_parents_runs)  # before the threads that close calls start again

@@ -10,24 +10,23 @@ from parsewatch.collector.tracking.replies import content_text
 from parsewatch.collector.tracking.retries import is_agent_node
 from parsewatch.collector.tracking.runs import Response, Run, Verdict
 from parsewatch.collector.tracking.verdicts import steps, tools
+from parsewatch.collector.tracking.verdicts.reports import read_report, restored
 from parsewatch.collector.tracking.verdicts.unjudged import default_verdict, tool_verdict
-from parsewatch.privacy.hashing import freeze, texts_in
 
-_NO_ERROR = ("", "no", "none", "null", "false")
 # An error key also holds outages and the like. These words, in it or in its node's name, do not.
 _ABOUT_FORM = re.compile(
     r"valid|pars|json|schema|verif|check|field|required|missing|expect|校验|验证|解析|格式|字段|缺少",
     re.IGNORECASE,
 )
-_MAX_ERROR_LENGTH = 4000
 
 
 def on_node_end(ledger: Ledger, node: Run, output: Any) -> None:
     update = _update(output)
-    _read_tool_messages(ledger, node, update)
     if is_agent_node(node):
         _read_structured_response(ledger, node, update)
-    elif not _read_error_keys(ledger, node, update):
+        return
+    _read_tool_messages(ledger, node, update)
+    if not _read_error_keys(ledger, node, update):
         steps.on_end(ledger, node, update)
 
 
@@ -68,8 +67,6 @@ def _read_tool_messages(ledger: Ledger, node: Run, update: dict[str, Any]) -> No
         response, call = found
         feedback = content_text(message.content)
         is_error = field(message, "status") == "error" or message.additional_kwargs.get("is_error")
-        if is_agent_node(node):
-            continue
         if (patch := node.nearest_response()) and _patches(patch, call.id):
             verdict = tool_verdict(patch, patch.reply.tool_calls[0], not is_error, feedback)
             ledger.judge(patch, verdict)
@@ -111,40 +108,17 @@ def _read_structured_response(ledger: Ledger, node: Run, update: dict[str, Any])
 def _read_error_keys(ledger: Ledger, node: Run, update: dict[str, Any]) -> bool:
     """Whether the node reported an error about the answer that it was given."""
     state = _update(node.inputs)
-    for key in node.options.error_keys:
-        if key not in update or (response := _examined(node, state)) is None:
-            continue
-        error = _error(update[key])
-        if error is None:
-            _clear(ledger, node, response, update)
-        elif node.latest is None or update[key] is not state.get(key):  # not merely passed along
+    keys = [key for key in node.options.error_keys if key in update]
+    response = next(iter(steps.examined(node)), None) if keys else None
+    if response is None:
+        return False
+    for key in keys:
+        is_passed_along = node.latest is not None and update[key] is state.get(key)
+        if not is_passed_along and (error := read_report(key, update[key])):
             _report(ledger, node, response, key, error)
             return True
+    _clear(ledger, node, response, update)
     return False
-
-
-def _examined(node: Run, state: dict[str, Any]) -> Response | None:
-    """The node's own answer, else the latest that it finds in the state, else the graph's last."""
-    if node.latest:
-        return node.latest
-    held = {id(value) for value in state.values()}
-    for response in [*node.tree.responses][:-65:-1]:
-        for value in (response.value, response.reply.text):
-            if value and id(value) in held and not response.next:
-                return response
-    return node.parent.latest if node.parent else None
-
-
-def _error(value: Any) -> BaseException | str | None:
-    if isinstance(value, list | tuple) and value and isinstance(value[-1], BaseException):
-        value = value[-1]
-    if isinstance(value, BaseException):
-        return value
-    plain = freeze([value])
-    if plain == [True]:
-        return "error"
-    text = "\n".join(texts_in(plain))[:_MAX_ERROR_LENGTH]
-    return None if text.strip().lower() in _NO_ERROR else text
 
 
 def _report(
@@ -158,7 +132,7 @@ def _report(
     else:
         is_about_form = _ABOUT_FORM.search(f"{node.name} {key} {error}") is not None
     verdict = steps.own_verdict(response, None)
-    verdict.error = error
+    verdict.error, verdict.feedback = restored(error), error if isinstance(error, str) else ""
     if is_about_form:
         verdict.ok = False
     elif known:

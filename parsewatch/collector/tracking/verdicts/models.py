@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from parsewatch.collector.tracking.errors import parse_error_in, schema_behind
+from parsewatch.collector.tracking.errors import is_rejection_by_sdk, schema_behind
 from parsewatch.collector.tracking.parsers import PLAIN_TEXT, awaiting_parser, schema_of
-from parsewatch.collector.tracking.peeking import lineage
 from parsewatch.collector.tracking.replies import read_failure
 from parsewatch.collector.tracking.requests import Request
 from parsewatch.collector.tracking.runs import Response, Verdict
@@ -13,7 +12,7 @@ from parsewatch.collector.tracking.runs import Response, Verdict
 def failure_verdict(
     response: Response, request: Request, error: BaseException, result: Any
 ) -> Verdict:
-    if request.wants_json() and _is_rejection(error):
+    if request.wants_json() and is_rejection_by_sdk(error):
         response.reply = read_failure(error, result)
         schema = request.schema() or schema_behind(error)
         return Verdict(False, "json_schema", schema, error, response.reply.tool_calls[:1])
@@ -22,9 +21,3 @@ def failure_verdict(
     # Plain chat so far: it becomes an attempt only if a structured answer follows as its retry.
     kind = "provider" if parser or request.wants_json() else PLAIN_TEXT
     return Verdict(False, kind, schema, error)
-
-
-def _is_rejection(error: BaseException) -> bool:
-    """Whether the SDK validated the answer, as OpenAI's does. A garbled HTTP body is not that."""
-    cause = parse_error_in(error)
-    return cause is not None and "JSONDecodeError" not in lineage(cause)

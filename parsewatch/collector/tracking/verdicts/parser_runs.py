@@ -8,7 +8,6 @@ from parsewatch.collector.tracking.ledger import Ledger
 from parsewatch.collector.tracking.parsers import (
     PLAIN_TEXT,
     innermost,
-    is_customised,
     kind_of,
     schema_of,
 )
@@ -17,7 +16,6 @@ from parsewatch.collector.tracking.replies import Reply, ToolCall, read_message,
 from parsewatch.collector.tracking.retries import HEAL_REPAIR_TAG
 from parsewatch.collector.tracking.runs import Response, Run, Verdict
 
-_SILENT_WHEN_STREAMING = ("pydantic", "json", "tools")
 _SEARCHED = 64
 
 
@@ -61,7 +59,7 @@ def _source(ledger: Ledger, run: Run, parsed: Any, text: str) -> Response | None
     unclaimed = [*reversed(ledger.unclaimed)]
     if response := next(filter(is_source, unclaimed), None):
         return response
-    judged = [*ledger.loose.responses, *run.tree.responses][: -_SEARCHED - 1 : -1]
+    judged = run.tree.recent(_SEARCHED) + ledger.loose.recent(_SEARCHED)
     if response := next((r for r in judged if is_source(r) and _is_reread(r, run)), None):
         return response
     # The caller may have cut the payload out of the answer.
@@ -104,8 +102,6 @@ def on_end(
     if response.judge is run:
         text = text_of(run.inputs)
         verdict.text = text if text != response.reply.text and text else None
-    if streamed_input is not None and error is None:
-        _doubt_stream(verdict, run.runnable, output)
     response.value = output
     ledger.judge(response, verdict)
 
@@ -113,14 +109,22 @@ def on_end(
 def on_legacy_chain_end(ledger: Ledger, run: Run, error: BaseException | None) -> None:
     """`LLMChain` calls its parser without a run."""
     parser, response = field(run.runnable, "output_parser"), run.latest
-    if parser and response and not response.verdict and kind_of(parser) != PLAIN_TEXT:
-        if verdict := parser_verdict(response, parser, True, error):
-            ledger.judge(response, verdict)
+    if not parser or not response or response.verdict or kind_of(parser) == PLAIN_TEXT:
+        return
+    if verdict := parser_verdict(response, parser, True, error):
+        ledger.judge(response, verdict)
 
 
 def _judges(run: Run) -> bool:
-    is_nested = run.parent is not None and run.parent.kind == "parser"
-    return not is_nested and kind_of(run.runnable, run.name) != PLAIN_TEXT
+    """Whether its verdict counts: it is no `StrOutputParser`, nor a part of another parser."""
+    if kind_of(run.runnable, run.name) == PLAIN_TEXT:
+        return False
+    outer = run.parent
+    while outer and not outer.latest:
+        if outer.kind == "parser":
+            return False
+        outer = outer.parent
+    return True
 
 
 def parser_verdict(
@@ -141,6 +145,8 @@ def parser_verdict(
     if kind == "tools" and error is None:
         is_broken = any(not call.is_json for call in verdict.tool_calls)
         verdict.ok = not (output is None or (isinstance(output, list) and not output) or is_broken)
+        if verdict.ok and "JsonOutputToolsParser" in lineage(parser) and not schema_of(parser):
+            verdict.parser = "json"  # like `JsonOutputParser`, it validates nothing
     return verdict
 
 
@@ -182,9 +188,3 @@ def _call_behind(error: BaseException | None, calls: tuple[ToolCall, ...]) -> To
         if isinstance(accepted := frame.f_locals.get("pydantic_objects"), list):
             return calls[min(len(accepted), len(calls) - 1)]
     return calls[0]
-
-
-def _doubt_stream(verdict: Verdict, parser: Any, output: Any) -> None:
-    """These parsers never raise on a stream: they end on nothing, or on an earlier partial value."""
-    if verdict.parser in _SILENT_WHEN_STREAMING and not is_customised(parser):
-        verdict.ok, verdict.suspect = None, output is None

@@ -1,6 +1,5 @@
 """The user's own functions, where they parse or validate an answer without a parser."""
 
-import json
 import re
 from itertools import islice
 from typing import Any
@@ -18,43 +17,56 @@ from parsewatch.collector.tracking.peeking import lineage
 from parsewatch.collector.tracking.replies import text_of
 from parsewatch.collector.tracking.runs import Response, Run, Verdict
 from parsewatch.collector.tracking.verdicts.parser_runs import model_class_of, parser_verdict
-from parsewatch.collector.tracking.verdicts.unjudged import default_verdict
+from parsewatch.collector.tracking.verdicts.unjudged import default_verdict, fits
 
 _CHECKING_NAME = re.compile(r"pars|valid|verif|check|extract|loads|解析|校验|验证", re.IGNORECASE)
+_COMPLAINT = re.compile(r"error|invalid|not valid|failed|expecting|错误|失败", re.IGNORECASE)
 _PAYLOAD = re.compile(r"\s*(```\w*\s*)?[{\[]")
 _KEYS_COMPARED = 8
+_SEARCHED = 32
 
 
 def on_end(ledger: Ledger, run: Run, output: Any) -> None:
-    response = run.nearest_response()
-    if response is None or response.is_closed:
-        return
-    if verdict := response.verdict:
-        if verdict.schema is None and verdict.ok and _is_made_of(output, _text(response)):
-            verdict.schema = model_class_of(output)
-        return
-    if value := _parsed_value(run, response, output):
-        schema = model_class_of(value[0])
-        _suspect_discarded(ledger, run, response, schema)
-        verdict = own_verdict(response, schema)
-        verdict.ok, response.value = True, value[0]
-        ledger.judge(response, verdict)
+    for response in examined(run):
+        if verdict := response.verdict:
+            if verdict.schema is None and verdict.ok and _is_made_of(output, _text(response)):
+                verdict.schema = model_class_of(output)
+        elif value := _parsed_value(run, response, output):
+            schema = model_class_of(value[0])
+            _suspect_discarded(ledger, run, response, schema)
+            verdict = own_verdict(response, schema)
+            verdict.ok, response.value = True, value[0]
+            ledger.judge(response, verdict)
 
 
 def on_error(ledger: Ledger, run: Run, error: BaseException) -> None:
-    response = run.nearest_response()
-    if response is None or response.is_closed:
-        return
     cause = parse_error_in(error)
-    if cause is None and not _is_failed_check(run, response, error):
-        return
-    if ledger.rejected_with([*causes(error)], run):
-        return
-    if cause is None or concerns(cause, _text(response)):
-        if not response.verdict:
-            _suspect_discarded(ledger, run, response, schema_behind(error))
-        if not response.verdict or response.verdict.ok is not False:
-            reject(ledger, response, cause or error)
+    for response in examined(run):
+        if concerns(cause, _text(response)) if cause else _is_failed_check(run, response, error):
+            if ledger.rejected_with([*causes(error)], run):
+                return
+            if not response.verdict:
+                _suspect_discarded(ledger, run, response, schema_behind(error))
+            if not response.verdict or response.verdict.ok is not False:
+                reject(ledger, response, cause or error)
+            return
+
+
+def examined(run: Run) -> list[Response]:
+    """The answers that a step may be judging: its own, else those in its input, else the last."""
+    found = []
+    if run.latest is None and len(run.tree.responses) > 1:
+        state = run.inputs if isinstance(run.inputs, dict) else getattr(run.inputs, "__dict__", {})
+        held = {id(value) for value in state.values()}
+        found = [
+            response
+            for response in run.tree.recent(_SEARCHED)
+            if (response.value is not None and id(response.value) in held)
+            or (response.reply.text and id(response.reply.text) in held)
+        ]
+    if not found and (nearest := run.nearest_response()):
+        found = [nearest]
+    return [response for response in found if not response.is_closed and not response.next]
 
 
 def reject(ledger: Ledger, response: Response, error: BaseException) -> None:
@@ -140,25 +152,16 @@ def _suspect_discarded(ledger: Ledger, run: Run, last: Response, schema: Any) ->
     """A function that asks again and again, and catches the errors, shows only its last answer."""
     if run.latest is not last or not last.request or len(run.tree.responses) < 2:
         return
-    opening = last.request.prompt()
-    for response in [*run.tree.responses][-16:]:
-        is_candidate = response is not last and response.ended and not response.verdict
-        if is_candidate and response.request and run in response.place.path():
-            if opening.startswith(response.request.prompt()) and not _fits(response, schema):
-                verdict = own_verdict(response, schema)
-                verdict.suspect = True
-                ledger.judge(response, verdict)
-
-
-def _fits(response: Response, schema: Any) -> bool:
-    """Whether it was one good sample among several. The user's validators are not run to tell."""
-    try:
-        data = json.loads(_text(response))
-    except (ValueError, RecursionError):
-        return False
-    if schema is None:
-        return True
-    from parsewatch.diagnosis import examine
-    from parsewatch.diagnosis.schemas import schema_text
-
-    return bool(data) and examine(_text(response), json.loads(schema_text(schema) or "{}")).ok
+    again = last.request.prompt()
+    for response in reversed(run.tree.recent(_SEARCHED)):
+        if response is last or response.verdict or not response.ended or not response.request:
+            continue
+        first = response.request.prompt()
+        if run not in response.place.path() or not again.startswith(first):
+            continue
+        # A longer prompt may be the next turn of a conversation, after an answer meant as prose.
+        was_due = again == first or "{" in _text(response) or _COMPLAINT.search(again, len(first))
+        if was_due and not fits(_text(response), schema):
+            verdict = own_verdict(response, schema)
+            verdict.suspect = True
+            ledger.judge(response, verdict)

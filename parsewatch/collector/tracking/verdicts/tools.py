@@ -5,9 +5,9 @@ from typing import Any
 from parsewatch.collector.tracking.errors import parse_error_in
 from parsewatch.collector.tracking.ledger import Ledger
 from parsewatch.collector.tracking.peeking import field, frames_of
-from parsewatch.collector.tracking.replies import ToolCall, content_text
+from parsewatch.collector.tracking.replies import ToolCall, text_of
 from parsewatch.collector.tracking.runs import Response, Run
-from parsewatch.collector.tracking.verdicts.unjudged import tool_verdict
+from parsewatch.collector.tracking.verdicts.unjudged import fits, tool_verdict
 
 _SEARCHED = 256
 
@@ -19,7 +19,7 @@ def find_tool_call(
     if call_id is None:
         responses = [nearest] if (nearest := run.nearest_response()) else []
     else:
-        responses = [*ledger.loose.responses, *run.tree.responses][: -_SEARCHED - 1 : -1]
+        responses = run.tree.recent(_SEARCHED) + ledger.loose.recent(_SEARCHED)
     for response in responses:
         for call in response.reply.tool_calls:
             if call.id == call_id if call_id else call.name == name:
@@ -39,10 +39,8 @@ def on_end(ledger: Ledger, run: Run, output: Any, error: BaseException | None) -
         return
     if error is not None and _rejects_arguments(error):
         ledger.judge(response, tool_verdict(response, call, False, error))
-    elif field(output, "status") == "error" and field(run.runnable, "handle_validation_error"):
-        verdict = tool_verdict(response, call, None, content_text(output.content))
-        verdict.suspect = True
-        ledger.judge(response, verdict)
+    elif error is None and _hid_a_rejection(run, response, call):
+        ledger.judge(response, tool_verdict(response, call, False, text_of(output)))
     else:
         accept(ledger, response, call)
 
@@ -52,6 +50,13 @@ def accept(ledger: Ledger, response: Response, call: ToolCall) -> None:
     if response.verdict is None:
         broken = next((call for call in response.reply.tool_calls if not call.is_json), None)
         ledger.judge(response, tool_verdict(response, broken or call, broken is None))
+
+
+def _hid_a_rejection(run: Run, response: Response, call: ToolCall) -> bool:
+    """With `handle_validation_error`, a tool answers bad arguments as if it had run."""
+    if not field(run.runnable, "handle_validation_error"):
+        return False
+    return not fits(call.arguments, tool_verdict(response, call, None).schema)
 
 
 def _rejects_arguments(error: BaseException) -> bool:

@@ -1,5 +1,7 @@
 """Responses that nothing was seen to judge."""
 
+from typing import Any
+
 from parsewatch.collector.tracking.replies import ToolCall
 from parsewatch.collector.tracking.runs import Response, Verdict
 
@@ -17,6 +19,13 @@ def default_verdict(response: Response) -> Verdict | None:
         ok = False if response.reply.finish_reason == "refusal" else None
         return Verdict(ok, parser, request.schema())
     return None
+
+
+def fits(text: str, schema: Any) -> bool:
+    """Whether a text is JSON that its schema allows. This runs none of the user's validators."""
+    from parsewatch.diagnosis import examine  # too slow an import for every process
+
+    return examine(text, schema, parser="json_schema").ok
 
 
 def tool_verdict(

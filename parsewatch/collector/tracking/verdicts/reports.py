@@ -1,0 +1,65 @@
+"""Errors as a graph keeps them in its state: exceptions, texts, lists of either, or flags."""
+
+import re
+from functools import cache
+from typing import Any
+
+from pydantic_core._pydantic_core import list_all_errors
+
+from parsewatch.privacy.hashing import freeze, texts_in
+
+_NO_ERROR = ("", "no", "none", "null", "false")
+_MAX_CHARACTERS = 4000
+_PLACED_LINE = re.compile(r"\W*([\w.]+)\W{2,4}(\w.*)")
+_PLACEHOLDER = re.compile(r"\\\{\w+\\\}")
+
+
+def read_report(key: str, value: Any) -> BaseException | str | None:
+    """The error that a value of the state reports, if it reports one."""
+    if key.endswith("valid"):
+        return f"{key} is false" if value is False else None
+    if isinstance(value, list | tuple) and value and isinstance(value[-1], BaseException):
+        value = value[-1]
+    if isinstance(value, BaseException):
+        return value
+    if value is True:
+        return f"{key} is true"
+    (plain,) = freeze([[value]])
+    if isinstance(plain[0], list) and plain[0] and all(map(_is_pydantic_issue, plain[0])):
+        return _as_pydantic_would(
+            [(".".join(map(str, each["loc"])), each["msg"], each["type"]) for each in plain[0]]
+        )
+    text = "\n".join(texts_in(plain))[:_MAX_CHARACTERS]
+    return None if text.strip().lower() in _NO_ERROR else text
+
+
+def restored(error: BaseException | str) -> BaseException | str:
+    """Lines like `age: Field required`, put back into the form in which pydantic raised them."""
+    if not isinstance(error, str):
+        return error
+    lines = filter(None, map(_PLACED_LINE.fullmatch, error.splitlines()))
+    issues = [(line[1], line[2], kind) for line in lines if (kind := _issue_type(line[2]))]
+    return _as_pydantic_would(issues) if issues and "[type=" not in error else error
+
+
+def _is_pydantic_issue(item: Any) -> bool:
+    return isinstance(item, dict) and item.keys() >= {"loc", "msg", "type"}
+
+
+def _as_pydantic_would(issues: list[tuple[str, str, str]]) -> str:
+    entries = [
+        f"{place}\n  {message} [type={kind}]".lstrip("\n") for place, message, kind in issues
+    ]
+    return "\n".join([f"{len(issues)} validation errors for the answer", *entries])
+
+
+def _issue_type(message: str) -> str | None:
+    return next((kind for kind, pattern in _messages() if pattern.fullmatch(message)), None)
+
+
+@cache
+def _messages() -> list[tuple[str, re.Pattern[str]]]:
+    """Pydantic's messages, the most specific first."""
+    templates = [(each["type"], each["message_template_python"]) for each in list_all_errors()]
+    templates.sort(key=lambda each: -len(re.sub(r"\{\w+\}", "", each[1])))
+    return [(kind, re.compile(_PLACEHOLDER.sub(".*", re.escape(text)))) for kind, text in templates]

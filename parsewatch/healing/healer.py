@@ -1,0 +1,306 @@
+"""The loop of asking, validating, repairing and asking again."""
+
+import asyncio
+import time
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.prompt_values import PromptValue
+from langchain_core.prompts import BasePromptTemplate
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import patch_config
+
+from parsewatch.collector.handler import ParseWatch
+from parsewatch.collector.tracking.errors import is_interruption, is_rejection_by_sdk
+from parsewatch.collector.tracking.parsers import kind_of, schema_name, schema_of
+from parsewatch.collector.tracking.peeking import field
+from parsewatch.collector.tracking.replies import Reply, read_failure, read_message
+from parsewatch.collector.tracking.retries import HEAL_ATTEMPT_TAG, HEAL_REPAIR_TAG
+from parsewatch.diagnosis import diagnose
+from parsewatch.diagnosis.providers import finish_of
+from parsewatch.diagnosis.repairs import Units
+from parsewatch.healing.backoff import wait_seconds
+from parsewatch.healing.failures import Failure, HealingError, is_curable
+from parsewatch.healing.feedback import retry_request, retry_template
+from parsewatch.healing.validator import Validator, output_of
+
+_RAISE: Any = ...
+_TOKEN_LIMITS = (
+    *("max_tokens", "max_completion_tokens", "max_output_tokens"),
+    *("max_new_tokens", "num_predict"),
+)
+
+
+class _Step(NamedTuple):
+    runnable: Runnable[Any, Any]
+    input: Any
+    tag: str | None = None
+
+
+class _Result(NamedTuple):
+    value: Any = None
+    error: Exception | None = None
+
+
+_Plan = Generator[_Step | float, _Result, Any]
+"""Yields what to run, or how many seconds to wait. So one loop serves sync and async callers."""
+
+
+def heal(
+    llm: Runnable[Any, Any],
+    schema_or_parser: Any,
+    *,
+    max_retries: int = 2,
+    retry_llm: Runnable[Any, Any] | None = None,
+    retry_temperature: float | None = None,
+    retry_prompt: str | BasePromptTemplate[str] | None = None,
+    should_retry: Callable[[Failure], bool] = is_curable,
+    repair: bool = True,
+    units: Units | None = None,
+    default: Any = _RAISE,
+    output_key: str | None = None,
+    backoff_seconds: float = 1.0,
+    max_wait_seconds: float = 60.0,
+) -> "Healer":
+    """A Runnable that takes a model's input and returns its valid, parsed answer.
+
+    Args:
+        llm: The model that is asked first.
+        schema_or_parser: A pydantic class, TypedDict or JSON Schema; or a parser or function.
+        max_retries: How many attempts may follow the first.
+        retry_llm: The model that corrects a rejected answer. By default `llm`.
+        retry_temperature: The temperature at which it does.
+        retry_prompt: A template with any of `output`, `findings`, `schema`, `prompt`, `messages`.
+        should_retry: Says whether a `Failure` is worth another attempt.
+        repair: Whether to mend an answer locally before asking again.
+        units: The unit of numeric fields, as for `parsewatch.repair`.
+        default: Returned in place of raising `HealingError`.
+        output_key: Return `{output_key: answer}`, as a graph's node does.
+        backoff_seconds: The longest first wait after an outage. It doubles each time.
+        max_wait_seconds: The longest wait of all.
+    """
+    if not isinstance(llm, Runnable) or not isinstance(retry_llm, Runnable | None):
+        raise TypeError("llm and retry_llm must be LangChain models.")
+    if not isinstance(max_retries, int) or max_retries < 0:
+        raise ValueError(f"max_retries must be a whole number from 0 up, not {max_retries!r}.")
+    if not (backoff_seconds >= 0 and max_wait_seconds >= 0):
+        raise ValueError("backoff_seconds and max_wait_seconds cannot be negative.")
+    corrector = llm if retry_llm is None else retry_llm
+    raises_limit = corrector is not llm and _has_higher_limit(corrector, llm)
+    if retry_temperature is not None:
+        corrector = corrector.bind(temperature=retry_temperature)
+    return Healer(
+        llm=llm,
+        output_parser=Validator.of(schema_or_parser),
+        max_retries=max_retries,
+        retry_llm=corrector,
+        retry_raises_limit=raises_limit,
+        retry_prompt=retry_template(retry_prompt),
+        should_retry=should_retry,
+        repair=repair,
+        units=units,
+        default=default,
+        output_key=output_key,
+        backoff_seconds=backoff_seconds,
+        max_wait_seconds=max_wait_seconds,
+    )
+
+
+@dataclass(kw_only=True, eq=False)
+class Healer(Runnable[Any, Any]):
+    """What `heal` returns."""
+
+    llm: Runnable[Any, Any]
+    output_parser: Validator
+    max_retries: int
+    retry_llm: Runnable[Any, Any]
+    retry_raises_limit: bool
+    retry_prompt: BasePromptTemplate[str]
+    should_retry: Callable[[Failure], bool]
+    repair: bool
+    units: Units | None
+    default: Any
+    output_key: str | None
+    backoff_seconds: float
+    max_wait_seconds: float
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._call_with_config(self._run, input, config, **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self._acall_with_config(self._arun, input, config, **kwargs)
+
+    def _run(self, input: Any, run_manager: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        plan = self._plan(input, run_manager, kwargs)
+        step = next(plan)
+        while True:
+            result = _Result()
+            if isinstance(step, _Step):
+                child = patch_config(config, callbacks=run_manager.get_child(step.tag))
+                try:
+                    result = _Result(step.runnable.invoke(step.input, child))
+                except Exception as error:
+                    result = _Result(error=error)
+            else:
+                time.sleep(step)
+            try:
+                step = plan.send(result)
+            except StopIteration as end:
+                return self._returned(end.value)
+
+    async def _arun(
+        self, input: Any, run_manager: Any, config: RunnableConfig, **kwargs: Any
+    ) -> Any:
+        plan = self._plan(input, run_manager, kwargs)
+        step = next(plan)
+        while True:
+            result = _Result()
+            if isinstance(step, _Step):
+                child = patch_config(config, callbacks=run_manager.get_child(step.tag))
+                try:
+                    result = _Result(await step.runnable.ainvoke(step.input, child))
+                except Exception as error:
+                    result = _Result(error=error)
+            else:
+                await asyncio.sleep(step)
+            try:
+                step = plan.send(result)
+            except StopIteration as end:
+                return self._returned(end.value)
+
+    def _returned(self, answer: Any) -> Any:
+        return answer if self.output_key is None else {self.output_key: answer}
+
+    def _plan(self, input: Any, run_manager: Any, model_options: dict[str, Any]) -> _Plan:
+        first = _model_input(input)
+        llm, request = self.llm, first
+        failures: list[Failure] = []
+        while True:
+            number = len(failures) + 1
+            model = llm.bind(**model_options) if model_options else llm
+            result = yield _Step(model, request, f"{HEAL_ATTEMPT_TAG}{number}")
+            reply = _reply(result)
+            if result.error is None:
+                result = yield _Step(self.output_parser, _message(result.value))
+                if result.error is None:
+                    return result.value
+            if is_interruption(result.error):
+                raise result.error
+            can_go_longer = self.retry_raises_limit and llm is self.llm
+            failure = self._failure(number, reply, result.error, run_manager, can_go_longer)
+            failures.append(failure)
+            if reply and (mended := self._repaired(reply, failure)):
+                result = yield _Step(self.output_parser, mended, HEAL_REPAIR_TAG)
+                if result.error is None:
+                    return result.value
+            if number > self.max_retries or not self.should_retry(failure):
+                return self._give_up(failures)
+            if failure.is_provider_error:
+                yield self._wait(failures)
+            else:
+                schema = self.output_parser.format_instructions()
+                request = retry_request(self.retry_prompt, _messages(first), failure, schema)
+                llm = self.retry_llm
+
+    def _failure(
+        self,
+        number: int,
+        reply: Reply | None,
+        error: Exception,
+        run_manager: Any,
+        can_go_longer: bool,
+    ) -> Failure:
+        if reply is None:
+            findings = tuple(diagnose("", error=error, parser="provider"))
+        else:
+            findings = self.output_parser.findings(reply, error)
+        is_at_limit = reply is not None and finish_of(reply.finish_reason) == "length"
+        is_cut_off = is_at_limit and findings[0].category == "response.truncated"
+        return Failure(
+            number=number,
+            output=output_of(reply) if reply else "",
+            error=error,
+            findings=findings,
+            chain=self._chain_name(run_manager),
+            is_provider_error=reply is None,
+            hit_token_limit=is_cut_off and not can_go_longer,
+        )
+
+    def _repaired(self, reply: Reply, failure: Failure) -> AIMessage | None:
+        """The text of a reply that was cut off or refused may look mendable, and is not."""
+        is_whole = finish_of(reply.finish_reason) in (None, "stop")
+        if self.repair and is_whole and failure.category != "response.refusal":
+            return self.output_parser.repaired(reply, self.units)
+        return None
+
+    def _wait(self, failures: list[Failure]) -> float:
+        error = failures[-1].error
+        earlier_waits = sum(failure.is_provider_error for failure in failures) - 1
+        seconds = wait_seconds(error, earlier_waits, self.backoff_seconds, self.max_wait_seconds)
+        if seconds is None:
+            raise error
+        return seconds
+
+    def _give_up(self, failures: list[Failure]) -> Any:
+        last = failures[-1]
+        if last.is_provider_error:
+            raise last.error
+        if self.default is _RAISE:
+            raise HealingError(failures) from last.error
+        return self.default
+
+    def _chain_name(self, run_manager: Any) -> str:
+        watchers = [each for each in run_manager.handlers if isinstance(each, ParseWatch)]
+        given = watchers[0].tracker.chain_name(run_manager.run_id) if watchers else None
+        schema = schema_of(self.output_parser)
+        stated = given or run_manager.metadata.get("parsewatch_chain")
+        return str(stated or (schema and schema_name(schema)) or kind_of(self.output_parser))
+
+
+def _model_input(input: Any) -> Any:
+    """A graph's state stands for its messages."""
+    messages = input.get("messages") if isinstance(input, Mapping) else None
+    if isinstance(input, Mapping) and messages is None:
+        raise TypeError("heal takes a model's input: pipe a prompt into it, or pass `messages`.")
+    if isinstance(input, str | PromptValue):
+        return input
+    return messages or field(input, "messages") or input
+
+
+def _messages(request: Any) -> list[BaseMessage]:
+    if isinstance(request, PromptValue):
+        return request.to_messages()
+    return [HumanMessage(request)] if isinstance(request, str) else convert_to_messages(request)
+
+
+def _message(answer: Any) -> BaseMessage:
+    if not isinstance(answer, str | BaseMessage):
+        raise TypeError(
+            f"heal needs the model itself, without a parser, but it gave a {type(answer).__name__}."
+        )
+    return AIMessage(answer) if isinstance(answer, str) else answer
+
+
+def _reply(result: _Result) -> Reply | None:
+    """None where the request itself failed."""
+    if result.error is None:
+        return read_message(_message(result.value))
+    return read_failure(result.error, None) if is_rejection_by_sdk(result.error) else None
+
+
+def _has_higher_limit(model: Any, other: Any) -> bool:
+    """Whether a model may write more than another. One with no stated limit is taken to."""
+    limit, other_limit = _token_limit(model), _token_limit(other)
+    return limit is None or other_limit is None or limit > other_limit
+
+
+def _token_limit(model: Any) -> int | None:
+    while model is not None:
+        settings = {**vars(model), **(field(model, "kwargs") or {})}
+        for name in _TOKEN_LIMITS:
+            if isinstance(limit := settings.get(name), int):
+                return limit
+        model = field(model, "bound")
+    return None

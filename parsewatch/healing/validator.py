@@ -1,0 +1,114 @@
+"""The user's schema or parser, made to reject the faults that parsers let through."""
+
+import json
+from typing import Any
+
+from langchain_core.exceptions import OutputParserException
+from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import (
+    BaseGenerationOutputParser,
+    BaseLLMOutputParser,
+    JsonOutputParser,
+    PydanticOutputParser,
+)
+from langchain_core.outputs import ChatGeneration, Generation
+from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.utils.pydantic import is_basemodel_subclass
+from typing_extensions import is_typeddict
+
+from parsewatch.collector.tracking.parsers import kind_of, schema_of
+from parsewatch.collector.tracking.peeking import field
+from parsewatch.collector.tracking.replies import Reply, read_message
+from parsewatch.diagnosis import diagnose, repair
+from parsewatch.diagnosis.repairs import Units
+from parsewatch.diagnosis.schemas import schema_text
+from parsewatch.records import Finding
+
+_REPAIRABLE_KINDS = ("pydantic", "json", "tools", "custom")
+
+
+def output_of(reply: Reply) -> str:
+    """What was meant as the answer: the arguments of its tool calls, else its text."""
+    return "\n".join(call.arguments for call in reply.tool_calls) or reply.text
+
+
+class Validator(BaseGenerationOutputParser[Any]):
+    parser: Any
+    json_schema: Any = None
+    """Set where the parser does not hold the schema."""
+
+    @classmethod
+    def of(cls, given: Any) -> "Validator":
+        if isinstance(given, type) and is_basemodel_subclass(given):
+            return cls(parser=PydanticOutputParser(pydantic_object=given))
+        if isinstance(given, dict) or is_typeddict(given):
+            return cls(parser=JsonOutputParser(), json_schema=json.loads(schema_text(given) or ""))
+        if isinstance(given, BaseLLMOutputParser | Runnable):
+            return cls(parser=given)
+        if callable(given) and not isinstance(given, type):
+            text = RunnableLambda[AIMessage, str](lambda message: output_of(read_message(message)))
+            return cls(parser=text | given)
+        raise TypeError(
+            "heal needs a pydantic class, a TypedDict, a JSON Schema, a parser or a function, "
+            f"not {given!r}."
+        )
+
+    def parse_result(self, result: list[Generation], *, partial: bool = False) -> Any:
+        message = field(result[0], "message")
+        if isinstance(self.parser, BaseLLMOutputParser):
+            return self._checked(message, self.parser.parse_result(self._readable(message)))
+        return self._checked(message, self.parser.invoke(message))
+
+    async def aparse_result(self, result: list[Generation], *, partial: bool = False) -> Any:
+        message = field(result[0], "message")
+        if isinstance(self.parser, BaseLLMOutputParser):
+            return self._checked(message, await self.parser.aparse_result(self._readable(message)))
+        return self._checked(message, await self.parser.ainvoke(message))
+
+    def findings(self, reply: Reply, error: Exception | None) -> tuple[Finding, ...]:
+        tool_name = reply.tool_calls[0].name if reply.tool_calls else None
+        schema, kind = schema_of(self, tool_name), kind_of(self)
+        output = output_of(reply)
+        return tuple(
+            diagnose(output, schema, error, reply.finish_reason, kind, tool_name, not error)
+        )
+
+    def repaired(self, reply: Reply, units: Units | None) -> AIMessage | None:
+        """The reply as it should have been, if it can be mended without a guess."""
+        tool_name = reply.tool_calls[0].name if reply.tool_calls else None
+        if kind_of(self) not in _REPAIRABLE_KINDS:
+            return None
+        mended = repair(output_of(reply), schema_of(self, tool_name), units=units)
+        if mended is None or mended.text == output_of(reply):
+            return None
+        if tool_name and isinstance(mended.value, dict):
+            call = {"name": tool_name, "args": mended.value, "id": reply.tool_calls[0].id}
+            return AIMessage("", tool_calls=[call])
+        return AIMessage(mended.text)
+
+    def format_instructions(self) -> str:
+        """The JSON Schema, else whatever the parser says of its format."""
+        if schema := schema_text(schema_of(self)):
+            return schema
+        try:
+            return str(self.parser.get_format_instructions())
+        except (AttributeError, NotImplementedError):
+            return ""
+
+    def _readable(self, message: AIMessage) -> list[Generation]:
+        """A parser of text gets the arguments, where the model answered with a tool call."""
+        reply = read_message(message)
+        if reply.tool_calls and kind_of(self) in ("pydantic", "json"):
+            return [Generation(text=output_of(reply))]
+        return [ChatGeneration(message=message)]
+
+    def _checked(self, message: AIMessage, value: Any) -> Any:
+        if field(self.parser, "retry_chain") is not None:
+            return value  # a fixing parser may have made it from another answer
+        reply = read_message(message)
+        if findings := self.findings(reply, None):
+            faults = ", ".join(f"{each.category} {each.field or ''}".strip() for each in findings)
+            raise OutputParserException(f"The parser let a fault through: {faults}")
+        if kind_of(self) == "tools" and value in (None, []):
+            raise OutputParserException("The reply has no valid tool call.")
+        return value
