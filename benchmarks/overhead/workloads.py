@@ -21,7 +21,7 @@ BAD = (
     '{"vendor": "Acme GmbH", "total": "1.249,50", "currency": "EUR", "tags": []}',
     '{"vendor": "Acme GmbH", "total": 1249.5, "currency": "euros", "tags": []}',
 )
-WORDS = [
+WORDS = ("invoice", "order", "total", "net", "tax", "due", "paid", "bolt", "washer", "freight", "pallet", "unit", "price", "terms")
     "invoice",
     "order",
     "total",

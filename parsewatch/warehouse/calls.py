@@ -39,7 +39,7 @@ def each_call(
     if position:
         day = as_date(position[0] // MICROSECONDS_A_DAY)
         scope = replace(scope, end=day) if newest_first else replace(scope, start=day)
-    reader = _Reader()
+    reader = CallReader()
     days = _days(warehouse, scope, outcome)
     for start, end in _windows(days[::-1] if newest_first else days, newest_first):
         query = select(tables.calls).where(*conditions, *located(scope, start, end))
@@ -90,7 +90,7 @@ def calls_for_input(
     )
     with warehouse.reading() as connection:
         found = connection.execute(query.order_by(_c.time.desc()).limit(limit)).all()
-        return _Reader().calls(connection, found)
+        return CallReader().calls(connection, found)
 
 
 def located(scope: Scope, start: int, end: int) -> list[ColumnElement[bool]]:
@@ -136,7 +136,7 @@ def _paged(
     return query.order_by(*order).limit(page)
 
 
-class _Reader:
+class CallReader:
     """Turns rows into calls, and remembers the slices and types that they refer to."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, bindparam, cast, func, insert, select, update
 
 from parsewatch.records import Call
 from parsewatch.warehouse import dialects, tables
-from parsewatch.warehouse.calls import _Reader
+from parsewatch.warehouse.calls import CallReader
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number, microseconds
 
@@ -133,7 +133,7 @@ class SampleReader:
 
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse = warehouse
-        self._reader = _Reader()
+        self._reader = CallReader()
 
     def latest_calls(self, pair: Traffic, most: int) -> Drawn:
         """With or without their text, so each stands for itself."""

@@ -19,6 +19,7 @@ from parsewatch.cli.demo.simulated_model import (
     RateLimitError,
     SimulatedModel,
     World,
+    fault_at,
 )
 from parsewatch.collector.handler import ParseWatch
 from parsewatch.healing import heal
@@ -112,8 +113,9 @@ def play(db: str, advance: Callable[[], None]) -> None:
         (chain,) = world.chance.choices(chains, [chain.share for chain in chains])
         era = [era for era in chain.eras if era.since <= moment][-1]
         text, world.answer = chain.request(world.chance)
-        world.now, world.faults, world.last_fault = moment, era.faults, None
-        world.draw = next(counts[chain.name]) * _GOLDEN_RATIO % 1
+        fault = fault_at(next(counts[chain.name]) * _GOLDEN_RATIO % 1, era.faults)
+        world.now, world.first_fault, world.last_fault = moment, fault, None
+        text = fault.provoke(text) if fault else text
         with suppress(OutputParserException, RateLimitError):
             metadata = {"parsewatch_chain": chain.name}
             era.runnable.invoke({"text": text}, {"callbacks": [handler], "metadata": metadata})

@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from random import Random
@@ -27,6 +27,8 @@ class Fault:
     """The chance that a retry makes the same mistake."""
     spoil: Callable[[Answer, Random], str]
     finish_reason: str = "stop"
+    provoke: Callable[[str], str] = str
+    """Changes the input to one that would cause it."""
 
 
 @dataclass
@@ -36,17 +38,18 @@ class World:
     chance: Random
     now: float = 0.0
     answer: Answer = field(default_factory=dict)
-    faults: list[Fault] = field(default_factory=list)
-    draw: float = 0.0
-    """From 0 to 1. It picks the first response's fault."""
+    first_fault: Fault | None = None
     last_fault: Fault | None = None
 
     def next_fault(self) -> Fault | None:
-        if self.last_fault is not None:
-            repeats = self.chance.random() < self.last_fault.repeats
-            return self.last_fault if repeats else None
-        bounds = list(accumulate(fault.rate for fault in self.faults))
-        return [*self.faults, None][bisect(bounds, self.draw)]
+        if self.last_fault is None:
+            return self.first_fault
+        return self.last_fault if self.chance.random() < self.last_fault.repeats else None
+
+
+def fault_at(draw: float, faults: Sequence[Fault]) -> Fault | None:
+    """The fault, if any, that a number from 0 to 1 picks."""
+    return [*faults, None][bisect(list(accumulate(fault.rate for fault in faults)), draw)]
 
 
 def as_json(answer: Answer) -> str:

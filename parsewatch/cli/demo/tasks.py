@@ -1,5 +1,6 @@
 """The demo's three tasks: a schema, made-up inputs, and the ways in which answers go wrong."""
 
+import re
 from collections.abc import Callable
 from random import Random
 from typing import Any, Literal
@@ -65,7 +66,9 @@ _COURSES = [
 COURSE_FAULTS = [
     Fault(0.088, 0.30, _with("credit", "{}学分")),
     Fault(0.021, 0.30, _with("hours", "{}学时")),
-    Fault(0.073, 0.95, _with("department", None)),
+    Fault(
+        0.073, 0.95, _with("department", None), provoke=lambda text: re.sub("由.+开设，", "", text)
+    ),
     Fault(0.039, 0.20, lambda answer, _: as_json(answer).replace(", ", "，")),
     Fault(0.003, 0.30, _with("exam", "闭卷{}", "期末{}")),
     Fault(0.002, 0.30, _renamed("name", "课程名称")),
