@@ -23,6 +23,7 @@ _VALUE = re.compile(
 )
 _SAME_WORDING = 0.12
 """Cosine distance: about one word in twelve may differ."""
+_WORKING_MEGABYTES = 32
 _LEAST_VARIANTS = 5
 _FRAMES = ((_LEAST_VARIANTS, 0.7), (20, 0.3))
 """How many variants make one rule, by the share of their words that they have in common. Five
@@ -98,6 +99,7 @@ def _labels(wordings: Sequence[Wording], least: int, *, pairs: bool) -> dict[Wor
     """The cluster of each wording that has `least` wordings, itself included, within reach."""
     if len(wordings) < max(least, 2):
         return {}
+    from sklearn import config_context
     from sklearn.cluster import DBSCAN
     from sklearn.feature_extraction.text import CountVectorizer
 
@@ -110,5 +112,7 @@ def _labels(wordings: Sequence[Wording], least: int, *, pairs: bool) -> dict[Wor
         binary=True,
     )
     search = DBSCAN(eps=_SAME_WORDING, min_samples=least, metric="cosine")
-    labels = search.fit_predict(vectorizer.fit_transform(copies), sample_weight=[*copies.values()])
+    vectors = vectorizer.fit_transform(copies)
+    with config_context(working_memory=_WORKING_MEGABYTES):
+        labels = search.fit_predict(vectors, sample_weight=[*copies.values()])
     return {words: int(label) for words, label in zip(copies, labels, strict=True) if label >= 0}

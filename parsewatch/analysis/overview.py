@@ -116,27 +116,21 @@ class FieldRate:
     field: str
     """Empty for findings about the whole output."""
     rate: Rate
-    """Findings in first responses, first or not, over the chain's calls that got a response."""
+    """Of the chain's first responses, those with any finding in this field."""
     category: str
     """The most frequent."""
 
 
 def field_rates(warehouse: Warehouse, scope: Scope) -> list[FieldRate]:
     """Most findings first."""
-    by_chain = warehouse.totals("calls", scope, ["chain"], ["responded"])
     found: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for row in warehouse.totals("findings", scope, ["chain", "field", "category"], ["mentions"]):
-        if row["mentions"]:
-            found[row["chain"], row["field"]][row["category"]] = row["mentions"]
-    responded = Counter({row["chain"]: row["responded"] for row in by_chain})
+    for row in warehouse.totals("findings", scope, ["chain", "field", "category"], ["in_field"]):
+        if row["in_field"]:
+            found[row["chain"], row["field"]][row["category"]] = row["in_field"]
+    by_chain = warehouse.totals("calls", scope, ["chain"], ["responded"])
+    responded = {row["chain"]: row["responded"] for row in by_chain}
     rates = [
-        # One response can have several findings in a field of a list's items.
-        FieldRate(
-            chain,
-            field,
-            Rate(min(counts.total(), responded[chain]), responded[chain]),
-            counts.most_common(1)[0][0],
-        )
+        FieldRate(chain, field, Rate(counts.total(), responded[chain]), counts.most_common(1)[0][0])
         for (chain, field), counts in found.items()
     ]
     return sorted(rates, key=lambda each: -each.rate.count)

@@ -11,7 +11,9 @@ from parsewatch.analysis.examples import examples, type_rates, type_trend
 from parsewatch.analysis.failure_types import failure_types
 from parsewatch.analysis.periods import weeks_with_calls
 from parsewatch.analysis.rates import Rate
+from parsewatch.records import Finding
 from parsewatch.warehouse import Scope
+from parsewatch.warehouse.retention import Pruning
 from tests.analysis.histories import calls, monday, week, write
 from tests.support import bad, good, outage
 
@@ -83,6 +85,20 @@ def test_the_overview(reworded):
     assert fields == {"": Rate(29, 200), "credit": Rate(21, 200)}
     assert overview.provider_errors(reworded, Scope()) == {"provider.rate_limit": 5}
     assert weeks_with_calls(reworded) == [monday(1), monday(0)]
+
+
+def test_a_field_counts_once_in_a_response(warehouse):
+    causes = [("shape.missing_field", "name"), ("value.enum_miss", "tags[]"), ("other", "tags[]")]
+    findings = tuple(Finding(*cause) for cause in causes)
+    write(warehouse, calls(3) + calls(1, bad(findings=findings)))
+    assert [each.rate for each in overview.field_rates(warehouse, Scope())] == [Rate(1, 4)] * 2
+
+
+def test_pruning_changes_no_type(reworded):
+    before = failure_types(reworded, Scope())
+    Pruning(reworded, calls_before=monday(9), text_before=None).run()
+    assert failure_types(reworded, Scope()) == before
+    assert examples(reworded, Scope(), before[0])
 
 
 def test_a_change_and_what_went_and_came(reworded):
