@@ -88,8 +88,11 @@ class ParseWatch(BaseCallbackHandler):
         **_: Any,
     ) -> None:
         try:
-            run = Run(_KINDS.get(run_type, "chain"), name, tags or [], metadata or {}, self.options)
-            run.runnable, run.inputs = starting_runnable(), inputs
+            runnable, classes = starting_runnable(name)
+            kind = _KINDS.get(run_type, "chain")
+            run = Run(
+                kind, name, tags or [], metadata or {}, self.options, runnable, classes, inputs
+            )
             self.tracker.start(run_id, parent_run_id, run)
         except Exception as error:
             self.fail(error)
@@ -139,7 +142,9 @@ class ParseWatch(BaseCallbackHandler):
     ) -> None:
         try:
             name = (serialized or {}).get("name")
-            run = Run("tool", name, tags or [], metadata or {}, self.options, starting_runnable())
+            run = Run(
+                "tool", name, tags or [], metadata or {}, self.options, *starting_runnable(name)
+            )
             self.tracker.start(run_id, parent_run_id, run, tool_call_id)
         except Exception as error:
             self.fail(error)

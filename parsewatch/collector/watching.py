@@ -1,5 +1,6 @@
 """One handler for every chain in the process."""
 
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -16,9 +17,7 @@ class _Watch:
         self.lock = Lock()
         self.handler: ParseWatch | None = None
         self.bare_parses: BareParses | None = None
-
-    def get(self, default: Any = None) -> ParseWatch | None:
-        return self.handler
+        self.get = partial(getattr, self, "handler")  # called twice for every run
 
     def replace(self, handler: ParseWatch | None) -> None:
         with self.lock:

@@ -1,8 +1,12 @@
 """Runs a scenario, and compares what reached the warehouse with what really happened."""
 
+import time
+from itertools import takewhile
+
+import pytest
+
 import parsewatch
 from parsewatch import ParseWatch
-from parsewatch.warehouse import Scope
 from parsewatch.warehouse.calls import each_call
 from tests.scenarios.truth import Attempt, Call
 
@@ -39,17 +43,22 @@ def strict(handler):
 
 def check(scenario, attached, warehouse):
     """Run it under `watch()` or a handler passed by hand. Scenarios share a warehouse."""
-    options = {"db": warehouse.url, "app": f"{scenario.name} {attached}"}
-    handler = strict(parsewatch.watch(**options) if attached == "watch" else ParseWatch(**options))
+    if not scenario.available:
+        pytest.skip(f"needs {scenario.requires}")
+    if attached == "by_hand" and scenario.name.endswith("_bare"):
+        pytest.skip("only watch() sees a parser that is called outside any chain")
+    start, db = time.time(), warehouse.url
+    handler = strict(parsewatch.watch(db=db) if attached == "watch" else ParseWatch(db=db))
     try:
         scenario([] if attached == "watch" else [handler])
     finally:
         parsewatch.unwatch()
     assert handler.flush()
     kinds = KINDS | KINDS_IN.get(scenario.name, {})
+    newest = each_call(warehouse, newest_first=True, page=32)
     seen = [
         Call(tuple(_attempt(attempt, kinds) for attempt in call.attempts), call.outcome)
-        for call in each_call(warehouse, Scope(app=options["app"]))
+        for call in reversed([*takewhile(lambda call: call.time >= start, newest)])
     ]
     truth = list(scenario.calls)
     if not scenario.ordered:

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from langchain_classic.output_parsers import OutputFixingParser
 from langchain_core.caches import InMemoryCache
 from langchain_core.exceptions import OutputParserException
 from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.runnables import RunnableLambda
 from pytest import raises
 
+from tests.scenarios.classic import output_parsers
 from tests.scenarios.models import (
     ADA,
     GOOD,
@@ -70,7 +70,7 @@ def async_map_of_20_mixed(handlers):
 def async_fixing_parser(handlers):
     """OutputFixingParser under ainvoke."""
     model = ScriptedModel(NO_AGE, GOOD)
-    chain = PROMPT | model | OutputFixingParser.from_llm(model, person_parser())
+    chain = PROMPT | model | output_parsers.OutputFixingParser.from_llm(model, person_parser())
     assert asyncio.run(chain.ainvoke(INPUT, {"callbacks": handlers})) == ADA
     return model.requests
 
@@ -99,7 +99,8 @@ def astream_events_swallows_failure(handlers):
     chain = PROMPT | model | person_parser()
 
     async def collect():
-        return [e["event"] async for e in chain.astream_events(INPUT, {"callbacks": handlers})]
+        events = chain.astream_events(INPUT, {"callbacks": handlers}, version="v2")
+        return [event["event"] async for event in events]
 
     assert "on_parser_stream" not in asyncio.run(collect())
     return model.requests

@@ -3,15 +3,6 @@
 import warnings
 from enum import Enum
 
-from langchain_classic.chains import LLMChain
-from langchain_classic.output_parsers import (
-    BooleanOutputParser,
-    DatetimeOutputParser,
-    EnumOutputParser,
-    OutputFixingParser,
-    RetryOutputParser,
-    RetryWithErrorOutputParser,
-)
 from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import (
@@ -24,6 +15,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda, RunnableParallel
 from pytest import raises
 
+from tests.scenarios.classic import chains, output_parsers
 from tests.scenarios.models import (
     ADA,
     CUT_OFF,
@@ -106,9 +98,9 @@ def non_json_parsers(handlers):
     config = {"callbacks": handlers}
     for parser in (
         XMLOutputParser(parser="xml"),
-        BooleanOutputParser(),
-        EnumOutputParser(enum=Colour),
-        DatetimeOutputParser(),
+        output_parsers.BooleanOutputParser(),
+        output_parsers.EnumOutputParser(enum=Colour),
+        output_parsers.DatetimeOutputParser(),
     ):
         with raises(ValueError):
             (PROMPT | model | parser).invoke(INPUT, config)
@@ -120,7 +112,7 @@ def non_json_parsers(handlers):
 def fixing_parser_recovers(handlers):
     """OutputFixingParser needs two repairs."""
     model = ScriptedModel(PROSE, NO_AGE, GOOD)
-    parser = OutputFixingParser.from_llm(model, person_parser(), max_retries=2)
+    parser = output_parsers.OutputFixingParser.from_llm(model, person_parser(), max_retries=2)
     assert (PROMPT | model | parser).invoke(INPUT, {"callbacks": handlers}) == ADA
     return model.requests
 
@@ -129,7 +121,7 @@ def fixing_parser_recovers(handlers):
 def fixing_parser_gives_up(handlers):
     """OutputFixingParser runs out of repairs."""
     model = ScriptedModel(NO_AGE, WORDY_AGE)
-    parser = OutputFixingParser.from_llm(model, person_parser())
+    parser = output_parsers.OutputFixingParser.from_llm(model, person_parser())
     with raises(OutputParserException):
         (PROMPT | model | parser).invoke(INPUT, {"callbacks": handlers})
     return model.requests
@@ -139,7 +131,9 @@ def fixing_parser_gives_up(handlers):
 def retry_parser_not_needed(handlers):
     """A retry parser in a lambda, with a first answer that is already valid."""
     model = ScriptedModel(GOOD)
-    chain = _with_retry_parser(model, RetryOutputParser.from_llm(model, person_parser()))
+    chain = _with_retry_parser(
+        model, output_parsers.RetryOutputParser.from_llm(model, person_parser())
+    )
     assert chain.invoke(INPUT, {"callbacks": handlers}) == ADA
     return model.requests
 
@@ -148,7 +142,9 @@ def retry_parser_not_needed(handlers):
 def retry_parser_recovers(handlers):
     """RetryOutputParser in a lambda. Its retry prompt does not mention the error."""
     model = ScriptedModel(NO_AGE, GOOD)
-    chain = _with_retry_parser(model, RetryOutputParser.from_llm(model, person_parser()))
+    chain = _with_retry_parser(
+        model, output_parsers.RetryOutputParser.from_llm(model, person_parser())
+    )
     assert chain.invoke(INPUT, {"callbacks": handlers}) == ADA
     return model.requests
 
@@ -157,7 +153,9 @@ def retry_parser_recovers(handlers):
 def retry_with_error_parser_gives_up(handlers):
     """RetryWithErrorOutputParser in a lambda runs out of retries."""
     model = ScriptedModel(PROSE, WORDY_AGE, NO_AGE)
-    parser = RetryWithErrorOutputParser.from_llm(model, person_parser(), max_retries=2)
+    parser = output_parsers.RetryWithErrorOutputParser.from_llm(
+        model, person_parser(), max_retries=2
+    )
     with raises(OutputParserException):
         _with_retry_parser(model, parser).invoke(INPUT, {"callbacks": handlers})
     return model.requests
@@ -167,7 +165,7 @@ def retry_with_error_parser_gives_up(handlers):
 def retry_parser_called_bare(handlers):
     """parse_with_prompt outside any chain, with the handlers attached to the model."""
     model = ScriptedModel(NO_AGE, GOOD, callbacks=handlers)
-    parser = RetryWithErrorOutputParser.from_llm(model, person_parser())
+    parser = output_parsers.RetryWithErrorOutputParser.from_llm(model, person_parser())
     prompt = PROMPT.invoke(INPUT)
     assert parser.parse_with_prompt(model.invoke(prompt).content, prompt) == ADA
     return model.requests
@@ -189,7 +187,7 @@ def legacy_llm_chain(handlers):
     model = ScriptedModel(GOOD, NO_AGE)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        chain = LLMChain(llm=model, prompt=PROMPT, output_parser=person_parser())
+        chain = chains.LLMChain(llm=model, prompt=PROMPT, output_parser=person_parser())
     assert chain.invoke(INPUT, {"callbacks": handlers})["text"] == ADA
     with raises(OutputParserException):
         chain.invoke(INPUT, {"callbacks": handlers})

@@ -9,6 +9,7 @@ from langchain_core.runnables import RunnableBranch, RunnableLambda, RunnablePar
 from pydantic import field_validator
 from pytest import raises
 
+from tests.scenarios.classic import output_parsers
 from tests.scenarios.models import (
     ACME,
     ADA,
@@ -32,15 +33,11 @@ def _retried(chain, tries=2):
 
 
 def _fixing(model, **options):
-    from langchain_classic.output_parsers import OutputFixingParser
 
-    return OutputFixingParser.from_llm(model, person_parser(), **options)
+    return output_parsers.OutputFixingParser.from_llm(model, person_parser(), **options)
 
 
-@scenario(
-    recovered(bad("syntax"), bad("missing_field", "age"), bad("wrong_type", "age")),
-    requires="langchain_classic",
-)
+@scenario(recovered(bad("syntax"), bad("missing_field", "age"), bad("wrong_type", "age")))
 def fixing_parser_inside_with_retry(handlers):
     """The repair fails, the whole chain runs again, and the second repair works."""
     model = ScriptedModel(PROSE, NO_AGE, WORDY_AGE, GOOD)
@@ -48,7 +45,7 @@ def fixing_parser_inside_with_retry(handlers):
     return model.requests
 
 
-@scenario(failed(bad("syntax"), bad("provider")), requires="langchain_classic")
+@scenario(failed(bad("syntax"), bad("provider")))
 def fixing_model_is_down(handlers):
     """The request for a repair fails."""
     model = ScriptedModel(PROSE, ConnectionError("reset"))
@@ -57,7 +54,7 @@ def fixing_model_is_down(handlers):
     return model.requests
 
 
-@scenario(recovered(bad("missing_field", "age")), requires="langchain_classic")
+@scenario(recovered(bad("missing_field", "age")))
 def fixing_parser_streamed(handlers):
     """A fixing parser waits for the whole stream."""
     model = ScriptedModel(NO_AGE, GOOD)
@@ -65,7 +62,7 @@ def fixing_parser_streamed(handlers):
     return model.requests
 
 
-@scenario(recovered(bad("missing_field", "age")), requires="langchain_classic")
+@scenario(recovered(bad("missing_field", "age")))
 def parser_falls_back_to_a_fixing_parser(handlers):
     """The same answer is rejected twice before it is repaired."""
     model = ScriptedModel(NO_AGE, GOOD)
@@ -74,17 +71,16 @@ def parser_falls_back_to_a_fixing_parser(handlers):
     return model.requests
 
 
-@scenario(recovered(bad("missing_field", "age")), requires="langchain_classic")
+@scenario(recovered(bad("missing_field", "age")))
 def parse_then_retry_parser_bare(handlers):
     """The pattern in LangChain's guide: parse, and on an error parse again with the prompt."""
-    from langchain_classic.output_parsers import RetryOutputParser
 
     model = ScriptedModel(NO_AGE, GOOD)
     prompt = PROMPT.invoke(INPUT)
     text = model.invoke(prompt).content
     with raises(OutputParserException):
         person_parser().parse(text)
-    retrying = RetryOutputParser.from_llm(model, person_parser())
+    retrying = output_parsers.RetryOutputParser.from_llm(model, person_parser())
     assert asyncio.run(retrying.aparse_with_prompt(text, prompt)) == ADA
     return model.requests
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
 
-from parsewatch.collector.tracking.peeking import ambient_run_id, bare_parse_id, field
+from parsewatch.collector.tracking.peeking import ambient_run_id, bare_parse_id, field, lineage
 from parsewatch.collector.tracking.runs import Options, Run
 from parsewatch.collector.tracking.tracker import Tracker
 
@@ -78,7 +78,7 @@ class BareParses:
         try:
             parsed = _parsed([*args, *kwargs.values()])
             self._tracker.start_bare(
-                run_id, Run("parser", None, [], {}, self._options, parser, parsed)
+                run_id, Run("parser", None, [], {}, self._options, parser, lineage(parser), parsed)
             )
         except Exception as error:
             self._fail(error)

@@ -13,6 +13,7 @@ SETTLE_SECONDS = 1.0
 SWEEP_AT_RESPONSES = 500
 MAX_RESPONSES_PER_ROOT = 20_000
 MAX_UNCLAIMED = 256
+_RETRIERS = {"RunnableRetry", "RunnableWithFallbacks"}
 
 
 class Ledger:
@@ -80,12 +81,15 @@ class Ledger:
         tree.is_open = False
         is_bare = root.kind == "parser" or root.repairs is not None
         for response in [*tree.responses]:
-            if response.is_closed or response.next or _is_being_produced(response):
+            if response.is_closed or response.next or (response.run.is_open and not response.ended):
                 continue
             if is_bare or (not response.verdict and default_verdict(response)):
                 self._loosen(response)
-            else:
+            elif response.verdict:
                 self.close(response)
+            else:  # plain chat
+                del tree.responses[response]
+                response.is_closed = True
         if not tree.responses:
             self.trees.pop(tree, None)
 
@@ -110,7 +114,7 @@ class Ledger:
     def close(self, response: Response) -> None:
         if response.is_closed:
             return
-        if response.ended and not response.verdict and (verdict := default_verdict(response)):
+        if not response.verdict and response.ended and (verdict := default_verdict(response)):
             self.judge(response, verdict)
         responses = response.call()
         for member in responses:
@@ -183,16 +187,14 @@ def _closable(tree: Tree, now: float, hurried: bool) -> Iterator[Response]:
             yield response
 
 
-def _is_being_produced(response: Response) -> bool:
-    return not response.ended and response.run.is_open
-
-
 def _is_under_way(response: Response) -> bool:
     """Whether the model is still answering, or the answer has yet to get through its parser."""
-    if _is_being_produced(response) or (response.judge and response.judge.is_open):
+    if (response.run.is_open and not response.ended) or (response.judge and response.judge.is_open):
         return True
     parent = response.place.parent
-    return not response.verdict and bool(parent and parent.is_open and parent.is_sequence)
+    return not response.verdict and bool(
+        parent and parent.is_open and "RunnableSequence" in parent.classes
+    )
 
 
 def _is_in_open_retrier(response: Response) -> bool:
@@ -200,8 +202,7 @@ def _is_in_open_retrier(response: Response) -> bool:
     for run in response.place.path():
         parent = run.parent
         if parent and parent.is_open:
-            wrappers = ("RunnableRetry", "RunnableWithFallbacks")
-            return any(map(parent.is_a, wrappers)) or run.tag(HEAL_ATTEMPT_TAG) is not None
+            return bool(parent.classes & _RETRIERS) or run.tag(HEAL_ATTEMPT_TAG) is not None
     return False
 
 

@@ -7,7 +7,6 @@ from parsewatch.collector.tracking.peeking import field, lineage
 from parsewatch.collector.tracking.runs import Run
 
 PLAIN_TEXT = "text"
-_MAX_WRAPPERS = 8
 _KINDS = {
     "StrOutputParser": PLAIN_TEXT,
     "NoOpOutputParser": PLAIN_TEXT,
@@ -39,12 +38,8 @@ def is_parser(value: Any) -> bool:
 
 def innermost(parser: Any) -> Any:
     """The parser that does the work inside a fixing, retrying or healing one."""
-    for _ in range(_MAX_WRAPPERS):
-        inner = field(parser, "parser")
-        if inner is None or not is_parser(inner):
-            break
-        parser = inner
-    return parser
+    inner = getattr(parser, "__dict__", {}).get("parser")
+    return innermost(inner) if inner is not None and is_parser(inner) else parser
 
 
 def kind_of(parser: Any, run_name: str | None = None) -> str:

@@ -21,38 +21,43 @@ bare_parse_id: ContextVar[object] = ContextVar("parsewatch_bare_parse", default=
 
 
 @lru_cache(maxsize=1024)
-def _class_names(cls: type) -> frozenset[str]:
+def class_names(cls: type) -> frozenset[str]:
     return frozenset(base.__name__ for base in cls.__mro__)
 
 
 def lineage(value: object) -> frozenset[str]:
     """The names of a value's class and of its bases."""
     cls: type = type(value)
-    return _class_names(cls)
+    return class_names(cls)
 
 
-def starting_runnable() -> Any:
-    """The runnable whose start a handler's method is being told of, or None.
+def starting_runnable(name: str | None) -> tuple[Any, frozenset[str]]:
+    """The runnable whose start a handler's method is being told of, and its lineage.
 
     Its frame is just above the callback manager's, except where `abatch` starts runs as tasks.
+    There the run's name, which is by default that of its class, has to do.
     """
-    frame = sys._getframe(2).f_back
+    frame = sys._getframe(1).f_back
     for _ in range(_MAX_DISPATCH_FRAMES):
         if frame is None:
             break
-        name, frame = frame.f_code.co_name, frame.f_back
-        if name in _DISPATCH and frame and frame.f_code.co_name not in _DISPATCH:
-            if frame.f_code.co_name == "<listcomp>" and frame.f_back:
+        function, frame = frame.f_code.co_name, frame.f_back
+        if function in _DISPATCH and frame and (caller := frame.f_code.co_name) not in _DISPATCH:
+            if caller == "<listcomp>" and frame.f_back:
                 frame = frame.f_back
             runnable = frame.f_locals.get("self")
-            return runnable if "Runnable" in lineage(runnable) else None
-    return None
+            cls: type = type(runnable)
+            if "Runnable" in (names := class_names(cls)):
+                return runnable, names
+            break
+    return None, frozenset([(name or "").partition("<")[0]])
 
 
 def ambient_run_id() -> Any:
-    """The id of the run inside which this code is running, if any."""
+    """The id of the run inside which this code is running, if any, as the tracker keys it."""
     config = var_child_runnable_config.get()
-    return getattr(config.get("callbacks"), "parent_run_id", None) if config else None
+    run_id = getattr(config.get("callbacks"), "parent_run_id", None) if config else None
+    return getattr(run_id, "int", run_id)
 
 
 def frames_of(error: BaseException) -> Iterator[FrameType]:

@@ -55,7 +55,7 @@ def read_result(result: Any) -> Reply:
     if not result.generations or not result.generations[0]:
         return Reply()
     generation = result.generations[0][0]
-    message = field(generation, "message")
+    message = generation.__dict__.get("message")
     reply = Reply(generation.text) if message is None else read_message(message)
     if reply.finish_reason is None and generation.generation_info:
         reply.finish_reason = _finish_reason(generation.generation_info)
@@ -67,7 +67,8 @@ def read_result(result: Any) -> Reply:
 def read_message(message: Any) -> Reply:
     fields = message.__dict__
     content, extras = fields["content"], fields["additional_kwargs"]
-    reply = Reply(content_text(content), message_id=fields.get("id"))
+    is_text = isinstance(content, str)
+    reply = Reply(content if is_text else content_text(content), message_id=fields.get("id"))
     if metadata := fields["response_metadata"]:
         reply.finish_reason = _finish_reason(metadata)
         reply.model = _string(metadata.get("model_name") or metadata.get("model"))
@@ -76,7 +77,7 @@ def read_message(message: Any) -> Reply:
         reply.cached = usage.get("total_cost") == 0  # LangChain's only mark of a cache hit
     if extras or fields.get("tool_calls") or fields.get("invalid_tool_calls"):
         reply.tool_calls = _tool_calls(fields)
-    if refusal := extras.get("refusal") or _refusal_block(content):
+    if refusal := extras.get("refusal") or (not is_text and _refusal_block(content)):
         reply.text, reply.finish_reason = reply.text or str(refusal), "refusal"
     return reply
 
@@ -120,11 +121,10 @@ def _read_usage(reply: Reply, usage: Any) -> None:
 
 
 def _refusal_block(content: Any) -> Any:
-    if isinstance(content, list):
-        for block in content:
-            inner = block.get("value", block) if isinstance(block, dict) else None
-            if isinstance(inner, dict) and inner.get("type") == "refusal":
-                return inner.get("refusal")
+    for block in content:
+        inner = block.get("value", block) if isinstance(block, dict) else None
+        if isinstance(inner, dict) and inner.get("type") == "refusal":
+            return inner.get("refusal")
     return None
 
 

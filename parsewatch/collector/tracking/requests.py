@@ -14,6 +14,7 @@ _WORDING = (
     *("role", "template", "content", "variable_name", "prompt", "messages"),
     *("prefix", "example_prompt", "examples", "suffix", "final_prompt"),
 )
+_FORMAT_KEYS = ("response_format", "output_format", "format", "response_json_schema")
 _wordings: dict[int, tuple[Any, str]] = {}
 
 
@@ -47,8 +48,10 @@ class Request(Struct):
         if rendering.text is None:
             return False
         if isinstance(self.messages, str):
-            return rendering.text in self.messages
-        return any(rendering.text in content_text(m.content) for m in reversed(self.messages))
+            return self.messages.endswith(rendering.text)
+        if self.messages and self.messages[-1].content == rendering.text:
+            return True
+        return any(rendering.text in content_text(message.content) for message in self.messages)
 
     def wants_json(self) -> bool:
         """Whether the provider itself was told to give a structured answer."""
@@ -70,7 +73,7 @@ class Request(Struct):
         return {schema["title"]: schema for schema in schemas if schema and "title" in schema}
 
     def _response_format(self) -> Any:
-        for key in ("response_format", "output_format", "format", "response_json_schema"):
+        for key in _FORMAT_KEYS:
             if stated := self.parameters.get(key):
                 is_text = isinstance(stated, dict) and stated.get("type") == "text"
                 return None if is_text or stated == "text" else stated

@@ -26,7 +26,7 @@ def _heal(fork: Run, new: Response, rejected: list[Response]) -> Response | None
 
 
 def _fallback(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
-    if not fork.is_a("RunnableWithFallbacks"):
+    if "RunnableWithFallbacks" not in fork.classes:
         return None
     earlier = _in_other_branches(fork, new, rejected)
     return _same_prompt(new, earlier) or next(iter(earlier), None)
@@ -45,7 +45,7 @@ def _with_retry(fork: Run, new: Response, rejected: list[Response]) -> Response 
 
 
 def _agent(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
-    return rejected[0] if fork.is_a("AgentExecutor") else None
+    return rejected[0] if "AgentExecutor" in fork.classes else None
 
 
 def _middleware(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
@@ -86,12 +86,12 @@ def _graph_loop(fork: Run, new: Response, rejected: list[Response]) -> Response 
 
 def _loop(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
     """A guess, for hand-written loops: one function asks the same question again."""
-    if fork.is_a("RunnableParallel") or fork.is_a("RunnableEach"):
+    if "RunnableParallel" in fork.classes or "RunnableEach" in fork.classes:
         return None
     if new.place.branch_of(fork).is_graph_node:
         return None
     earlier = [old for old in rejected if old.judged <= new.started]
-    if fork.is_sequence:
+    if "RunnableSequence" in fork.classes:
         return next((old for old in earlier[:_SEARCHED] if _quotes(new, old)), None)
     return _same_prompt(new, earlier) or _asked_again(new, earlier[:1])
 

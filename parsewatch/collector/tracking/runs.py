@@ -9,7 +9,6 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.tracking.peeking import lineage
 from parsewatch.collector.tracking.replies import Reply, ToolCall
 from parsewatch.collector.tracking.requests import Rendering, Request
 
@@ -47,6 +46,8 @@ class Run(Struct, eq=False):
     metadata: dict[str, Any]
     options: Options
     runnable: Any = None
+    classes: frozenset[str] = frozenset()
+    """The names of the runnable's class and of its bases."""
     inputs: Any = None
     reported_parent_id: Any = None
     parent: Run | None = None
@@ -73,21 +74,12 @@ class Run(Struct, eq=False):
     """The responses beneath it that a retry could follow."""
     rendering: Rendering | None = None
 
-    def is_a(self, class_name: str) -> bool:
-        if self.runnable is None:
-            return self.name is not None and self.name.startswith(class_name)
-        return class_name in lineage(self.runnable)
-
     def tag(self, prefix: str) -> str | None:
         """What follows the prefix, in the first tag that has it."""
         for tag in self.tags:
             if tag.startswith(prefix):
                 return tag[len(prefix) :]
         return None
-
-    @property
-    def is_sequence(self) -> bool:
-        return self.is_a("RunnableSequence")
 
     @property
     def is_graph_node(self) -> bool:

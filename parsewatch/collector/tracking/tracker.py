@@ -29,7 +29,7 @@ from parsewatch.collector.tracking.verdicts.unjudged import default_verdict
 
 MAX_OPEN_RUNS = 10_000
 _ABANDONED_KEPT = 32
-_COMPOSITES = ("RunnableSequence", "RunnableParallel", "RunnableRetry", "RunnableWithFallbacks")
+_COMPOSITES = {"RunnableSequence", "RunnableParallel", "RunnableRetry", "RunnableWithFallbacks"}
 
 
 class Tracker:
@@ -53,18 +53,20 @@ class Tracker:
 
     def start(self, run_id: Any, parent_id: Any, run: Run, detail: Any = None) -> None:
         """`detail` is a model's `Request`, or the id of the call that a tool answers."""
+        run_id = getattr(run_id, "int", run_id)  # a UUID's hash is computed in Python each time
         with self._lock:
             known = self._runs.setdefault(run_id, run)
             if known is not run:
                 if known.options.is_global:
                     known.options = run.options  # the handler that was passed by hand says more
                 return
-            run.reported_parent_id = parent_id
+            run.reported_parent_id = getattr(parent_id, "int", parent_id)
             self._attach(run)
             if error := sys.exc_info()[1]:
                 live_errors.on_start(self._ledger, run, error)
             if run.kind == "prompt":
-                run.rendering = run.runnable and start_rendering(run.runnable, run.inputs)
+                if run.runnable is not None:
+                    run.rendering = start_rendering(run.runnable, run.inputs)
             elif run.kind == "model":
                 self._start_model(run, detail)
             elif run.kind == "parser":
@@ -85,6 +87,7 @@ class Tracker:
         self, run_id: Any, output: Any, error: BaseException | None = None, inputs: Any = None
     ) -> None:
         """`inputs` are those of a streamed run, which has none at its start."""
+        run_id = getattr(run_id, "int", run_id)
         if inputs is not None and error is None and self.is_parsing(run_id):
             # Outside the lock, as this runs the user's validators.
             output, error = streams.final_parse(self._runs[run_id].runnable, inputs, output)
@@ -108,7 +111,7 @@ class Tracker:
 
     def chain_name(self, run_id: Any) -> str | None:
         """The name under which calls beneath an open run are recorded, if the user gave one."""
-        run = self._runs.get(run_id)
+        run = self._runs.get(run_id.int)
         return chain_name(run) if run else None
 
     def tend(self, is_exiting: bool) -> None:
@@ -129,17 +132,17 @@ class Tracker:
             parent = self._stand_in(run) or reported
         if parent:
             run.parent, run.tree, parent.is_busy = parent, parent.tree, True
-        if reported and (run.is_bare or run.is_a("RunnableWithFallbacks")):
+        if reported and (run.is_bare or "RunnableWithFallbacks" in run.classes):
             reported.has_stand_ins = True
         run.tree.open_runs += 1
 
     def _stand_in(self, run: Run) -> Run | None:
         """Fallbacks and bare parsers are not the reported parent of the runs that they start."""
-        for run_id in (ambient_run_id(), bare_parse_id.get()):
-            outer = self._runs.get(run_id) if run_id else None
+        ambient = self._runs.get(ambient_run_id())
+        for outer in (ambient, self._runs.get(bare_parse_id.get())):
             if outer and outer is not run and outer.reported_parent_id == run.reported_parent_id:
                 return outer
-        return self._runs.get(ambient_run_id()) if run.reported_parent_id is None else None
+        return ambient if run.reported_parent_id is None else None
 
     def _start_model(self, run: Run, request: Request) -> None:
         if "langgraph_node" in run.metadata:
@@ -149,8 +152,9 @@ class Tracker:
             if outer.rendering and request.was_made_by(outer.rendering):
                 request.rendering = outer.rendering
             outer = outer.parent
-        if not request.rendering and run.parent:
-            request.rendering = _legacy_rendering(run.parent)
+        if not request.rendering and run.parent and "LLMChain" in run.parent.classes:
+            template = field(run.parent.runnable, "prompt")  # it is filled in without a run
+            request.rendering = template and start_rendering(template, run.parent.inputs)
         run.subject = Response(run, run, request, run.options.clock(), monotonic())
         self._ledger.open(run.subject)
 
@@ -168,7 +172,7 @@ class Tracker:
             tools.on_end(ledger, run, output, error)
         elif run.repairer is not None:
             live_errors.on_repair_end(ledger, run)
-        elif run.tree.responses and not any(map(run.is_a, _COMPOSITES)):
+        elif run.tree.responses and run.classes.isdisjoint(_COMPOSITES):
             run.inputs = run.inputs if inputs is None else inputs
             self._end_step(run, output, error)
 
@@ -188,7 +192,7 @@ class Tracker:
             self._ledger.judge(response, failure)
 
     def _end_step(self, run: Run, output: Any, error: BaseException | None) -> None:
-        if run.is_a("Chain"):
+        if "Chain" in run.classes:
             parser_runs.on_legacy_chain_end(self._ledger, run, error)
         elif error is not None:
             steps.on_error(self._ledger, run, error)
@@ -226,12 +230,6 @@ class Tracker:
         if run.kind == "model":
             self._recorder.drop("too many runs were open at once")
         self._finish(run)
-
-
-def _legacy_rendering(chain: Run) -> Any:
-    """`LLMChain` fills in its template without a run."""
-    template = field(chain.runnable, "prompt") if chain.is_a("LLMChain") else None
-    return template and start_rendering(template, chain.inputs)
 
 
 _trackers: WeakValueDictionary[str, Tracker] = WeakValueDictionary()

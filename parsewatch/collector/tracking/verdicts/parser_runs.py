@@ -44,7 +44,7 @@ def claim(ledger: Ledger, run: Run, parsed: Any) -> Response | None:
 def _source(ledger: Ledger, run: Run, parsed: Any, text: str) -> Response | None:
     parent = run.parent
     if parent and parent.latest and not parent.latest.is_closed:
-        is_next_step = not parent.latest.verdict and parent.is_sequence
+        is_next_step = not parent.latest.verdict and "RunnableSequence" in parent.classes
         if is_next_step or HEAL_REPAIR_TAG in run.tags:
             return parent.latest
     message_id = field(parsed, "id")

@@ -1,0 +1,30 @@
+import pytest
+
+import parsewatch
+from parsewatch import ParseWatch
+from parsewatch.collector.recorder import Recorder
+
+
+@pytest.fixture(autouse=True)
+def own_faults_surface(monkeypatch):
+    monkeypatch.setattr(ParseWatch, "raise_error", True)
+    yield
+    parsewatch.unwatch()
+
+
+@pytest.fixture
+def handler():
+    return ParseWatch()
+
+
+@pytest.fixture
+def config(handler):
+    return {"callbacks": [handler]}
+
+
+@pytest.fixture
+def submitted(monkeypatch):
+    """The observed calls, taken before they are diagnosed and stored."""
+    calls = []
+    monkeypatch.setattr(Recorder, "submit", lambda self, call: calls.append(call))
+    return calls
