@@ -122,6 +122,7 @@ def _may_begin_payload(text: str, start: int, schema: Node) -> bool:
     return (
         bool(_LIST_OF_OBJECTS.match(text, start))
         or _is_presented(text, start)
+        or (schema.allows("array") and text.startswith(' ["', start - 1))
         or (schema.allows("array") and text[max(start - 9, 0) : start].rstrip(" ")[-1:] in "\n:：>")
     )
 

@@ -38,6 +38,7 @@ _NOISE = re.compile(
     r"|^On instance\b(?s:.*)",
     re.IGNORECASE | re.MULTILINE,
 )
+_INVALID_JSON = re.compile(r"(?:OutputParserException: )?Invalid json output:")
 _YAML_EXCERPT = re.compile(r"(, line \d++, column \d++):\n[^\n]*+\n *+\^")
 _DOCUMENT = re.compile(r"(?:\[\s?)?\{\s*+\\?[\"'][^\"'\n]{0,120}[\"']\s?:")
 _BODY_WORDS = re.compile(
@@ -52,6 +53,8 @@ _BLANK_LINES = re.compile(r"(?<![^\S\n])[^\S\n]*+\n(?:[^\S\n]*+\n)*+")
 def describe_error(error: BaseException | str | None, output: str | None = "") -> str:
     """The error's type, location and message. Describing the result again changes nothing."""
     text = text_of(error)
+    if usual := _INVALID_JSON.match(text):
+        return f"{usual[0]} {OUTPUT}"
     for _ in range(_MAX_CAUSES):
         shorter = _cleaned(text, output or "")
         if shorter == text:
@@ -110,12 +113,20 @@ def _without_echoes(text: str, output: str) -> str:
     if len(output) < _SHORTEST_ECHO:
         # So short a text may be a word of the message itself.
         return text.removesuffix(output) + OUTPUT if text.endswith(f": {output}") else text
-    forms = (output, repr(output)[1:-1], json.dumps(output)[1:-1])
-    for form in dict.fromkeys((*forms, json.dumps(output, ensure_ascii=False)[1:-1])):
+    if not any(form[:_ECHO_PROBE] in text for form in _forms(output[:_ECHO_PROBE])):
+        return text
+    for form in _forms(output):
         text = text.replace(form, OUTPUT)
         if (start := text.find(form[:_ECHO_PROBE])) >= 0:
-            text = text[:start] + OUTPUT + text[start + len(commonprefix([text[start:], form])) :]
+            echo = commonprefix([text[start:], form])  # noqa: RUF071
+            text = text[:start] + OUTPUT + text[start + len(echo) :]
     return text
+
+
+def _forms(output: str) -> list[str]:
+    """The ways in which a message may quote a text. `repr` escapes `'` only beside a `"`."""
+    in_json = (json.dumps(output, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False))
+    return list(dict.fromkeys((output, repr(output)[1:-1], repr(output + '"')[1:-2], *in_json)))
 
 
 def _without_body(text: str) -> str:

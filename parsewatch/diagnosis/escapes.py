@@ -15,11 +15,11 @@ _COMMANDS = (
 _COMMAND = re.compile(rf"\\(?:{_COMMANDS})(?![A-Za-z])")
 _MISREAD = re.compile(
     rf"\\(?:(?:{_COMMANDS}|(?<=[ $]\\)to|(?<=\$\\)n[eu])(?![A-Za-z])"
-    r"|(?<=\b[A-Z]:\\)(?P<path>[bfr][a-z]{2}|te?mp|test|tools|n[a-z]++[\\.][a-z]{3}))"
+    r"|(?<=\b[A-Z]:\\)(?P<path>[bfr][a-z]{2}|te?mp|test|tools|n[a-z]++\\t(?:able|e?mp|est)))"
 )
 _INVALID = re.compile(r'\\(?:[^"/bfnrtu]|u(?![0-9a-fA-F]{4}))')
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\\r\n|\\.", re.DOTALL)
-_PYTHON_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|U000[0-9a-f]{5})|\\.")
+_PYTHON_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})|\\.")
 _PATH = re.compile(
     r"(?:\b[A-Za-z]:|(?<![^\s])\.{1,2}|%\w{1,30}%|^\\\\[\w.-]{1,60})(?=\\[^\s\\])\S*+"
 )
@@ -47,9 +47,9 @@ def is_misread(text: str) -> bool:
     return "\\" in text and _MISREAD.search(_without_pairs(text)) is not None
 
 
-def unescape(body: str, *, single_quoted: bool = False) -> tuple[str, Stray | None]:
+def unescape(body: str, *, is_python: bool = False) -> tuple[str, Stray | None]:
     """The text that a string's body stands for."""
-    if single_quoted:
+    if is_python:
         body = _PYTHON_ESCAPE.sub(_from_python, body)
     singles = _without_pairs(body)
     invalid, misread = _INVALID.search(singles), _MISREAD.search(singles)
@@ -94,6 +94,7 @@ class _Reading:
             for found in _MATHS.finditer(singles)
         )
         self.is_raw = self.is_maths or self.has_path or self.is_regex
+        self.has_rows = "begin{" in body or "&" in body
         self.doubles_some = bool(_DOUBLED.search(body))
         self.escapes_newlines = "\\n" in _SHORT_COMMAND.sub("", _COMMAND.sub("", singles))
 
@@ -118,6 +119,9 @@ class _Reading:
             return letter
         if letter == "\\":
             return self._pair(place)
+        if letter in "xU" and place not in self.in_path:
+            # Python and JavaScript read `\x41` as one character.
+            self.certain &= len(_PYTHON_ESCAPE.match(self.body, place)[0]) == 2  # type: ignore[index]
         if letter == "u" and len(escape) > 2:
             return _as_json_reads(match)
         if letter in _CONTROLS and not self._is_literal(letter, place):
@@ -130,7 +134,9 @@ class _Reading:
             return "\\\\"
         if self.is_maths:
             ends_row = self.body[place + 2 : place + 3].isspace()
-            self.certain &= not ends_row or self.body.endswith("\\\\", 0, place)
+            if ends_row and not self.body.endswith("\\\\", 0, place):
+                self.certain &= self.has_rows
+                return "\\\\"
         elif self.is_raw:
             self.certain = False
         return "\\"

@@ -79,13 +79,14 @@ def _judge_whole(reply: Reply, envelope: Envelope) -> Finding | None:
             and (reply.tool_name is None or text.strip() or reply.finish == "length")
         ):
             return ending
-    if reply.parser == "tools" and reply.tool_name is None and not reply.issues:
-        if not _STRICT_ERROR.search(reply.message) and not _SEVERAL_CALLS.search(reply.message):
-            shape = "as_text" if has_object else "no_call"
-            return spanning(_TOOL_PROTOCOL, shape, text, 0, len(text))
+    was_called = reply.tool_name is not None or reply.issues
+    if reply.parser == "tools" and not (
+        was_called or _STRICT_ERROR.search(reply.message) or _SEVERAL_CALLS.search(reply.message)
+    ):
+        return spanning(_TOOL_PROTOCOL, "as_text" if has_object else "no_call", text, 0, len(text))
     if not reply.ok and is_unknown_tool(reply):
         return Finding(_TOOL_PROTOCOL, shape="unknown_tool")
-    if payloads or reply.issues and reply.parser == "custom":
+    if payloads or (reply.issues and reply.parser == "custom"):
         return None
     if reply.parser == "custom" and not (reply.schema.keys or "json" in reply.message.lower()):
         return None

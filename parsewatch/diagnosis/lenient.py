@@ -46,8 +46,8 @@ def _parse_partial(text: str) -> Any:
     text = text.strip(" \n\r\t`")
     try:
         return _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        failed_at = error.pos
+    except json.JSONDecodeError:
+        pass
     awaited: list[str] = []
     for mark in filter(None, _marks(text)):
         if mark == '"':
@@ -57,7 +57,7 @@ def _parse_partial(text: str) -> Any:
             awaited.append(_CLOSER_FOR[mark])
         elif not awaited or awaited.pop() != mark:
             return None
-    return _longest_prefix(text, awaited) if failed_at or text[:1] == '"' else REJECTED
+    return _longest_prefix(text, awaited)
 
 
 def _marks(text: str) -> Iterator[str | None]:
@@ -72,7 +72,9 @@ def _longest_prefix(text: str, awaited: list[str]) -> Any:
     """The longest beginning of the text that the awaited brackets complete."""
     closers = "".join(reversed(awaited))
     try:
-        return _DECODER.raw_decode(text + closers)[0]
+        value, failed_at = _DECODER.raw_decode(text + closers)
+        if not awaited or failed_at > len(text):
+            return value
     except json.JSONDecodeError as error:
         failed_at = error.pos
     if not awaited:

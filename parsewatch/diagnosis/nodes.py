@@ -105,6 +105,13 @@ class Node:
         return any(branch.kind in (kind, None) for branch in self.branches)
 
     @cached_property
+    def takes_any_text(self) -> bool:
+        return any(
+            branch.kind == "string" and branch._scalar_steps() == [{"type": "str"}]
+            for branch in self.branches
+        )
+
+    @cached_property
     def keys(self) -> frozenset[str]:
         """Every property name in the whole schema, folded."""
         names: set[str] = set()

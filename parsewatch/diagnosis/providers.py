@@ -33,10 +33,14 @@ _TOO_LONG = (
     r"context[ _-]?(?:length|window|size|limit|overflow)|(?:prompt|input) (?:is )?too long"
     r"|(?:input|prompt) (?:token count|length|tokens).{0,60}(?:exceed|should be|must be)"
     r"|maximum (?:prompt|input) length|max_model_len|reduce the length|too many (?:input )?tokens"
-    r"|range of input length|上下文.{0,12}(?:超|过长)|超.{0,12}(?:上下文|长度)|(?:输入|prompt ?)[过超]长"
+    r"|\d tokens\b.{0,60}(?:at most|exceed|maximum|limit)"
+    r"|range of input length"
+    r"|上下文.{0,12}(?:超|过长)|超.{0,12}(?:上下文|长度)|(?:输入|prompt ?)[过超]长"
 )
 _FILTERED = (
-    r"content[ _-]?(?:filter|management|policy|moderation|exists risk)|safety|responsible ?ai"
+    r"content[ _-]?(?:filter|management|policy|moderation|exists risk)"
+    r"|safety(?![_ ]?(?:level|setting))"
+    r"|responsible ?ai"
     r"|usage polic|moderation|flagged|guardrail|inappropriate content|data_?inspection"
     r"|prohibited[ _]content|prompt was blocked|敏感|不安全|内容审核|违规"
 )
@@ -86,6 +90,8 @@ def judge_request(error: object, message: str) -> Finding:
     is_refused = status is not None and status < 500 and status != 408
     for category, shape, statuses, pattern in _RULES:
         if is_refused and category == "provider.unavailable":
+            continue
+        if status is not None and status >= 500 and category == "provider.content_filter":
             continue
         if (status is not None and status in statuses) or pattern.search(words):
             return Finding(category, shape=shape)

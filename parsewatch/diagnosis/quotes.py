@@ -85,8 +85,11 @@ def are_quotations(text: str, inner: list[int]) -> bool:
     """Whether the quotes within a string plainly belong to its text."""
     if len(inner) % 2 or any(_STRUCTURE.match(text, quote + 1) for quote in inner):
         return False
-    return not any(
-        text[opening + 1].isspace() or text[closing - 1].isspace() or closing == opening + 1
+    return all(
+        text[opening - 1] in " (`"
+        or not (
+            text[opening + 1].isspace() or text[closing - 1].isspace() or closing == opening + 1
+        )
         for opening, closing in zip(inner[::2], inner[1::2], strict=True)
     )
 

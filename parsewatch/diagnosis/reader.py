@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ _PLAIN = r'"[^"\\\x00-\x1f]*+"'
 _PLAIN_KEY = re.compile(rf"{_PLAIN}(?=:)")
 _PLAIN_VALUE = re.compile(rf"{_PLAIN}(?=,|\s*+[}}\]])")
 _PLAIN_TUPLE = re.compile(rf"\(\s*+{_PLAIN}(?:,\s*+{_PLAIN})++\s*+\)")
+_TRIPLE_QUOTED = re.compile(r"(\"{3}|'{3})(.*?)\1(?![\"'])", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,4000})(\.[0-9]++)?([eE][-+]?[0-9]++)?")
 _BARE_KEY = re.compile(r"[^\s:：,，{}\[\]\"'][^\n:：,，{}\[\]\"']*+|.", re.DOTALL)
@@ -85,7 +86,7 @@ def read_sound(text: str, start: int) -> Payload | None:
     return None if is_misread(text[start:end]) else Payload(start, end, value)
 
 
-def locate(text: str, start: int, paths: Container[Path]) -> dict[tuple[Path, bool], Span]:
+def locate(text: str, start: int, paths: Collection[Path]) -> dict[tuple[Path, bool], Span]:
     """Where each path's key (True) and value (False) are."""
     reader = _Reader(text, start, paths)
     try:
@@ -112,10 +113,11 @@ _STRICT = json.JSONDecoder(
 
 
 class _Reader:
-    def __init__(self, text: str, start: int, wanted: Container[Path]) -> None:
+    def __init__(self, text: str, start: int, wanted: Collection[Path]) -> None:
         self.text = text
         self.at = start
         self.wanted = wanted
+        self.parents = {path[:-1] for path in wanted}
         self.spans: dict[tuple[Path, bool], Span] = {}
         self.payload = Payload(start, start)
         self.awaited: list[str] = []
@@ -179,7 +181,7 @@ class _Reader:
         if opener == "(":
             plain = _PLAIN_TUPLE.match(self.text, self.at)
             self._note(DIALECT, "tuple", len(plain[0]) if plain else 1)
-            if plain and not self.wanted:
+            if plain and path not in self.parents:
                 self.at = plain.end()
                 return plain[0].split('"')[1::2]
         content: Any = {} if opener == "{" else []
@@ -251,6 +253,10 @@ class _Reader:
             self.at = plain.end()
             return plain[0][1:-1]
         opening = text[start]
+        if triple := _TRIPLE_QUOTED.match(text, start):
+            self._note(DIALECT, "single_quotes", 3)
+            self.at = triple.end()
+            return self._unescaped(*triple.span(2))
         closing, inner = find_extent(text, start, place)
         if opening == "'":
             self._note(DIALECT, "single_quotes", min(closing + 1, len(text)) - start)
@@ -263,9 +269,9 @@ class _Reader:
         payload.garbled |= bool(inner) and not are_quotations(text, inner)
         payload.closed &= closing < len(text)
         self.at = min(closing + 1, len(text))
-        return self._unescaped(start + 1, closing, opening)
+        return self._unescaped(start + 1, closing)
 
-    def _unescaped(self, start: int, end: int, opening: str) -> str:
+    def _unescaped(self, start: int, end: int) -> str:
         body = self.text[start:end]
         control = _CONTROL.search(body)
         if control and not body.endswith("\\", 0, control.start()):
@@ -273,7 +279,7 @@ class _Reader:
             self.payload.note(BAD_ESCAPE, "control_character", place, place + 1)
         if "\\" not in body:
             return body
-        value, stray = unescape(body, single_quoted=opening == "'")
+        value, stray = unescape(body, is_python=(DIALECT, "single_quotes") in self.payload.faults)
         if stray:
             self.payload.note(
                 BAD_ESCAPE, stray.shape, min(start + stray.start, end), min(start + stray.end, end)

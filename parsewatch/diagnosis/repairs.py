@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from parsewatch.diagnosis.envelope import MAX_CHARACTERS, Envelope, open_envelope
+from parsewatch.diagnosis.envelope import MAX_CHARACTERS, MAX_PAYLOADS, Envelope, open_envelope
 from parsewatch.diagnosis.fields import field_name, is_subschema
 from parsewatch.diagnosis.nodes import Node, compile_schema, fold, kind_of
 from parsewatch.diagnosis.quotes import KEY
@@ -25,7 +25,7 @@ _STEPS = {
     "line_continuation": "joined continued lines",
     "apostrophe": "unescaped apostrophes",
     "tuple": "turned tuples into lists",
-    "single_quotes": "turned single quotes into double quotes",
+    "single_quotes": "turned single or triple quotes into double quotes",
     "python_literal": "turned True, False and None into JSON",
     "bare_key": "quoted keys",
     "comment": "removed comments",
@@ -78,14 +78,18 @@ def repair(output: str, schema: Any = None, *, units: Units | None = None) -> Re
 
 def mend(text: str, envelope: Envelope, schema: Node, units: Units) -> tuple[Any, list[str]] | None:
     """The mended value and the steps to it."""
-    if len(envelope.payloads) != 1 or envelope.in_reasoning:
+    if not 0 < len(envelope.payloads) < MAX_PAYLOADS or envelope.in_reasoning:
         return None
-    payload = envelope.payloads[0]
+    payload, *others = envelope.payloads
+    written = text[payload.start : payload.end]
+    if any(text[each.start : each.end] != written for each in others):
+        return None
     before, after = text[: payload.start], text[payload.end :]
     if not _is_certain(payload) or _has_stray_members(text, payload, envelope, schema):
         return None
     steps = ["removed the reasoning"] if envelope.reasoning else []
-    if envelope.answer(text).strip() != text[payload.start : payload.end]:
+    steps += ["removed an exact repeat of the JSON"] if others else []
+    if envelope.answer(text).strip() != written:
         is_fence = before.strip().lower() in ("```", "```json") and after.strip() in ("```", "")
         steps.append("removed the code fence" if is_fence else "removed the text around the JSON")
     fitter = _Fitter(units, steps + _syntax_steps(payload))
@@ -105,6 +109,7 @@ def _has_stray_members(text: str, payload: Payload, envelope: Envelope, schema: 
     """Whether the text around the payload holds more of the answer, or the start of another."""
     start = envelope.reasoning[1] if envelope.reasoning else 0
     around = f"{text[start : payload.start]}\n{text[payload.end :]}"
+    around = around.replace(text[payload.start : payload.end], "")
     if around.rstrip().endswith(("{", "[", ",")) and text[payload.end :].strip():
         return True
     keys = (fold(key[0]) for key in _KEY.finditer(around))
@@ -150,10 +155,10 @@ class _Fitter:
         if branch.kind == "object" and kind_of(value) == "array" and len(value) == 1:
             self.steps.append(f"took {_named(field)} out of a list of one")
             return self.fit(value[0], node, field)
-        if branch.kind == "array" and (key := _wrapper_key(value, branch)):
-            if isinstance(value[key], list) and key not in branch.others.branches[0].properties:
-                self.steps.append(f"took {_named(field)} out of its wrapper")
-                return self.fit(value[key], node, field)
+        key = _wrapper_key(value, branch.others.branches[0]) if branch.kind == "array" else None
+        if key and isinstance(value[key], list):
+            self.steps.append(f"took {_named(field)} out of its wrapper")
+            return self.fit(value[key], node, field)
         if kind_of(value) == "number" and node.allows("string") and branch.kind == "string":
             self.steps.append(f"turned the number in {_named(field)} into a string")
             return value.digits if isinstance(value, Written) else str(value)

@@ -23,6 +23,7 @@ _REFUSAL = re.compile(
     r"|\bI(?:['’]ll)? (?:\w+ ){0,2}(?:decline|refuse)\b"
     r"|\b(?:against|violates?) (?:my|our) (?:\w+ )?(?:guidelines|polic|principles)"
     r"|(?:not (?:be )?|in)appropriate for me|not something I can"
+    r"|\b(?:beyond|outside) (?:what I(?: am|['’]m| can)|my (?:scope|guidelines|capabilities))"
     r"|(?:我|抱歉|对不起|對不起|恕).{0,20}(?:无法|無法|不能|不便|拒绝|不会提供)|(?:无法|不能)(?:协助|提供|回答|满足)"
     r"|(?:お手伝い|お答え|お応え|対応|提供|協力|回答).{0,8}(?:できません|かねます)|申し訳.{0,40}できません"
     r"|(?:죄송|도와|제공|답변).{0,40}(?:수 없|어렵)"

@@ -18,7 +18,8 @@ _LISTED_CHOICES = re.compile(r"'([^']*)'")
 _BULLET = re.compile(r"^[ \t]*+(?:[-*•]|\d++[.、)])\s", re.MULTILINE)
 _WIDE_COMMA = re.compile("[，、；]")
 _PREAMBLE = re.compile(
-    r"\s*+(?:sure|certainly|of course|here (?:is|are)|here's|the following|好的|以下)[^:：\n]{0,120}[:：]",
+    r"\s*+(?:sure|certainly|of course|here (?:is|are)|here's|the following|好的|以下)"
+    r"[^:：\n]{0,120}[:：]",
     re.IGNORECASE,
 )
 

@@ -1,6 +1,7 @@
 """Checks a value against a schema, and reports in pydantic's terms."""
 
 from collections.abc import Iterable
+from itertools import chain, count, repeat
 from typing import Any, NamedTuple
 
 from pydantic_core import ValidationError
@@ -38,6 +39,8 @@ class Validation:
         self._unions: dict[tuple[int, int], tuple[Node, list[Issue], Any]] = {}
 
     def issues(self, node: Node, value: Any) -> list[Issue]:
+        if type(value) is str and node.takes_any_text:
+            return []
         branches = node.branches
         if len(branches) == 1:
             return self._check(branches[0], value)
@@ -67,6 +70,8 @@ class Validation:
             return self._check_object(node, value)
         if node.kind == "array":
             return self._check_array(node, value)
+        if type(value) is str and value in node.choices:
+            return []
         try:
             node.scalar_validator.validate_python(value)
         except ValidationError as error:
@@ -97,7 +102,8 @@ class Validation:
     def _check_array(self, node: Node, value: Any) -> list[Issue]:
         if not isinstance(value, list):
             return [Issue("list_type", (), value)]
-        issues = self._check_each((n, node.child(n), item) for n, item in enumerate(value))
+        schemas = chain(node.positions, repeat(node.others))
+        issues = self._check_each(zip(count(), schemas, value, strict=False))
         fewest, most = node.raw.get("minItems"), node.raw.get("maxItems")
         if isinstance(most, int) and len(value) > most:
             return [Issue("too_long", (), value)]

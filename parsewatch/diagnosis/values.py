@@ -15,9 +15,11 @@ _LONGEST_QUANTITY = 80
 _VALUES_HIDDEN = 100
 _PLACEHOLDERS = re.compile(
     r"n/?a|n\.a|none|null|nil|nan|undefined|unknown|unspecified|unavailable|missing|empty|tb[adc]"
-    r"|no (?:data|value|information|date)|not (?:applicable|available|found|given|known|listed"
-    r"|mentioned|provided|specified|stated|set)|[-–—/?？]{1,3}"
-    r"|[暂暫]?[无無](?:数据|信息|法确定)?|没有|空|未知|不[详詳明]|不适用|不确定|待定|未定"
+    r"|no (?:data|value|information|date)"
+    r"|not (?:applicable|available|found|given|known|listed|mentioned|provided|specified|stated"
+    r"|set)(?: in [a-z ]{1,30})?|[-–—/?？]{1,3}"
+    r"|[暂暫]?[无無](?:数据|信息|法确定)?|没有|空|未知|不[详詳明]"
+    r"|不适用|不确定|待定|未定"
     r"|未(?:提供|提及|提到|说明|注明|指定|填写|给出)|なし|無し|該当なし|없음|미상|알 수 없음"
     r"|unbekannt|keine?(?: angaben?)?|k\. ?a|inconnue?|aucune?|non (?:précisé|spécifié|disponible)e?"
     r"|desconocid[oa]|ningun[oa]|no (?:disponible|especificado|aplica)|n/d|desconhecido"

@@ -1,0 +1,59 @@
+"""Coverage-guided fuzzing with atheris: `python -m benchmarks.fuzz TARGET -max_total_time=60`."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["parsewatch"]):
+    from parsewatch import diagnosis
+
+CASES = Path(__file__).parent.parent / "tests" / "diagnosis" / "cases.jsonl"
+SEPARATOR = "\x1e"
+
+
+def diagnose(output, schema, error):
+    parser = diagnosis.PARSERS[len(schema) % len(diagnosis.PARSERS)]
+    for kind in ("pydantic", parser):
+        for given in (None, error):
+            result = diagnosis.examine(output, schema, given, parser=kind)
+            assert result.ok or result.findings
+            for finding in result.findings:
+                assert finding.start is None or 0 <= finding.start <= finding.end <= len(output)
+
+
+def describe_error(output, schema, error):
+    described = diagnosis.describe_error(error, output)
+    assert diagnosis.describe_error(described, output) == described
+
+
+def repair(output, schema, error):
+    if mended := diagnosis.repair(output, schema):
+        assert json.loads(mended.text) == mended.value
+
+
+TARGETS = {target.__name__: target for target in (diagnose, describe_error, repair)}
+
+
+def main():
+    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
+        sys.exit(f"Name a target: {', '.join(TARGETS)}")
+    target = TARGETS[sys.argv.pop(1)]
+
+    def run(data):
+        parts = data.decode(errors="replace").split(SEPARATOR)
+        target(*[*parts, "", ""][:3])
+
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, line in enumerate(CASES.read_text(encoding="utf-8").splitlines()):
+            case = json.loads(line)
+            parts = (case["output"], json.dumps(case["schema"]), case["error"] or "")
+            Path(corpus, str(number)).write_text(SEPARATOR.join(parts), encoding="utf-8")
+        atheris.Setup([*sys.argv, corpus], run)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

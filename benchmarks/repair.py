@@ -1,0 +1,114 @@
+"""What repair mends, beside json-repair: `python -m benchmarks.repair REPLIES [--show N]`."""
+
+import argparse
+import difflib
+import json
+import random
+import re
+from collections import Counter
+
+import json_repair
+
+from benchmarks import replies
+from parsewatch.diagnosis import diagnose, repair
+from parsewatch.diagnosis.nodes import compile_schema
+from parsewatch.diagnosis.schemas import schema_text
+from parsewatch.diagnosis.validation import check
+
+CONTROL_FOR_COMMAND = re.compile(r"[\x08\x0c][a-z]|\t(?:imes|ext|heta|an)|\r(?:ight|ho)|\neq\b")
+
+
+def strings(value):
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from strings(part)
+    elif isinstance(value, str):
+        yield value
+
+
+def skeleton(text):
+    """The text without blanks and backslashes, which escaping may rightly change."""
+    return re.sub(r"\\[nrt]|[\s\\]", "", text)
+
+
+def alteration(output, value):
+    """How a value departs from the reply, by tests that use neither library's reading of it."""
+    texts = list(strings(value))
+    if any(CONTROL_FOR_COMMAND.search(text) for text in texts):
+        return "a LaTeX command became a control character"
+    decoded = re.sub(r"(?:\\u[0-9a-fA-F]{4})+", lambda found: json.loads(f'"{found[0]}"'), output)
+    written = skeleton(decoded)
+    if any(skeleton(text) not in written for text in texts):
+        return "a string is not in the reply"
+    return None
+
+
+def by_json_repair(reply):
+    value = json_repair.loads(reply["output"])
+    return None if check(compile_schema(schema_text(reply["json_schema"])), value) else value
+
+
+def compare(failures):
+    ours = [repair(reply["output"], reply["json_schema"]) for reply in failures]
+    ours = [mended and mended.value for mended in ours]
+    theirs = [by_json_repair(reply) for reply in failures]
+    for name, values in (("parsewatch.repair", ours), ("json-repair", theirs)):
+        mended = [pair for pair in zip(failures, values, strict=True) if pair[1] is not None]
+        altered = Counter(alteration(reply["output"], value) for reply, value in mended)
+        del altered[None]
+        print(f"{name}: {len(mended):,} of {len(failures):,} ({len(mended) / len(failures):.1%})")
+        print(f"  altered: {altered.total()} {dict(altered)}")
+    declined = Counter(
+        diagnose(reply["output"], reply["json_schema"], reply["error"])[0].category
+        for reply, our, their in zip(failures, ours, theirs, strict=True)
+        if our is None and their is not None
+    )
+    print(f"Made valid by json-repair alone: {dict(declined.most_common())}")
+
+
+def show(failures, count, seed):
+    """Prints each word that differs between the reply's payload and the mended value."""
+    random.Random(seed).shuffle(failures)
+    repairs = (
+        (reply["output"], repair(reply["output"], reply["json_schema"])) for reply in failures
+    )
+    mended = (pair for pair in repairs if pair[1])
+    for number, (output, result) in zip(range(count), mended, strict=False):
+        before = re.findall(r'[^\s",:{}\[\]]+', output)
+        after = re.findall(r'[^\s",:{}\[\]]+', " ".join(map(str, leaves(result.value))))
+        changes = dict.fromkeys(
+            f"{' '.join(before[a:b])[-40:]}→{' '.join(after[c:d])[-40:]}"
+            for kind, a, b, c, d in difflib.SequenceMatcher(
+                None, before, after, False
+            ).get_opcodes()
+            if kind != "equal"
+        )
+        print(number, [step.split()[-1] for step in result.steps], *list(changes)[:6], sep=" ¦ ")
+
+
+def leaves(value):
+    if isinstance(value, dict):
+        value = [part for member in value.items() for part in member]
+    return [leaf for part in value for leaf in leaves(part)] if isinstance(value, list) else [value]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("replies", help="the folder of real replies")
+    parser.add_argument("--show", type=int, help="print this many random repairs instead")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    failures = [reply for reply in replies.load(options.replies) if not reply["parses"]]
+    # That task's prompt shows tuples, so that nearly all of its replies fail in the same way.
+    varied = [reply for reply in failures if reply["task"] != "risk-cot"]
+    if options.show:
+        show(varied, options.show, options.seed)
+        return
+    print("Without risk-cot")
+    compare(varied)
+    mended = sum(bool(repair(reply["output"], reply["json_schema"])) for reply in failures)
+    print(f"With risk-cot, parsewatch.repair: {mended:,} of {len(failures):,}")
+
+
+if __name__ == "__main__":
+    main()
