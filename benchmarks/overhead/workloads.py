@@ -21,7 +21,7 @@ BAD = (
     '{"vendor": "Acme GmbH", "total": "1.249,50", "currency": "EUR", "tags": []}',
     '{"vendor": "Acme GmbH", "total": 1249.5, "currency": "euros", "tags": []}',
 )
-WORDS = ("invoice", "order", "total", "net", "tax", "due", "paid", "bolt", "washer", "freight", "pallet", "unit", "price", "terms")
+WORDS = (
     "invoice",
     "order",
     "total",
@@ -36,9 +36,7 @@ WORDS = ("invoice", "order", "total", "net", "tax", "due", "paid", "bolt", "wash
     "unit",
     "price",
     "terms",
-]
-
-
+)
 SYSTEM = "Extract the invoice as JSON with the keys vendor, total, currency and tags."
 
 

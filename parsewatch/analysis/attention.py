@@ -6,10 +6,11 @@ from datetime import date
 from typing import Literal
 
 from parsewatch.analysis.failure_types import FailureType
-from parsewatch.analysis.formatting import counted, percent, quoted
+from parsewatch.analysis.formatting import percent, quoted
 from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.periods import monday_of, today, week_name
 from parsewatch.analysis.states import TROUBLE, Standing, State
+from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
 
 LEAST_CALLS_FOR_A_LIMIT = 20

@@ -66,17 +66,9 @@ def needs_clustering(warehouse: Warehouse) -> bool:
 def new_types(signatures: Sequence[Signature], counts: Mapping[int, int]) -> dict[int, int]:
     """The type of each signature that has none."""
     weights = {each.id: counts.get(each.id, 0) + 1 for each in signatures}
-    blocks: defaultdict[tuple[str, str], list[Signature]] = defaultdict(list)
-    for each in signatures:
-        cure = remedy(each.category, each.shape)
-        # A fault of the whole output has the same fix whatever the schema.
-        of_schema = each.field or cure in _TOLD_BY_MESSAGE or each.category.startswith("value.")
-        blocks[cure, each.schema if of_schema else ""].append(each)
     types: dict[int, int] = {}
     unknown: list[list[Signature]] = []
-    for (cure, _), block in blocks.items():
-        if all(each.type is not None for each in block):
-            continue
+    for cure, block in _blocks_with_news(signatures):
         for group in _connected(block, _links(cure, block, weights)):
             if any(each.type is not None for each in group):
                 types |= _join_known(group, weights)
@@ -85,6 +77,24 @@ def new_types(signatures: Sequence[Signature], counts: Mapping[int, int]) -> dic
     unknown.sort(key=lambda group: -sum(weights[each.id] for each in group))
     last = max((each.type or 0 for each in signatures), default=0)
     return types | {each.id: new for new, group in enumerate(unknown, last + 1) for each in group}
+
+
+def _blocks_with_news(signatures: Sequence[Signature]) -> Iterator[tuple[str, list[Signature]]]:
+    """Signatures that could share a type, by their cure, where any of them has no type yet."""
+    import pandas as pd  # here, since `check` and `report` mostly find nothing to cluster
+
+    table = pd.DataFrame(signatures, columns=Signature._fields, dtype=object)
+    table["cure"] = list(map(remedy, table["category"], table["shape"]))
+    # A fault of the whole output has the same fix whatever the schema.
+    of_schema = (
+        (table["field"] != "")
+        | table["cure"].isin(_TOLD_BY_MESSAGE)
+        | table["category"].str.startswith("value.")
+    )
+    table["schema"] = table["schema"].where(of_schema, "")
+    for _, block in table.groupby(["cure", "schema"], sort=False):
+        if block["type"].isna().any():
+            yield block["cure"].iloc[0], [signatures[row] for row in block.index]
 
 
 def _links(cure: str, block: Sequence[Signature], weights: Mapping[int, int]) -> Iterator[Link]:

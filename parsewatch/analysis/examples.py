@@ -22,19 +22,21 @@ class Example:
     fixed: Attempt | None
     """The later attempt that the parser accepted."""
 
-    def excerpt(self, context: int = 200) -> tuple[str, str, str]:
-        """The offending text, between what comes before and after it."""
-        text, finding = self.failed.output or "", self.failed.findings[0]
-        start, end = finding.start or 0, finding.end or finding.start or 0
-        before, marked, after = text[:start], text[start:end], text[end:]
-        if len(marked) > 2 * context:
-            marked = f"{marked[:context]}…{marked[-context:]}"
-        reach = context if before or marked else 2 * context
-        return (
-            "…" * (len(before) > context) + before[-context:],
-            marked,
-            after[:reach] + "…" * (len(after) > reach),
-        )
+
+def excerpt(attempt: Attempt, context: int = 200) -> tuple[str, str, str]:
+    """The offending text, between what comes before and after it."""
+    text, start, end = attempt.output or "", 0, 0
+    if attempt.findings and (first := attempt.findings[0]).start is not None:
+        start, end = first.start, first.end or first.start
+    before, marked, after = text[:start], text[start:end], text[end:]
+    if len(marked) > 2 * context:
+        marked = f"{marked[:context]}…{marked[-context:]}"
+    reach = context if before or marked else 2 * context
+    return (
+        "…" * (len(before) > context) + before[-context:],
+        marked,
+        after[:reach] + "…" * (len(after) > reach),
+    )
 
 
 def examples(

@@ -84,10 +84,6 @@ def money(dollars: float | None) -> str:
     return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def day_name(day: date) -> str:
     return f"{day.day} {day:%b %Y}"
 

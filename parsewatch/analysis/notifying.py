@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from parsewatch.analysis.attention import Alert
-from parsewatch.analysis.formatting import counted
 from parsewatch.analysis.recorded_text import chat
 from parsewatch.analysis.report import WeeklyReport, render
 from parsewatch.analysis.report.summary import subtitle, summary
+from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:

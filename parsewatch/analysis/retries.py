@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from parsewatch.analysis import prices
-from parsewatch.analysis.formatting import counted, share
+from parsewatch.analysis.formatting import share
 from parsewatch.analysis.overview import Totals, totals_by
 from parsewatch.analysis.rates import Rate
+from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
 
 Row = dict[str, Any]

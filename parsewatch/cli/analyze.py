@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from parsewatch.cli import terminal
-from parsewatch.cli.terminal import Db, Json, counted, show
+from parsewatch.cli.terminal import Db, Json, show
+from parsewatch.plurals import counted
 
 Retrain = Annotated[bool, typer.Option("--retrain", help="Train even if little is new.")]
 

@@ -6,7 +6,8 @@ import typer
 
 from parsewatch.cli import terminal
 from parsewatch.cli.report import Notify, open_clustered, raise_undelivered
-from parsewatch.cli.terminal import App, Chain, Db, Json, counted, show
+from parsewatch.cli.terminal import App, Chain, Db, Json, show
+from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:

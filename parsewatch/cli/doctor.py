@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from parsewatch.cli import terminal
-from parsewatch.cli.terminal import Db, Json, counted, show
+from parsewatch.cli.terminal import Db, Json, show
+from parsewatch.plurals import counted
 
 _DELIVERY_SECONDS = 600
 

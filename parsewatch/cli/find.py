@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from parsewatch.cli import terminal
-from parsewatch.cli.terminal import Db, Json, counted, say, show
+from parsewatch.cli.terminal import Db, Json, say, show
+from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:

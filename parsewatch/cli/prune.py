@@ -9,7 +9,8 @@ import typer
 from parsewatch.cli import terminal
 from parsewatch.cli.doctor import deliver_spool
 from parsewatch.cli.find import Hash, JsonInput, Text, named_hash, warn_of_other_keys
-from parsewatch.cli.terminal import Db, counted, show
+from parsewatch.cli.terminal import Db, show
+from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 

@@ -10,7 +10,8 @@ import typer
 
 from parsewatch.cli import terminal
 from parsewatch.cli.report import open_clustered
-from parsewatch.cli.terminal import App, Db, Json, counted, show
+from parsewatch.cli.terminal import App, Db, Json, show
+from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:

@@ -104,10 +104,6 @@ def stop_remote_tracing() -> None:
         os.environ[name] = "false"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @contextmanager
 def output(path: Path | None) -> Iterator[IO[bytes]]:
     """Standard output, or a private file that replaces the old one only when it is whole."""

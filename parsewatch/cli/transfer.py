@@ -11,7 +11,8 @@ from typing import IO, Annotated
 import typer
 
 from parsewatch.cli import terminal
-from parsewatch.cli.terminal import App, Chain, Db, Json, Out, counted, say
+from parsewatch.cli.terminal import App, Chain, Db, Json, Out, say
+from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 

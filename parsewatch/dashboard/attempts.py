@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from markupsafe import Markup
 
 from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.examples import excerpt
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.markup import dim, tag
+from parsewatch.plurals import counted
 from parsewatch.records import Attempt, Call, Finding
 
 
@@ -30,23 +32,11 @@ def verdict(attempt: Attempt) -> Markup:
         attempt.model,
         attempt.mechanism and f"by {attempt.mechanism}",
         attempt.latency_ms is not None and fmt.duration(attempt.latency_ms),
-        tokens and fmt.counted(tokens, "token"),
+        tokens and counted(tokens, "token"),
         attempt.cached and "from the cache",
     )
     badge = markup.badge("failed" if attempt.is_provider_error else word)
     return tag("p", badge, " ", dim(" · ".join(str(each) for each in details if each)))
-
-
-def excerpt(attempt: Attempt, context: int) -> tuple[str, str, str]:
-    text, finding = attempt.output or "", (attempt.findings or [Finding("")])[0]
-    start, end = finding.start or 0, finding.end or finding.start or 0
-    before, marked, after = text[:start], text[start:end], text[end:]
-    reach = context if before or marked else 2 * context
-    return (
-        "…" * (len(before) > context) + before[-context:],
-        marked,
-        after[:reach] + "…" * (len(after) > reach),
-    )
 
 
 def output(attempt: Attempt, context: int) -> Markup:

@@ -113,8 +113,7 @@ class Ingest:
         ids = []
         for finding in attempt.findings:
             key = (schema, finding.category, finding.field or "", finding.shape, finding.detail)
-            evidence = attempt.evidence(finding).replace("\0", "\ufffd")
-            evidence = evidence[:EVIDENCE_CHARACTERS] + "…" * (len(evidence) > EVIDENCE_CHARACTERS)
+            evidence = attempt.evidence(finding)[:EVIDENCE_CHARACTERS].replace("\0", "\ufffd")
             ids.append(_id(self._dimensions.signatures, connection, key, day, evidence, None))
         return ids
 

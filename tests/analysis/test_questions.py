@@ -7,7 +7,7 @@ import pytest
 from parsewatch.analysis import formatting, overview
 from parsewatch.analysis.changes import changes
 from parsewatch.analysis.comparison import compare, verdict
-from parsewatch.analysis.examples import examples, type_rates, type_trend
+from parsewatch.analysis.examples import examples, excerpt, type_rates, type_trend
 from parsewatch.analysis.failure_types import failure_types
 from parsewatch.analysis.periods import weeks_with_calls
 from parsewatch.analysis.rates import Rate
@@ -52,7 +52,7 @@ def test_a_type_says_what_how_much_and_since_when(reworded):
 def test_a_type_up_close(reworded):
     _, unit, empty = failure_types(reworded, week(1))
     first, *_ = examples(reworded, week(1), unit)
-    assert first.excerpt(5) == ('…it": ', '"3学分"', "}")
+    assert excerpt(first.failed, 5) == ('…it": ', '"3学分"', "}")
     assert first.fixed.output == '{"credit": 3}'
     assert len(examples(reworded, week(1), empty, limit=2)) == 2
     assert type_rates(reworded, week(1), unit, ["model"]) == [(("small",), Rate(21, 200))]

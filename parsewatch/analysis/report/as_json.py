@@ -6,6 +6,7 @@ from typing import Any
 
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.comparison import Comparison
+from parsewatch.analysis.examples import excerpt
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import category_of
 from parsewatch.analysis.overview import Totals
@@ -64,7 +65,10 @@ def _totals(totals: Totals) -> Json:
 
 def _fix(fix: Fix) -> Json:
     names = ("id", "title", "fix", "count", "retry_tokens")
-    example = fix.example and {"call": fix.example.call.id, "text": "".join(fix.example.excerpt())}
+    example = fix.example and {
+        "call": fix.example.call.id,
+        "text": "".join(excerpt(fix.example.failed)),
+    }
     return {name: getattr(fix.failure_type, name) for name in names} | {"example": example}
 
 

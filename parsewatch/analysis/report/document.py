@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import explain
 from parsewatch.analysis.comparison import Comparison
+from parsewatch.analysis.examples import excerpt
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import category_of, number, percent, quoted, share
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.report.weekly import Fix, WeeklyReport
 from parsewatch.analysis.retries import Retries, RetryEconomics
 from parsewatch.analysis.states import Standing
+from parsewatch.plurals import counted
 
 MOST_ROWS = 15
 _EXAMPLE_CONTEXT = 100
@@ -72,7 +74,7 @@ def figures(report: WeeklyReport) -> list[Figure]:
         return Figure(label, percent(new.value), percent(old.value), change, counts)
 
     growth = fmt.NO_VALUE if report.in_progress else fmt.growth(now.calls, before.calls)
-    errors = fmt.counted(now.provider_errors, "provider error")
+    errors = counted(now.provider_errors, "provider error")
     spent = f"{fmt.compact(now.retry_tokens)} tokens, {fmt.duration(now.retry_ms)}"
     return [
         Figure("Calls", number(now.calls), number(before.calls), growth, errors),
@@ -155,7 +157,7 @@ def _what_happened(failure_type: FailureType, standing: Standing) -> str:
 
 def _fix(rank: int, fix: Fix) -> Card:
     each = fix.failure_type
-    saves = f"Would save {fmt.counted(each.count, 'failure')} ({share(each.share)} of all)"
+    saves = f"Would save {counted(each.count, 'failure')} ({share(each.share)} of all)"
     if each.retry_tokens:
         saves += f" and {fmt.compact(each.retry_tokens)} retry tokens"
     saves += f" in {fmt.listed([quoted(chain) for chain in each.chains])}."
@@ -163,8 +165,8 @@ def _fix(rank: int, fix: Fix) -> Card:
     notes += [f"{each.silent:,} got past the parser."] * bool(each.silent)
     if each.repairable:
         notes.append(f"`parsewatch.repair` mends {share(each.repairable_share)}.")
-    excerpt = fix.example.excerpt(_EXAMPLE_CONTEXT) if fix.example else None
-    shown = excerpt if excerpt and "".join(excerpt).strip() else None
+    parts = excerpt(fix.example.failed, _EXAMPLE_CONTEXT) if fix.example else None
+    shown = parts if parts and "".join(parts).strip() else None
     return Card(f"{rank}. {each.title}", [each.fix, " ".join([saves, *notes])], shown)
 
 
@@ -227,7 +229,7 @@ def _changes(report: WeeklyReport) -> Iterator[str | Card]:
     for change, effect in report.changes:
         yield Card(f"{fmt.day_name(change.day)}: {change.summary}", [*_effects(effect)])
     if report.changes_left_out:
-        yield f"Not shown: {fmt.counted(report.changes_left_out, 'more change')}."
+        yield f"Not shown: {counted(report.changes_left_out, 'more change')}."
     if not report.changes:
         yield "No chain took up another prompt or model."
 

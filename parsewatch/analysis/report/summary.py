@@ -4,7 +4,6 @@ from parsewatch.analysis.comparison import verdict
 from parsewatch.analysis.formatting import (
     category_of,
     compact,
-    counted,
     day_name,
     listed,
     money,
@@ -14,6 +13,7 @@ from parsewatch.analysis.formatting import (
 from parsewatch.analysis.periods import today, week_name
 from parsewatch.analysis.report.weekly import WeeklyReport
 from parsewatch.analysis.states import TROUBLE
+from parsewatch.plurals import counted
 
 _MOST_NAMED = 2
 

@@ -64,8 +64,7 @@ _COURSES = [
     *(("中国近代史", "历史学院"), ("微观经济学", "经济学院"), ("学术英语", "外国语学院")),
 ]
 COURSE_FAULTS = [
-    Fault(0.088, 0.30, _with("credit", "{}学分")),
-    Fault(0.021, 0.30, _with("hours", "{}学时")),
+    Fault(0.109, 0.30, _with("credit", "{}学分")),
     Fault(
         0.073, 0.95, _with("department", None), provoke=lambda text: re.sub("由.+开设，", "", text)
     ),

@@ -12,6 +12,7 @@ from parsewatch.analysis.overview import Totals, field_rates, totals_by
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section
+from parsewatch.plurals import counted
 
 _KINDS = {"Prompt versions": "prompt_version", "Models": "model"}
 
@@ -135,6 +136,4 @@ def _side(name: str, totals: Totals) -> None:
     rate = fmt.percent(totals.failure_rate.value)
     st.metric("Failure rate", rate, delta_description=f"95% interval {low} to {high}")
     after_retries = fmt.percent(totals.success_after_retries.value)
-    markup.show(
-        markup.facts(fmt.counted(totals.calls, "call"), f"{after_retries} succeed in the end")
-    )
+    markup.show(markup.facts(counted(totals.calls, "call"), f"{after_retries} succeed in the end"))

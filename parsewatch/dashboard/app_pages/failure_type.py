@@ -13,6 +13,7 @@ from parsewatch.analysis.rates import Rate
 from parsewatch.dashboard import attempts, charts, markup
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.view import View, section, type_key
+from parsewatch.plurals import counted
 
 
 def show(view: View) -> None:
@@ -74,7 +75,7 @@ def _summary(found: FailureType) -> None:
         },
     }
     for column, (label, (value, count)) in zip(st.columns(4), cards.items(), strict=True):
-        calls = fmt.counted(count, "call")
+        calls = counted(count, "call")
         column.metric(label, fmt.percent(value), delta_description=calls, border=True)
 
 

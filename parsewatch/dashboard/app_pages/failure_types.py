@@ -9,6 +9,7 @@ from parsewatch.analysis.periods import week_name
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.markup import dim, sentence, tag
 from parsewatch.dashboard.view import View, section
+from parsewatch.plurals import counted
 
 _A_PAGE = 15
 
@@ -38,7 +39,7 @@ def show(view: View) -> None:
 def _ranking(view: View, types: list[FailureType]) -> None:
     failures = sum(each.count for each in types)
     st.caption(
-        f"{fmt.counted(failures, 'failure')}, grouped by the fix that would cure them."
+        f"{counted(failures, 'failure')}, grouped by the fix that would cure them."
         f" States are those of {week_name(view.period.end)}."
     )
     if any(each.id is None for each in types):
@@ -77,7 +78,7 @@ def _row(each: FailureType) -> str:
         tag(
             "div",
             tag("p", tag("b", fmt.percent(each.share)), dim(" of failures")),
-            markup.facts(fmt.counted(each.count, "call")),
+            markup.facts(counted(each.count, "call")),
             kind="number",
         ),
         markup.sparkline(each.sparkline, markup.family_color(each.category)),

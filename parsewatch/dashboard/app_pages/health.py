@@ -8,6 +8,7 @@ from parsewatch.collector.health import Health, check_health
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section
+from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Warehouse
 
@@ -22,7 +23,7 @@ def show(view: View) -> None:
     cards = {
         "Last record": (f"{last:%H:%M} UTC", fmt.day_name(last)) if last else ("None", None),
         "Waiting in this host's spool": (
-            fmt.counted(state.spool_files, "file"),
+            counted(state.spool_files, "file"),
             decimal(state.spool_bytes),
         ),
         "Dropped": (fmt.number(sum(state.drops.values())), f"{state.calls:,} stored"),
@@ -35,7 +36,7 @@ def show(view: View) -> None:
         rows = ([reason.capitalize(), number(f"{n:,}")] for reason, n in state.drops.items())
         markup.table(["Reason", "Records"], rows)
     section("Details")
-    keys = [f"{key} ({fmt.counted(calls, 'call')})" for key, calls in state.hash_keys.items()]
+    keys = [f"{key} ({counted(calls, 'call')})" for key, calls in state.hash_keys.items()]
     markup.table(
         ["", ""],
         [

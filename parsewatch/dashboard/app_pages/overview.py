@@ -15,6 +15,7 @@ from parsewatch.analysis.rates import Rate, shift
 from parsewatch.dashboard import charts, markup
 from parsewatch.dashboard.markup import dim, sentence, tag
 from parsewatch.dashboard.view import View, section
+from parsewatch.plurals import counted
 
 _Color = Literal["normal", "inverse", "off"]
 _MOST_ITEMS = 4
@@ -35,7 +36,7 @@ def show(view: View) -> None:
             "Failure rate by category",
             f"{fmt.percent(now.failure_rate.value)} of {now.responded:,} first responses had a"
             f" finding: {now.rejected:,} rejected and {now.silent:,} silent. Counted apart:"
-            f" {fmt.counted(now.provider_errors, 'provider error')}. One bar a {step}.",
+            f" {counted(now.provider_errors, 'provider error')}. One bar a {step}.",
         )
         legend = charts.category_trend(trend(view.warehouse, view.scope), marked, step)
         entries = (
@@ -101,7 +102,7 @@ def _headline(totals: Headline) -> None:
                 st.metric(card.label, card.value, delta, card.color)
                 markup.show(dim(card.note))
         if was.calls:
-            days = fmt.counted(totals.period.days, "day")
+            days = counted(totals.period.days, "day")
             st.caption(f"Changes are against the {days} before, with {was.calls:,} calls.")
 
 
