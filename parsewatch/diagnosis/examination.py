@@ -180,7 +180,8 @@ def _verdict(reply: Reply) -> bool:
     if parser == "provider":
         return False
     if parser not in _JSON_PARSERS:
-        return (markup_replies if parser in _MARKUP_PARSERS else text_replies).accepts(reply, text)
+        accepts = markup_replies.accepts if parser in _MARKUP_PARSERS else text_replies.accepts
+        return accepts(reply, text)
     if parser == "custom" and not reply.schema.raw:
         return True
     if parser == "tools" and (reply.tool_name is None or is_unknown_tool(reply)):

@@ -115,7 +115,7 @@ class _Loader(yaml.SafeLoader):
     aliases = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.aliases += self.check_event(yaml.AliasEvent)  # type: ignore[no-untyped-call]
+        self.aliases += self.check_event(yaml.AliasEvent)
         if self.aliases > _MAX_ALIASES:
             raise TooDeepError
         return super().compose_node(parent, index)

@@ -96,6 +96,12 @@ def locate(text: str, start: int, paths: Collection[Path]) -> dict[tuple[Path, b
     return reader.spans
 
 
+def _is_next_member(text: str, quote: int) -> bool:
+    """Whether a key starts a line here, so that the string before it lacks its closing quote."""
+    starts_line = text[max(quote - 40, 0) : quote].rstrip(" \t").endswith("\n")
+    return starts_line and _PLAIN_KEY.match(text, quote) is not None
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
@@ -264,7 +270,9 @@ class _Reader:
             self._note(FULLWIDTH, "quote")
         elif text[closing : closing + 1] == "”":
             payload.note(FULLWIDTH, "quote", closing, closing + 1)
-        if inner and opening == '"':
+        if inner and _is_next_member(text, inner[0]):
+            payload.note(DELIMITER, "unclosed", inner[0], inner[0] + 1)
+        elif inner and opening == '"':
             payload.note("syntax.unescaped_quote", "", inner[0], inner[:2][-1] + 1)
         payload.garbled |= bool(inner) and not are_quotations(text, inner)
         payload.closed &= closing < len(text)

@@ -20,8 +20,10 @@ _PLACEHOLDERS = re.compile(
     r"|set)(?: in [a-z ]{1,30})?|[-–—/?？]{1,3}"
     r"|[暂暫]?[无無](?:数据|信息|法确定)?|没有|空|未知|不[详詳明]"
     r"|不适用|不确定|待定|未定"
-    r"|未(?:提供|提及|提到|说明|注明|指定|填写|给出)|なし|無し|該当なし|없음|미상|알 수 없음"
-    r"|unbekannt|keine?(?: angaben?)?|k\. ?a|inconnue?|aucune?|non (?:précisé|spécifié|disponible)e?"
+    r"|未(?:提供|提及|提到|说明|注明|指定|填写|给出)"
+    r"|なし|無し|該当なし|없음|미상|알 수 없음"
+    r"|unbekannt|keine?(?: angaben?)?|k\. ?a|inconnue?|aucune?"
+    r"|non (?:précisé|spécifié|disponible)e?"
     r"|desconocid[oa]|ningun[oa]|no (?:disponible|especificado|aplica)|n/d|desconhecido"
     r"|não informado|sconosciuto|неизвестно|нет данных|не указано|н/д",
     re.IGNORECASE,
@@ -62,8 +64,7 @@ _WANTED = {
 }
 _WANTED_BY = {prefix: wanted for wanted, prefixes in _WANTED.items() for prefix in prefixes}
 _PARSERS = {
-    kind: SchemaValidator({"type": kind})  # type: ignore[arg-type, misc]
-    for kind in ("int", "float", "date", "datetime", "time")
+    kind: SchemaValidator({"type": kind}) for kind in ("int", "float", "date", "datetime", "time")
 }
 
 

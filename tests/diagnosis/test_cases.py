@@ -15,7 +15,7 @@ def first(findings):
     return (findings[0].category, findings[0].field) if findings else ("ok", None)
 
 
-@pytest.mark.parametrize("case", map(json.loads, LINES), ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", [*map(json.loads, LINES)], ids=lambda case: case["id"])
 def test_a_labelled_case_gets_its_category_and_field(case):
     for ok in (None, case["error"] is None):
         findings = diagnose(*(case[name] for name in ARGUMENTS), ok=ok)
@@ -39,6 +39,7 @@ def test_an_exception_and_its_text_give_the_same_right_answer(case):
         ('{"name": "x", "学分": 3}', '"学分"', "translated", "学分"),
         (r'{"name": "a \sqrt{2}", "credit": 3}', r"\sqrt", "latex", ""),
         (r'{"name": "a\_b", "credit": 3}', r"\_", "markdown", ""),
+        ('{"name": "x\n "credit": 3}', '"', "unclosed", ""),
         ('Sure: {"name": "x", "credit": 3}', "Sure:", "prose", ""),
         ('{"name": "x"，"credit": 3}', "，", "separator", ""),
     ],
