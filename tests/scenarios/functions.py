@@ -158,7 +158,7 @@ def errors_about_other_data(handlers):
     model = ScriptedModel(GOOD, GOOD, PROSE)
     for parser, step in (
         (person_parser(), lambda _: Settings(port="eighty")),
-        (JsonOutputParser(), lambda _: json.loads("<html>502</html>")),
+        (JsonOutputParser(), lambda _: json.loads("")),
         (StrOutputParser(), lambda _: json.loads("<html>502</html>")),
     ):
         with raises(ValueError):

@@ -95,7 +95,16 @@ def test_memory_is_flat_and_no_finished_call_is_lost(monkeypatch, under_one_root
             sizes.append(held_by(handler))
     assert max(sizes[6:]) < 1.2 * max(sizes[:6])
     handler.tracker.tend(True)
-    assert counted == [3000] and 1500 - 200 <= len(dropped) <= 1500
+    assert counted == [3000] and set(dropped) == {"too many runs were open at once"}
+
+
+@pytest.mark.parametrize("method", ["batch", "abatch"])
+def test_a_batch_is_never_taken_for_abandoned_runs(monkeypatch, submitted, method):
+    monkeypatch.setattr(tracker, "MAX_OPEN_RUNS", 8)
+    texts = [f"item {number}" for number in range(40)]
+    result = getattr(chain_of(*[GOOD] * 40), method)(texts, {"callbacks": [ParseWatch()]})
+    assert (asyncio.run(result) if method == "abatch" else result) == [ADA] * 40
+    assert sorted(call.input for call in submitted) == sorted(texts)
 
 
 def test_abandoned_streams_leave_nothing_behind(handler, config, submitted):

@@ -1,10 +1,10 @@
 """Wraps the parsers' own methods, so that a parse that has no run is seen as if it had one."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import wraps
 from inspect import iscoroutinefunction, isfunction
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
 
@@ -20,7 +20,7 @@ class BareParses:
     """The patch, from its making until `remove`. It covers classes that are defined later too."""
 
     def __init__(self, tracker: Tracker, options: Options, fail: Callable[[Exception], None]):
-        self._tracker, self._options, self._fail = tracker, options, fail
+        self.tracker, self.options, self.fail = tracker, options, fail
         self._is_applied = True
         self._wrapped: list[tuple[Any, str, Any]] = []
         for cls in {*_descendants(_BASE)}:
@@ -53,47 +53,51 @@ class BareParses:
         def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
             if not self._is_bare(parser, kwargs):
                 return method(parser, *args, **kwargs)
-            with self._run(parser, args, kwargs) as outputs:
-                outputs.append(method(parser, *args, **kwargs))
-            return outputs[0]
+            with _BareRun(self, parser, [*args, *kwargs.values()]) as run:
+                run.output = method(parser, *args, **kwargs)
+            return run.output
 
         @wraps(method)
         async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
             if not self._is_bare(parser, kwargs):
                 return await method(parser, *args, **kwargs)
-            with self._run(parser, args, kwargs) as outputs:
-                outputs.append(await method(parser, *args, **kwargs))
-            return outputs[0]
+            with _BareRun(self, parser, [*args, *kwargs.values()]) as run:
+                run.output = await method(parser, *args, **kwargs)
+            return run.output
 
         return aparse if iscoroutinefunction(method) else parse
 
     def _is_bare(self, parser: Any, kwargs: dict[str, Any]) -> bool:
         if kwargs.get("partial") or bare_parse_id.get() or type(parser) is StrOutputParser:
             return False
-        return self._is_applied and not self._tracker.is_parsing(ambient_run_id())
+        return self._is_applied and not self.tracker.is_parsing(ambient_run_id())
 
-    @contextmanager
-    def _run(self, parser: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
-        run_id, outputs, failure = object(), list[Any](), None
+
+class _BareRun:
+    """Tells the tracker of one parse. It is its own run id."""
+
+    def __init__(self, patch: BareParses, parser: Any, arguments: list[Any]) -> None:
+        self._patch, self._parser, self._arguments = patch, parser, arguments
+        self.output: Any = None
+
+    def __enter__(self) -> Self:
+        patch, parser = self._patch, self._parser
         try:
-            parsed = _parsed([*args, *kwargs.values()])
-            self._tracker.start_bare(
-                run_id, Run("parser", None, [], {}, self._options, parser, lineage(parser), parsed)
-            )
+            parsed = _parsed(self._arguments)
+            run = Run("parser", None, [], {}, patch.options, parser, lineage(parser), parsed)
+            patch.tracker.start_bare(self, run)
         except Exception as error:
-            self._fail(error)
-        token = bare_parse_id.set(run_id)
+            patch.fail(error)
+        self._token = bare_parse_id.set(self)
+        return self
+
+    def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
+        with suppress(ValueError):  # an abandoned coroutine is closed in another context
+            bare_parse_id.reset(self._token)
         try:
-            yield outputs
-        except BaseException as error:
-            failure = error
-            raise
-        finally:
-            bare_parse_id.reset(token)
-            try:
-                self._tracker.end(run_id, outputs[0] if outputs else None, failure)
-            except Exception as error:
-                self._fail(error)
+            self._patch.tracker.end(self, self.output, failure)
+        except Exception as error:
+            self._patch.fail(error)
 
 
 def _descendants(cls: Any) -> Iterator[type]:

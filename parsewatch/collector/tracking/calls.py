@@ -43,6 +43,8 @@ def _call(group: list[tuple[Response, Verdict]]) -> Iterator[ObservedCall]:
     first = group[0][0]
     rendering = first.request.rendering if first.request else None
     version = first.run.metadata.get("prompt_version")
+    if version is None and rendering and rendering.template.metadata:
+        version = rendering.template.metadata.get("prompt_version")
     yield ObservedCall(
         time=first.time,
         chain=chain_name(first.run, first.request.model_class if first.request else None),

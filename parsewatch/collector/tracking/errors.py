@@ -15,7 +15,8 @@ _ABOUT_ANSWERS = {
     "ModelRefusalError",
     "OpenAIRefusalError",
 }
-_ABOUT_ANY_DATA = {"ValidationError", "JSONDecodeError", "YAMLError", "ParseError", "DecodeError"}
+_SYNTAX_ERRORS = {"JSONDecodeError", "YAMLError", "ParseError"}
+_ABOUT_ANY_DATA = {"ValidationError", *_SYNTAX_ERRORS}
 
 
 def is_interruption(error: BaseException) -> bool:
@@ -43,10 +44,14 @@ def parse_error_in(error: BaseException) -> BaseException | None:
     return None
 
 
+def is_syntax_error(error: BaseException) -> bool:
+    return bool(lineage(error) & _SYNTAX_ERRORS)
+
+
 def is_rejection_by_sdk(error: BaseException) -> bool:
     """Whether a model's client validated the answer, as OpenAI's does. A garbled body is not."""
     cause = parse_error_in(error)
-    return cause is not None and "JSONDecodeError" not in lineage(cause)
+    return cause is not None and not is_syntax_error(cause)
 
 
 def concerns(error: BaseException, text: str) -> bool:

@@ -191,10 +191,12 @@ def _is_under_way(response: Response) -> bool:
     """Whether the model is still answering, or the answer has yet to get through its parser."""
     if (response.run.is_open and not response.ended) or (response.judge and response.judge.is_open):
         return True
+    return not response.verdict and _has_later_steps(response)
+
+
+def _has_later_steps(response: Response) -> bool:
     parent = response.place.parent
-    return not response.verdict and bool(
-        parent and parent.is_open and "RunnableSequence" in parent.classes
-    )
+    return parent is not None and parent.is_open and "RunnableSequence" in parent.classes
 
 
 def _is_in_open_retrier(response: Response) -> bool:
@@ -221,4 +223,5 @@ def _has_prospects(response: Response) -> bool:
         return False
     if verdict is None or verdict.invites_retry:
         return True
-    return _is_latest_of_graph(response) or verdict.parser != "pydantic"
+    is_validated = isinstance(verdict.schema, type) and verdict.parser != "json"
+    return _is_latest_of_graph(response) or (not is_validated and _has_later_steps(response))

@@ -49,8 +49,12 @@ def starting_runnable(name: str | None) -> tuple[Any, frozenset[str]]:
             cls: type = type(runnable)
             if "Runnable" in (names := class_names(cls)):
                 return runnable, names
-            break
-    return None, frozenset([(name or "").partition("<")[0]])
+            return None, frozenset(["Runnable", _class_in(name)])
+    return None, frozenset([_class_in(name)])
+
+
+def _class_in(name: str | None) -> str:
+    return (name or "").partition("<")[0]
 
 
 def ambient_run_id() -> Any:

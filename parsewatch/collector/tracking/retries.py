@@ -7,8 +7,8 @@ one follows, from the rejected ones beneath that fork, newest first.
 import re
 from collections.abc import Callable
 
-from parsewatch.collector.tracking.parsers import schemas_differ
-from parsewatch.collector.tracking.peeking import lineage
+from parsewatch.collector.tracking.parsers import PLAIN_TEXT, schemas_differ
+from parsewatch.collector.tracking.peeking import field, lineage
 from parsewatch.collector.tracking.runs import Response, Run
 from parsewatch.privacy.hashing import texts_in
 
@@ -136,6 +136,8 @@ def _can_follow(new: Response, old: Response) -> bool:
         return False
     if not old.verdict or not new.verdict:
         return False
+    if old.verdict.parser == PLAIN_TEXT and old.prompt != new.prompt:
+        return False
     return not schemas_differ(old.verdict.schema, new.verdict.schema) or any(
         call.name == rejected.name
         for call in new.reply.tool_calls
@@ -161,11 +163,9 @@ def _repair_mechanism(run: Run) -> str:
 
 def is_agent_node(run: Run) -> bool:
     """Whether this is the node in which `create_agent` asks its model."""
-    return run.name == "model" and run.is_graph_node and _integration(run).endswith("create_agent")
-
-
-def _integration(run: Run) -> str:
-    return str(run.metadata.get("ls_integration"))
+    steps = field(run.runnable, "steps") if run.name == "model" else None
+    function = field(steps[0], "func") if steps else None
+    return getattr(function, "__module__", "").startswith("langchain.agents")
 
 
 def _in_other_branches(fork: Run, new: Response, rejected: list[Response]) -> list[Response]:

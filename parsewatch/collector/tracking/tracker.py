@@ -13,7 +13,7 @@ from parsewatch.collector.tracking.calls import chain_name
 from parsewatch.collector.tracking.errors import is_interruption
 from parsewatch.collector.tracking.ledger import SETTLE_SECONDS, Ledger
 from parsewatch.collector.tracking.peeking import ambient_run_id, bare_parse_id, field
-from parsewatch.collector.tracking.replies import read_result
+from parsewatch.collector.tracking.replies import read_result, text_of
 from parsewatch.collector.tracking.requests import Request, rendered_text, start_rendering
 from parsewatch.collector.tracking.runs import Response, Run, Tree
 from parsewatch.collector.tracking.verdicts import (
@@ -49,6 +49,7 @@ class Tracker:
         self._runs: dict[Any, Run] = {}
         self._ledger = Ledger()
         self._abandoned: deque[Tree] = deque()
+        self._most_runs = MAX_OPEN_RUNS
         self._last_sweep = 0.0
 
     def start(self, run_id: Any, parent_id: Any, run: Run, detail: Any = None) -> None:
@@ -73,7 +74,7 @@ class Tracker:
                 parser_runs.on_start(self._ledger, run)
             elif run.kind == "tool":
                 tools.on_start(self._ledger, run, detail)
-            if len(self._runs) > MAX_OPEN_RUNS:
+            if len(self._runs) > self._most_runs:
                 self._evict()
 
     def start_bare(self, run_id: object, run: Run) -> None:
@@ -220,16 +221,27 @@ class Tracker:
                     self._finish(run)
 
     def _evict(self) -> None:
-        """Forget the oldest run that has been doing nothing, as if it had ended."""
-        while True:
-            run_id = next(iter(self._runs))
-            run = self._runs.pop(run_id)
-            if not run.is_busy:
-                break
-            run.is_busy, self._runs[run_id] = False, run
-        if run.kind == "model":
-            self._recorder.drop("too many runs were open at once")
-        self._finish(run)
+        """Forget the oldest runs that may have been abandoned, as if they had ended."""
+        idle = []
+        for run_id, run in [*self._runs.items()]:
+            if not run.is_busy and not _will_end(run):
+                idle.append(run_id)
+            run.is_busy = False
+        for run_id in idle[: -MAX_OPEN_RUNS // 4]:
+            if evicted := self._runs.pop(run_id, None):
+                if evicted.kind == "model" and evicted.parent and evicted.parent.is_open:
+                    self._recorder.drop("too many runs were open at once")
+                self._finish(evicted)
+        self._most_runs = max(MAX_OPEN_RUNS, len(self._runs) * 5 // 4)
+
+
+def _will_end(run: Run) -> bool:
+    """LangChain ends each run that is not streamed. `batch` keeps one open for every input."""
+    if run.kind == "model":
+        step_of = run.parent if run.parent and run.parent.is_open else None
+        return step_of is not None and "RunnableSequence" in step_of.classes and _will_end(step_of)
+    is_streamed = type(run.inputs) is dict and run.inputs.keys() == {"input"}
+    return "Runnable" in run.classes and not (is_streamed and text_of(run.inputs["input"]) == "")
 
 
 _trackers: WeakValueDictionary[str, Tracker] = WeakValueDictionary()

@@ -7,6 +7,7 @@ from typing import Any
 from parsewatch.collector.tracking.errors import (
     causes,
     concerns,
+    is_syntax_error,
     parse_error_in,
     parser_behind,
     schema_behind,
@@ -42,7 +43,7 @@ def on_end(ledger: Ledger, run: Run, output: Any) -> None:
 def on_error(ledger: Ledger, run: Run, error: BaseException) -> None:
     cause = parse_error_in(error)
     for response in examined(run):
-        if concerns(cause, _text(response)) if cause else _is_failed_check(run, response, error):
+        if _concerns(cause, response) if cause else _is_failed_check(run, response, error):
             if ledger.rejected_with([*causes(error)], run):
                 return
             if not response.verdict:
@@ -91,6 +92,11 @@ def own_verdict(response: Response, schema: Any) -> Verdict:
 def _text(response: Response) -> str:
     calls = response.reply.tool_calls
     return "\n".join(call.arguments for call in calls) if calls else response.reply.text
+
+
+def _concerns(error: BaseException, response: Response) -> bool:
+    is_parsed = response.verdict is not None and response.verdict.parser != "custom"
+    return not (is_parsed and is_syntax_error(error)) and concerns(error, _text(response))
 
 
 def _reads(run: Run, response: Response) -> bool:

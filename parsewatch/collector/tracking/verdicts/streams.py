@@ -14,10 +14,11 @@ def final_parse(parser: Any, whole: Any, output: Any) -> tuple[Any, Exception | 
         return output, None
     if output is not None and kind_of(parser) == "json":
         return output, None
-    generation = Generation(text=whole) if isinstance(whole, str) else ChatGeneration(message=whole)
     token = bare_parse_id.set(True)  # or `watch` would take this for a parse of the user's
     try:
-        return parser.parse_result([generation]), None
+        if isinstance(whole, str):
+            return parser.parse_result([Generation(text=whole)]), None
+        return parser.parse_result([ChatGeneration(message=whole)]), None
     except Exception as error:
         return None, error
     finally:
