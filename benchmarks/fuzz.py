@@ -9,6 +9,7 @@ import atheris
 
 with atheris.instrument_imports(include=["parsewatch"]):
     from parsewatch import diagnosis
+    from parsewatch.privacy.masking import Masker
 
 CASES = Path(__file__).parent.parent / "tests" / "diagnosis" / "cases.jsonl"
 SEPARATOR = "\x1e"
@@ -34,7 +35,21 @@ def repair(output, schema, error):
         assert json.loads(mended.text) == mended.value
 
 
-TARGETS = {target.__name__: target for target in (diagnose, describe_error, repair)}
+def mask(output, schema, error):
+    """Any text is masked, and a document that holds it stays JSON with its places in order."""
+    masker = Masker(error)
+    masked = masker(output, 200)
+    assert len(masked.text) <= 200
+    place = masked.place(len(output) // 3, len(output) // 2)
+    assert place is None or 0 <= place[0] <= place[1] <= len(masked.text)
+    for ensure_ascii in (False, True):
+        document = json.dumps(
+            {schema[:20]: output.split(), "echo": error}, ensure_ascii=ensure_ascii
+        )
+        json.loads(masker(document, 10**6).text)
+
+
+TARGETS = {target.__name__: target for target in (diagnose, describe_error, repair, mask)}
 
 
 def main():

@@ -55,11 +55,6 @@ def _prompt_version(template: str, schema: str | None) -> str:
     return hashlib.sha256(f"{template}\0{schema}".encode("utf-8", "replace")).hexdigest()[:8]
 
 
-@lru_cache(maxsize=256)
-def _storable_schema(schema: str) -> str:
-    return storable(schema)
-
-
 class Preparer:
     def __init__(
         self,
@@ -80,7 +75,6 @@ class Preparer:
 
     def prepare(self, seen: ObservedCall) -> Call:
         schema = schema_text(seen.schema)
-        schema = schema and _storable_schema(schema)
         attempts = tuple([_judge(attempt, schema) for attempt in seen.attempts])
         judges = [attempt.parser for attempt in seen.attempts if attempt.parser != "provider"]
         parser = clean_name(judges[0]) if judges else "provider"

@@ -16,6 +16,7 @@ from parsewatch.collector.preparing import (
     clean_name,
     optional_name,
 )
+from parsewatch.diagnosis import PARSERS
 from parsewatch.diagnosis.schemas import schema_text
 from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.privacy.hashing import freeze, texts_in
@@ -83,6 +84,8 @@ def read_record(given: Mapping[str, Any]) -> Call | ObservedCall:
         record = msgspec.convert(given, _Record, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise RecordError(str(error).replace("`$.", "`")) from None
+    if record.parser not in (None, *PARSERS):
+        raise RecordError(f"`parser` must be one of {', '.join(PARSERS)}")
     for attempt in record.attempts:
         if not isinstance(attempt.error, str | BaseException | None):
             attempt.error = json.dumps(attempt.error, ensure_ascii=False, default=type)
@@ -122,7 +125,7 @@ def _schema(given: Any) -> str | None:
     text = schema_text(given) if isinstance(given, Mapping | type) else None
     if text is None:
         raise RecordError("`schema` must be a JSON Schema object or a pydantic class")
-    return storable(text)
+    return text
 
 
 def _id(record: _Record) -> str | None:
@@ -144,7 +147,7 @@ def _as_observed(record: _Record) -> ObservedCall:
     return ObservedCall(
         _seconds(record.time),
         record.chain,
-        [_observed_attempt(attempt, record.parser or "pydantic") for attempt in record.attempts],
+        [_observed_attempt(attempt, record.parser) for attempt in record.attempts],
         _schema(record.schema),
         frozen,
         prompt,
@@ -155,13 +158,15 @@ def _as_observed(record: _Record) -> ObservedCall:
     )
 
 
-def _observed_attempt(attempt: _Attempt, parser: str) -> ObservedAttempt:
+def _observed_attempt(attempt: _Attempt, parser: str | None) -> ObservedAttempt:
     fields = msgspec.structs.asdict(attempt)
     del fields["repairable"], fields["masked"], fields["cut"]
     if attempt.output is None and attempt.ok and attempt.findings is None:
         fields["findings"] = ()  # a text that was not kept is no empty response
     fields |= {"output": attempt.output or "", "error": attempt.error or None}
-    return ObservedAttempt(**fields, parser=parser)
+    return ObservedAttempt(
+        **fields, parser=parser or ("tools" if attempt.tool_name else "pydantic")
+    )
 
 
 def _as_stored(record: _Record) -> Call:
@@ -173,7 +178,7 @@ def _as_stored(record: _Record) -> Call:
         clean_name(record.app or "default"),
         optional_name(record.prompt_version),
         _schema(record.schema),
-        clean_name(record.parser or "pydantic"),
+        record.parser or "pydantic",
         optional_name(record.input_hash),
         optional_name(record.hash_key_id),
         record.prompt_measures,

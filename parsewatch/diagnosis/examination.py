@@ -127,8 +127,10 @@ def _examine(
     issues = reported_issues(error) if error is not None else []
     if message and not issues:
         finish = finish_in_error(message) or finish
+    if message and not (text or issues) and is_from_provider(error, message):
+        parser = "provider"
     if parser in ("pydantic", "custom"):
-        parser = _inferred(parser, text, node, error, message, bool(issues))
+        parser = _inferred(parser, text, node, message, bool(issues))
     reply = Reply(text, node, parser, finish, tool_name, bool(ok), message, issues)
     try:
         if ok is None and error is None:
@@ -154,13 +156,9 @@ def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bo
         return False
 
 
-def _inferred(
-    parser: str, text: str, schema: Node, error: object, message: str, has_issues: bool
-) -> str:
+def _inferred(parser: str, text: str, schema: Node, message: str, has_issues: bool) -> str:
     """The kind of parser that the error, the schema and the text point to."""
     if message and not has_issues:
-        if not text and is_from_provider(error, message):
-            return "provider"
         if "Invalid json output" in message:
             return parser
         for kind, words in _PARSER_BY_ERROR.items():

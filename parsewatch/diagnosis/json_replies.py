@@ -72,7 +72,9 @@ def _judge_whole(reply: Reply, envelope: Envelope) -> Finding | None:
     if not is_whole or reply.finish == "length" or (not reply.ok and text[-1:].isspace()):
         is_open = bool(payloads) and not is_whole and not _only_looks_cut(text, payloads[-1])
         ending = judge_ending(reply, envelope, is_open=is_open)
-        is_harmless = is_whole and reply.ok and ending and ending.category == "response.truncated"
+        # A provider closes cut-off tool arguments itself, so theirs only look whole.
+        is_kept = is_whole and reply.ok and reply.tool_name is None
+        is_harmless = is_kept and ending and ending.category == "response.truncated"
         if (
             ending
             and not is_harmless

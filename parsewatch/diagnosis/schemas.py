@@ -23,6 +23,11 @@ def schema_text(schema: Any) -> str | None:
         if isinstance(schema, dict):
             return msgspec.json.encode(_unwrapped(schema), enc_hook=str).decode()
         return _class_text(schema)
+    except UnicodeError:  # half an emoji
+        text = json.dumps(
+            _unwrapped(schema), ensure_ascii=False, default=str, separators=(",", ":")
+        )
+        return text.encode(errors="replace").decode()
     except Exception:  # Generating a schema runs the user's own hooks.
         return None
 

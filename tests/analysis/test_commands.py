@@ -180,8 +180,8 @@ def test_a_viewer_gets_a_report_but_no_false_all_clear(postgres):
         run("check", "--db", viewer)
 
 
-def test_a_report_loads_no_heavy_library(tmp_path):
-    write(Warehouse(db := tmp_path / "w.db"), calls(3, bad(), day=NOW - 7), clustered=False)
+def test_a_report_with_nothing_to_cluster_loads_no_heavy_library(tmp_path):
+    write(Warehouse(db := tmp_path / "w.db"), calls(3, bad(), day=NOW - 7))
     script = """
         import sys
         from parsewatch.cli import app

@@ -83,3 +83,10 @@ def test_a_reference_to_another_document_constrains_nothing():
 def test_an_unknown_parser_is_named():
     with pytest.raises(ValueError, match="toml"):
         diagnose("x", parser="toml")
+
+
+def test_tool_arguments_at_the_token_limit_are_cut_off_though_they_look_whole():
+    given = {"output": '{"name": "Optics"}', "finish_reason": "max_tokens", "ok": True}
+    assert diagnose(**given) == []
+    (finding,) = diagnose(**given, parser="tools", tool_name="Course")
+    assert finding.category == "response.truncated"
