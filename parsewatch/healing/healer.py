@@ -24,13 +24,10 @@ from parsewatch.diagnosis.repairs import Units
 from parsewatch.healing.backoff import wait_seconds
 from parsewatch.healing.failures import Failure, HealingError, is_curable
 from parsewatch.healing.feedback import retry_request, retry_template
+from parsewatch.healing.token_limits import has_higher_limit
 from parsewatch.healing.validator import Validator, output_of
 
 _RAISE: Any = ...
-_TOKEN_LIMITS = (
-    *("max_tokens", "max_completion_tokens", "max_output_tokens"),
-    *("max_new_tokens", "num_predict"),
-)
 
 
 class _Step(NamedTuple):
@@ -88,7 +85,7 @@ def heal(
     if not (backoff_seconds >= 0 and max_wait_seconds >= 0):
         raise ValueError("backoff_seconds and max_wait_seconds cannot be negative.")
     corrector = llm if retry_llm is None else retry_llm
-    raises_limit = corrector is not llm and _has_higher_limit(corrector, llm)
+    raises_limit = corrector is not llm and has_higher_limit(corrector, llm)
     if retry_temperature is not None:
         corrector = corrector.bind(temperature=retry_temperature)
     return Healer(
@@ -288,19 +285,3 @@ def _reply(result: _Result) -> Reply | None:
     if result.error is None:
         return read_message(_message(result.value))
     return read_failure(result.error, None) if is_rejection_by_sdk(result.error) else None
-
-
-def _has_higher_limit(model: Any, other: Any) -> bool:
-    """Whether a model may write more than another. One with no stated limit is taken to."""
-    limit, other_limit = _token_limit(model), _token_limit(other)
-    return limit is None or other_limit is None or limit > other_limit
-
-
-def _token_limit(model: Any) -> int | None:
-    while model is not None:
-        settings = {**vars(model), **(field(model, "kwargs") or {})}
-        for name in _TOKEN_LIMITS:
-            if isinstance(limit := settings.get(name), int):
-                return limit
-        model = field(model, "bound")
-    return None

@@ -1,5 +1,6 @@
 """Users' own parsers and functions, text models, and chat that only looks structured."""
 
+import ast
 import asyncio
 import json
 import re
@@ -9,7 +10,12 @@ from contextlib import suppress
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import FakeListLLM
 from langchain_core.messages import AIMessage
-from langchain_core.output_parsers import BaseOutputParser, JsonOutputParser, StrOutputParser
+from langchain_core.output_parsers import (
+    BaseOutputParser,
+    JsonOutputParser,
+    StrOutputParser,
+    XMLOutputParser,
+)
 from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 from pydantic import BaseModel, ValidationError
 from pytest import raises
@@ -299,4 +305,61 @@ def thread_pool_inside_a_function(handlers):
             return list(pool.map(lambda text: chain.invoke({"text": text}, config), texts))
 
     assert RunnableLambda(extract_all).invoke([*script], {"callbacks": handlers}) == [ADA] * 8
+    return model.requests
+
+
+@scenario(*[recovered(bad(kind)) for kind in ("other", "other", "syntax")])
+def steps_that_read_other_notations(handlers):
+    """int, literal_eval, and a search for the payload that comes up empty."""
+
+    def find_json(text):
+        return Person(**json.loads(re.search(r"\{.*\}", text).group()))
+
+    model = ScriptedModel(PROSE, "36", PROSE, "('Ada', 36)", PROSE, f"Here: {GOOD}")
+    for step in (lambda text: int(text), lambda text: ast.literal_eval(text), find_json):
+        chain = (PROMPT | model | StrOutputParser() | step).with_retry(
+            wait_exponential_jitter=False
+        )
+        chain.invoke(INPUT, {"callbacks": handlers})
+    return model.requests
+
+
+@scenario(failed(bad("syntax")), failed(bad("missing_field", "age")), first_try())
+def step_returns_a_default(handlers):
+    """The step keeps its errors to itself."""
+
+    def age_or_zero(message):
+        try:
+            return Person(**json.loads(message.content)).age
+        except ValueError:
+            return 0
+
+    model = ScriptedModel(PROSE, NO_AGE, GOOD)
+    ages = [(PROMPT | model | age_or_zero).invoke(INPUT, {"callbacks": handlers}) for _ in "123"]
+    assert ages == [0, 0, 36]
+    return model.requests
+
+
+@scenario(recovered(bad("missing_field", "age")))
+def own_fixing_parser(handlers):
+    """A parser of the user's that asks for a repair."""
+    model = ScriptedModel(NO_AGE, GOOD)
+
+    class Fixing(BaseOutputParser[Person]):
+        def parse(self, text):
+            try:
+                return person_parser().parse(text)
+            except OutputParserException:
+                return person_parser().parse(model.invoke(f"Fix this: {text}").content)
+
+    assert (PROMPT | model | Fixing()).invoke(INPUT, {"callbacks": handlers}) == ADA
+    return model.requests
+
+
+@scenario(failed(bad("syntax")))
+def xml_stream_gives_nothing(handlers):
+    """It raises nothing either."""
+    model = ScriptedModel(PROSE)
+    chain = PROMPT | model | XMLOutputParser(parser="xml")
+    assert not list(chain.stream(INPUT, {"callbacks": handlers}))
     return model.requests

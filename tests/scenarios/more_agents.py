@@ -253,3 +253,33 @@ def subgraph_is_run_again(handlers):
     graph.add_conditional_edges("check", lambda s: END if s["is_valid"] else "extract")
     assert graph.compile().invoke(INPUT, {"callbacks": handlers})["draft"] == ADA.model_dump()
     return model.requests
+
+
+@scenario(recovered(bad("missing_field", "age")))
+def graph_feeds_the_error_back_as_a_message(handlers):
+    """No key of the state holds the error."""
+    model = ScriptedModel(NO_AGE, GOOD)
+
+    def ask(state):
+        return {"messages": [model.invoke(state["messages"])]}
+
+    def review(state):
+        try:
+            Person.model_validate_json(state["messages"][-1].content)
+        except ValidationError as error:
+            return Command(update={"messages": [("user", str(error))]}, goto="ask")
+        return None
+
+    _line(ask, review, state=MessagesState).compile().invoke(QUESTION, {"callbacks": handlers})
+    return model.requests
+
+
+@scenario(failed(bad("provider")), other_requests=1)
+def agent_meets_an_outage(handlers):
+    """It is a call where a structured answer was due, and not where the agent might just chat."""
+    model = ScriptedModel(TimeoutError(), TimeoutError())
+    for answer in (ToolStrategy(Person), None):
+        agent = create_agent(model, [save_person], response_format=answer)
+        with raises(TimeoutError):
+            agent.invoke(QUESTION, {"callbacks": handlers})
+    return model.requests

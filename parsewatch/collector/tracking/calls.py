@@ -9,7 +9,10 @@ from parsewatch.collector.tracking.requests import template_wording
 from parsewatch.collector.tracking.runs import Response, Run, Verdict
 
 # Names that frameworks give, which say nothing about what a chain is for.
-_STOCK_NAMES = {"LangGraph", "TrustCall", "model", "agent", "generate_structured_response"}
+_STOCK_NAMES = {
+    *("LangGraph", "TrustCall", "model", "agent", "generate_structured_response"),
+    "check_sync_or_async",
+}
 
 
 def observed_calls(responses: list[Response]) -> Iterator[ObservedCall]:

@@ -57,6 +57,12 @@ class Request(Struct):
         """Whether the provider itself was told to give a structured answer."""
         return bool(self.structured_output) or self._response_format() is not None
 
+    def demands_tool_call(self) -> bool:
+        choice = self.parameters.get("tool_choice")
+        if isinstance(choice, dict):
+            choice = choice.get("type")
+        return choice not in (None, False, "auto", "none") and bool(self.parameters.get("tools"))
+
     def schema(self) -> Any:
         """The schema that the provider was told to follow, if any."""
         stated = self._response_format()
@@ -64,6 +70,8 @@ class Request(Struct):
             return stated
         if self.structured_output:
             stated = self.structured_output.get("schema")
+        if stated is None and self.demands_tool_call() and len(tools := self.tool_schemas()) == 1:
+            return next(iter(tools.values()))
         return _json_schema(stated)
 
     def tool_schemas(self) -> dict[str, Any]:

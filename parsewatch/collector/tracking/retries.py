@@ -7,8 +7,9 @@ one follows, from the rejected ones beneath that fork, newest first.
 import re
 from collections.abc import Callable
 
+from parsewatch.collector.tracking.functions import function_of
 from parsewatch.collector.tracking.parsers import PLAIN_TEXT, schemas_differ
-from parsewatch.collector.tracking.peeking import field, lineage
+from parsewatch.collector.tracking.peeking import lineage
 from parsewatch.collector.tracking.runs import Response, Run
 from parsewatch.privacy.hashing import texts_in
 
@@ -163,8 +164,7 @@ def _repair_mechanism(run: Run) -> str:
 
 def is_agent_node(run: Run) -> bool:
     """Whether this is the node in which `create_agent` asks its model."""
-    steps = field(run.runnable, "steps") if run.name == "model" else None
-    function = field(steps[0], "func") if steps else None
+    function = function_of(run.runnable) if run.name == "model" else None
     return getattr(function, "__module__", "").startswith("langchain.agents")
 
 

@@ -1,6 +1,12 @@
 """Runs that start inside an `except` block, as the repair chains of fixing parsers do."""
 
-from parsewatch.collector.tracking.errors import causes, concerns, parse_error_in, parser_behind
+from parsewatch.collector.tracking.errors import (
+    causes,
+    concerns,
+    parse_error_in,
+    parser_behind,
+    schema_behind,
+)
 from parsewatch.collector.tracking.ledger import Ledger
 from parsewatch.collector.tracking.peeking import field
 from parsewatch.collector.tracking.runs import Run
@@ -19,8 +25,9 @@ def on_start(ledger: Ledger, run: Run, error: BaseException) -> None:
     elif run.kind in ("chain", "model"):
         rejected = ledger.rejected_with([*causes(error)], run)
         nearest = run.nearest_response()
-        if not rejected and nearest and not nearest.verdict and concerns(cause, nearest.reply.text):
-            reject(ledger, nearest, cause)
+        is_unjudged = nearest is not None and not nearest.verdict and not nearest.is_closed
+        if not rejected and nearest and is_unjudged and concerns(cause, nearest.reply.text):
+            reject(ledger, nearest, cause, schema_behind(cause))
             rejected = nearest
         if rejected and rejected.place.tree is run.tree:
             run.repairs, run.handling = rejected, error
@@ -31,9 +38,13 @@ def _start_repair(
 ) -> None:
     run.handling, run.repairer = error, parser
     host = run.parent
-    response = host.subject if host and host.kind == "parser" else claim(ledger, run, completion)
+    if host and host.kind == "parser":
+        response = host.latest or host.subject
+    else:
+        response = claim(ledger, run, completion)
     if response and (verdict := parser_verdict(response, parser, None, error)):
-        verdict.text = completion if completion != response.reply.text else None
+        if completion != response.reply.text and not response.previous:
+            verdict.text = completion
         run.repairs = response
         ledger.judge(response, verdict)
 
@@ -46,5 +57,3 @@ def on_repair_end(ledger: Ledger, run: Run) -> None:
     if verdict := parser_verdict(response, run.repairer, True, None):
         verdict.ok = None
         ledger.judge(response, verdict)
-    if run.parent and run.parent.kind == "parser":
-        run.parent.subject = response

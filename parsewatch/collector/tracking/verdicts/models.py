@@ -19,5 +19,5 @@ def failure_verdict(
     parser = awaiting_parser(response.run)
     schema = schema_of(parser) or request.schema()
     # Plain chat so far: it becomes an attempt only if a structured answer follows as its retry.
-    kind = "provider" if parser or request.wants_json() else PLAIN_TEXT
-    return Verdict(False, kind, schema, error)
+    is_structured = parser or request.wants_json() or request.demands_tool_call()
+    return Verdict(False, "provider" if is_structured else PLAIN_TEXT, schema, error)

@@ -4,6 +4,7 @@ from time import monotonic
 from typing import Any
 
 from parsewatch.collector.tracking.errors import schema_behind
+from parsewatch.collector.tracking.functions import model_class_of
 from parsewatch.collector.tracking.ledger import Ledger
 from parsewatch.collector.tracking.parsers import (
     PLAIN_TEXT,
@@ -96,12 +97,18 @@ def on_end(
         if response.verdict and error is None:
             response.verdict.repaired = True
         return
+    if response.verdict and response.verdict.ok is False and (newer := run.latest):
+        response = newer  # the parser has asked for a repair, and that is what it now judges
+    if response.verdict and response.verdict.parser in ("provider", PLAIN_TEXT):
+        return
     verdict = parser_verdict(response, run.runnable, output, error, run.name)
     if verdict is None:
         return
     if response.judge is run:
         text = text_of(run.inputs)
-        verdict.text = text if text != response.reply.text and text else None
+        verdict.text = text if text and text != response.reply.text else None
+    if streamed_input is not None and output is None:
+        verdict.ok = False  # a stream that gave nothing
     response.value = output
     ledger.judge(response, verdict)
 
@@ -161,13 +168,6 @@ def _implied_schema(response: Response, verdict: Verdict, output: Any) -> Any:
     if isinstance(verdict.error, BaseException):
         return schema_behind(verdict.error)
     return model_class_of(output)
-
-
-def model_class_of(value: Any) -> type | None:
-    """Its class, if it is an instance of one of the user's pydantic models."""
-    names = lineage(value)
-    is_users = "BaseModel" in names and not type(value).__module__.startswith("lang")
-    return type(value) if is_users and "Serializable" not in names else None
 
 
 def _judged_tool_calls(

@@ -13,16 +13,18 @@ from parsewatch.collector.tracking.errors import (
     schema_behind,
     was_raised_on_purpose,
 )
+from parsewatch.collector.tracking.functions import Step, model_class_of, read_step
 from parsewatch.collector.tracking.ledger import Ledger
 from parsewatch.collector.tracking.peeking import lineage
 from parsewatch.collector.tracking.replies import text_of
 from parsewatch.collector.tracking.runs import Response, Run, Verdict
-from parsewatch.collector.tracking.verdicts.parser_runs import model_class_of, parser_verdict
+from parsewatch.collector.tracking.verdicts.parser_runs import parser_verdict
 from parsewatch.collector.tracking.verdicts.unjudged import default_verdict, fits
 
-_CHECKING_NAME = re.compile(r"pars|valid|verif|check|extract|loads|解析|校验|验证", re.IGNORECASE)
 _COMPLAINT = re.compile(r"error|invalid|not valid|failed|expecting|错误|失败", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*-?\d+(\.\d+)?\s*")
 _PAYLOAD = re.compile(r"\s*(```\w*\s*)?[{\[]")
+_PARSING_MISHAPS = (ValueError, AssertionError, LookupError, SyntaxError, AttributeError)
 _KEYS_COMPARED = 8
 _SEARCHED = 32
 
@@ -32,11 +34,8 @@ def on_end(ledger: Ledger, run: Run, output: Any) -> None:
         if verdict := response.verdict:
             if verdict.schema is None and verdict.ok and _is_made_of(output, _text(response)):
                 verdict.schema = model_class_of(output)
-        elif value := _parsed_value(run, response, output):
-            schema = model_class_of(value[0])
-            _suspect_discarded(ledger, run, response, schema)
-            verdict = own_verdict(response, schema)
-            verdict.ok, response.value = True, value[0]
+        elif verdict := _step_verdict(run, response, output):
+            _suspect_discarded(ledger, run, response, verdict.schema)
             ledger.judge(response, verdict)
 
 
@@ -46,10 +45,11 @@ def on_error(ledger: Ledger, run: Run, error: BaseException) -> None:
         if _concerns(cause, response) if cause else _is_failed_check(run, response, error):
             if ledger.rejected_with([*causes(error)], run):
                 return
+            schema = schema_behind(error) or read_step(run).schema
             if not response.verdict:
-                _suspect_discarded(ledger, run, response, schema_behind(error))
+                _suspect_discarded(ledger, run, response, schema)
             if not response.verdict or response.verdict.ok is not False:
-                reject(ledger, response, cause or error)
+                reject(ledger, response, cause or error, schema)
             return
 
 
@@ -70,11 +70,11 @@ def examined(run: Run) -> list[Response]:
     return [response for response in found if not response.is_closed and not response.next]
 
 
-def reject(ledger: Ledger, response: Response, error: BaseException) -> None:
+def reject(ledger: Ledger, response: Response, error: BaseException, schema: Any) -> None:
     parser = parser_behind(error)
     verdict = parser_verdict(response, parser, None, error) if parser else None
     if verdict is None:
-        verdict = own_verdict(response, schema_behind(error))
+        verdict = own_verdict(response, schema)
         verdict.ok, verdict.error = False, error
     ledger.judge(response, verdict)
 
@@ -110,26 +110,49 @@ def _is_failed_check(run: Run, response: Response, error: BaseException) -> bool
     """Whether a step that is given an answer that nothing has validated refuses it."""
     if not _reads(run, response) or model_class_of(response.value):
         return False
-    if _CHECKING_NAME.search(run.name or ""):
-        return isinstance(error, ValueError | AssertionError | LookupError | SyntaxError)
-    is_structured = response.verdict is not None or looks_like_payload(response.reply.text)
-    return is_structured and was_raised_on_purpose(error)
+    if read_step(run).parses:
+        return isinstance(error, _PARSING_MISHAPS)
+    text = response.reply.text
+    if not was_raised_on_purpose(error):  # `int` and `float` quote what they cannot read
+        return type(error) is ValueError and f": {text[:20]!r}"[:-1] in str(error)
+    return response.verdict is not None or looks_like_payload(text)
 
 
-def _parsed_value(run: Run, response: Response, output: Any) -> tuple[Any] | None:
-    """The data that the step made of the answer, if it made any."""
+def _step_verdict(run: Run, response: Response, output: Any) -> Verdict | None:
+    """The verdict of a step that returned, if it was judging the answer at all."""
     text = _text(response)
-    if response.reply.tool_calls and not model_class_of(output):
-        return None  # its arguments are data already, and a tool may yet judge them
-    if "{" in text:
-        held = islice(output.values(), 32) if isinstance(output, dict) else ()
-        for value in (output, *held):
-            if _is_made_of(value, text):
-                return (value,)
-    is_reader = looks_like_payload(text) or _CHECKING_NAME.search(run.name or "")
-    if is_reader and _reads(run, response) and not _passes_on(output, text):
-        return (output,)
-    return None
+    held = islice(output.values(), _SEARCHED) if isinstance(output, dict) else ()
+    values = (output, *held) if "{" in text else ()
+    if response.reply.tool_calls:  # its arguments are data already, and a tool may yet judge them
+        values = tuple(value for value in values if model_class_of(value))
+    step = read_step(run)
+    response.value = next((value for value in values if _is_made_of(value, text)), None)
+    if response.value is not None:
+        ok: bool | None = True
+    else:
+        ok = None if response.reply.tool_calls else _inferred(run, step, response, output)
+    if ok is None:
+        return None
+    verdict = own_verdict(response, model_class_of(response.value) or step.schema)
+    verdict.ok = ok
+    return verdict
+
+
+def _inferred(run: Run, step: Step, response: Response, output: Any) -> bool | None:
+    """For a step whose output does not show the answer. None if it only passed the text on."""
+    text, is_direct = response.reply.text, _reads(run, response)
+    if step.reads_json and step.catches and (is_direct or step.schema or looks_like_payload(text)):
+        return fits(_payload(text), step.schema)
+    if not is_direct or _passes_on(output, text):
+        return None
+    is_number = type(output) in (int, float) and _NUMBER.fullmatch(text) is not None
+    return True if step.parses or is_number or looks_like_payload(text) else None
+
+
+def _payload(text: str) -> str:
+    """From the first opening bracket to the last closing one, as users' own code cuts it out."""
+    starts = [place for place in map(text.find, "{[") if place >= 0]
+    return text[min(starts) : max(map(text.rfind, "}]")) + 1] if starts else text
 
 
 def _is_made_of(value: Any, text: str) -> bool:

@@ -14,6 +14,8 @@ def default_verdict(response: Response) -> Verdict | None:
     if calls:
         call = next((call for call in calls if not call.is_json), calls[0])
         return tool_verdict(response, call, None if call.is_json else False)
+    if request.demands_tool_call():
+        return Verdict(False, "tools", request.schema())
     if request.wants_json():
         parser = "tools" if request.structured_output and request.tool_schemas() else "json_schema"
         ok = False if response.reply.finish_reason == "refusal" else None
