@@ -104,18 +104,22 @@ class Preparer:
     def _add_texts(self, call: Call, seen: ObservedCall) -> None:
         masker = Masker([seen.input, seen.prompt], self._mask)
         for attempt, observed in zip(call.attempts, seen.attempts, strict=True):
-            if not self._store_text or not self._add_text(attempt, observed, masker):
+            if not self._store_text or not self._add_text(attempt, observed, masker, call.schema):
                 attempt.findings = tuple(_wordless(f, call.schema) for f in attempt.findings)
         if all(attempt.output is None for attempt in call.attempts):
             call.sample_weight = 0
 
-    def _add_text(self, attempt: Attempt, observed: ObservedAttempt, mask: Masker) -> bool:
+    def _add_text(
+        self, attempt: Attempt, observed: ObservedAttempt, mask: Masker, schema: str | None
+    ) -> bool:
         error = None if observed.error is None else describe_error(observed.error, observed.output)
         try:
             output = mask(observed.output, OUTPUT_CHARACTERS)
             error = error and mask(error, ERROR_CHARACTERS).text
-            tool_name = observed.tool_name and _masked_name(observed.tool_name, mask)
-            findings = tuple([_masked(finding, output, mask) for finding in attempt.findings])
+            tool_name = observed.tool_name and clean_name(
+                mask(observed.tool_name, NAME_CHARACTERS).text
+            )
+            findings = tuple([_masked(each, output, mask, schema) for each in attempt.findings])
         except Exception as mask_error:
             if self._on_mask_error:
                 self._on_mask_error(mask_error)
@@ -156,28 +160,31 @@ def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
     )
 
 
-def _masked_name(name: str, mask: Masker) -> str:
-    return clean_name(mask(name, NAME_CHARACTERS).text)
+def _masked(finding: Finding, output: Masked, mask: Masker, schema: str | None) -> Finding:
+    def masked(words: str) -> str:
+        whole = mask(words, NAME_CHARACTERS).text
+        return clean_name(output.without_pieces(whole, finding.start, finding.end))
 
-
-def _masked(finding: Finding, output: Masked, mask: Masker) -> Finding:
-    place = None
+    place, field = None, finding.field
     if finding.start is not None and finding.end is not None:
         place = output.place(finding.start, finding.end)
     start, end = place or (None, None)
     return Finding(
         finding.category,
-        finding.field and _masked_name(finding.field, mask),
+        field and (clean_name(field) if _is_in_schema(field, schema) else masked(field)),
         start,
         end,
         clean_name(finding.shape),
-        finding.detail and _NUMBER.sub("#", _masked_name(finding.detail, mask)),
+        finding.detail and _NUMBER.sub("#", masked(finding.detail)),
     )
 
 
 def _wordless(finding: Finding, schema: str | None) -> Finding:
-    """The finding without a word of the model's: a field is named only if the schema names it."""
-    names = set(re.split(r"\[\]|\.", finding.field or "")) - {"", "*"}
-    known = schema is not None and all(f'"{name}"' in schema for name in names)
-    field = optional_name(finding.field) if known else None
-    return Finding(finding.category, field, shape=clean_name(finding.shape))
+    """The finding without a word of the model's."""
+    field = finding.field if finding.field and _is_in_schema(finding.field, schema) else None
+    return Finding(finding.category, optional_name(field), shape=clean_name(finding.shape))
+
+
+def _is_in_schema(field: str, schema: str | None) -> bool:
+    names = set(re.split(r"\[\]|\.", field)) - {"", "*"}
+    return schema is not None and all(f'"{name}"' in schema for name in names)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from parsewatch.privacy.hashing import texts_in
-from parsewatch.privacy.patterns import Span, sensitive_spans
+from parsewatch.privacy.patterns import Span, plain_view, sensitive_spans
 
 SHORTEST_ECHO_BYTES = 16
 # A secret that straddles the cut must still be recognised.
@@ -17,6 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _BEFORE_VALUE = re.compile(r'(?:"\s*:|[\[,]|\A)\s*-?\Z')
 _AFTER_VALUE = re.compile(r"(?:\.0+)?\s*(?:[,}\]]|\Z)")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
+_WORD = re.compile(r"[A-Za-z0-9]{4,}|[^\W\x00-\x7f]{2,}")
 _EMPTY_VALUES = {"{}": "{}", "[]": "[]", '""': '""'}
 
 
@@ -31,6 +32,7 @@ class Masked(NamedTuple):
     cut: bool
     edits: list[tuple[int, int, int]]
     """Each replaced span of the original, with the length of its replacement."""
+    original: str
     before_own_mask: str | None = None
 
     def place(self, start: int, end: int) -> tuple[int, int] | None:
@@ -39,6 +41,17 @@ class Masked(NamedTuple):
         if self.before_own_mask is not None:
             return _followed(self.before_own_mask, self.text, start, end)
         return (start, min(end, len(self.text))) if start <= len(self.text) else None
+
+    def without_pieces(self, excerpt: str, start: int | None, end: int | None) -> str:
+        """An excerpt of a span, which may have cut a secret too short to be known, without it."""
+        hidden = " ".join(
+            plain_view(self.original[first:last])
+            for first, last, _ in self.edits
+            if start is None or end is None or (first < end and start < last)
+        )
+        if not hidden:
+            return excerpt
+        return _WORD.sub(lambda word: "[masked]" if word[0] in hidden else word[0], excerpt)
 
     def _moved(self, position: int, *, is_end: bool) -> int:
         shift = 0
@@ -86,8 +99,10 @@ class Masker:
             if not isinstance(own, str):
                 raise TypeError("The mask must return a string.")
             if own != masked:
-                return Masked(storable(own[:limit]), True, cut or len(own) > limit, edits, masked)
-        return Masked(storable(masked[:limit]), bool(edits), cut or len(masked) > limit, edits)
+                cut = cut or len(own) > limit
+                return Masked(storable(own[:limit]), True, cut, edits, text, masked)
+        cut = cut or len(masked) > limit
+        return Masked(storable(masked[:limit]), bool(edits), cut, edits, text)
 
     @cached_property
     def _input_texts(self) -> set[str]:

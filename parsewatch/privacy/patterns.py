@@ -100,7 +100,7 @@ _CONTEXT = 40
 
 def sensitive_spans(text: str) -> list[Span]:
     """Each as (start, end, label). They may overlap, and never split a JSON escape."""
-    spans = list(_spans_in(_plain_view(text)))
+    spans = list(_spans_in(plain_view(text)))
     if not spans or "\\" not in text:
         return spans
     places, shifts = [-1], [0]
@@ -130,7 +130,7 @@ def _spans_in(text: str) -> Iterator[Span]:
             searched = run.end()
 
 
-def _plain_view(text: str) -> str:
+def plain_view(text: str) -> str:
     """The text with one plain character for each escape or full-width form, which hide matches."""
     if "\\" in text:
         text = _ESCAPE.sub(_unescaped, text)
