@@ -1,5 +1,6 @@
 """The open calls: their verdicts, their links, and when they close."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from time import monotonic
 
@@ -13,6 +14,7 @@ SETTLE_SECONDS = 1.0
 SWEEP_AT_RESPONSES = 500
 MAX_RESPONSES_PER_ROOT = 20_000
 MAX_UNCLAIMED = 256
+_LONGEST_REQUEST_SECONDS = 600  # a cancelled request may never be reported as ended
 _RETRIERS = {"RunnableRetry", "RunnableWithFallbacks"}
 
 
@@ -26,9 +28,10 @@ class Ledger:
 
     def open(self, response: Response) -> None:
         tree = response.place.tree
-        self.trees[tree] = tree.responses[response] = None
-        if len(tree.responses) > max(SWEEP_AT_RESPONSES, 2 * tree.size_at_sweep):
+        size = len(tree.responses)
+        if size >= SWEEP_AT_RESPONSES and size >= 2 * tree.size_at_sweep:
             self._make_room(tree)
+        self.trees[tree] = tree.responses[response] = None
 
     def arrive(self, response: Response) -> None:
         response.ended = monotonic()
@@ -169,15 +172,18 @@ class Ledger:
 
 
 def _closable(tree: Tree, now: float, hurried: bool) -> Iterator[Response]:
-    responses = [*tree.responses]
-    under_way = [response.started for response in responses if _is_under_way(response)]
+    responses, recently = [*tree.responses], now - _LONGEST_REQUEST_SECONDS
+    under_way = sorted(
+        each.started for each in responses if each.started > recently and _is_under_way(each)
+    )
     for response in responses:
         if response.next or _is_under_way(response):
             continue
         since = max(response.ended, response.judged)
         idle_seconds = response.run.options.idle_seconds
         if response.verdict and response.verdict.invites_retry and tree.is_open:
-            may_be_retrying = any(0 <= start - response.ended < idle_seconds for start in under_way)
+            later = bisect_left(under_way, response.ended)
+            may_be_retrying = later < len(under_way) and under_way[later] < since + idle_seconds
             if may_be_retrying or _is_in_open_retrier(response):
                 continue
         if hurried:

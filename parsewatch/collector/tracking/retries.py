@@ -6,6 +6,7 @@ one follows, from the rejected ones beneath that fork, newest first.
 
 import re
 from collections.abc import Callable
+from itertools import islice
 
 from parsewatch.collector.tracking.functions import function_of
 from parsewatch.collector.tracking.parsers import PLAIN_TEXT, schemas_differ
@@ -17,6 +18,8 @@ HEAL_ATTEMPT_TAG = "heal:attempt:"
 HEAL_REPAIR_TAG = "heal:repair"
 # Searching a prompt costs its length, so only this many of the latest rejections are searched for.
 _SEARCHED = 4
+_SHORTLISTED = 8
+_COMPARED = 256
 _SHORTEST_QUOTE = 8
 
 Rule = Callable[[Run, Response, list[Response]], Response | None]
@@ -116,10 +119,18 @@ def find_retried(new: Response) -> tuple[Response, str] | None:
     while run:
         if run.repairs and run.repairs.next is None and _can_follow(new, run.repairs):
             return run.repairs, _repair_mechanism(run)
-        if run.rejected and (found := _apply_rules(run, new, [*reversed(run.rejected)])):
+        if run.rejected and (found := _apply_rules(run, new, _shortlist(run.rejected, new))):
             return found
         run = run.parent
     return None
+
+
+def _shortlist(rejected: dict[Response, None], new: Response) -> list[Response]:
+    """The latest rejections, and of older ones those that had the same prompt."""
+    newest_first, prompt = reversed(rejected), new.prompt
+    latest = [*islice(newest_first, _SHORTLISTED)]
+    older = islice(newest_first, _COMPARED)
+    return latest + [old for old in older if old.prompt == prompt or old.previous]
 
 
 def _apply_rules(fork: Run, new: Response, rejected: list[Response]) -> tuple[Response, str] | None:
