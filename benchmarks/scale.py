@@ -64,12 +64,13 @@ def visit_each(page):
         title: page.get_by_test_id("stSidebarNav").get_by_role("link", name=title)
         for title in reversed(PAGES.values())
     }
+    tabs = [("Compare", "Compare"), ("Back to rates", "Rates")]
     further = {
-        "Failure types": ("A type", page.get_by_role("link", name="Open").first),
-        "Chains": ("Compare", page.get_by_role("tab", name="Compare")),
+        "Failure types": [("A type", page.get_by_role("link", name="Open").first)],
+        "Chains": [(name, page.get_by_role("tab", name=label)) for name, label in tabs],
     }
     for title, target in targets.items():
-        for name, clicked in [(title, target), *([further[title]] if title in further else [])]:
+        for name, clicked in [(title, target), *further.get(title, ())]:
             yield name, clicked.evaluate(CLICK_AND_WAIT)
             assert page.get_by_test_id("stException").count() == 0
             page.wait_for_timeout(200)

@@ -20,8 +20,11 @@ if TYPE_CHECKING:
 MOST_BYTES_IN_MEMORY = 32 << 20
 EXIT_WAIT_SECONDS = 5.0
 _CALLS_A_WRITE = 4_000
+# What is in the spool is safe, so it can wait for company.
+_GATHER_SECONDS = 1.0
+_BYTES_WORTH_A_WRITE = 1 << 20
 # A younger file is most likely in its own process's hands.
-_LEFT_BEHIND_SECONDS = 2.0
+_LEFT_BEHIND_SECONDS = 3.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 # Short, since a fork waits for SQLite. The batch is on disk, and is tried again.
 _LOCK_WAIT_SECONDS = 0.5
@@ -67,7 +70,8 @@ class Delivery:
             if self._held_bytes < MOST_BYTES_IN_MEMORY:
                 self._held.append(_Parcel(calls, drops, path, len(content)))
                 self._held_bytes += len(content)
-                self._changed.notify_all()
+                if self._has_a_load():
+                    self._changed.notify_all()
                 return
         if path is None:
             self._losses.put_back(drops)
@@ -127,9 +131,12 @@ class Delivery:
                 self._answered = request
             self._changed.notify_all()
             self._changed.wait_for(
-                lambda: self._asked > request or (self._held and not pause),
-                pause or _LEFT_BEHIND_SECONDS / 2,
+                lambda: self._asked > request or (self._has_a_load() and not pause),
+                pause or _GATHER_SECONDS,
             )
+
+    def _has_a_load(self) -> bool:
+        return self._held_bytes >= _BYTES_WORTH_A_WRITE
 
     def _deliver(self, *, everything: bool) -> None:
         with self._changed:

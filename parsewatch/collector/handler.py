@@ -38,6 +38,8 @@ class ParseWatch(BaseCallbackHandler):
 
     run_inline = True  # on the caller's stack, where the parser and a swallowed error can be seen
 
+    ignore_chain = ignore_llm = ignore_chat_model = False  # as properties, they cost a call each
+
     def __init__(
         self,
         *,

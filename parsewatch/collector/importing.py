@@ -22,6 +22,7 @@ from parsewatch.warehouse import Warehouse
 LONGEST_LINE = 64_000_000
 _CALLS_A_BATCH = 2_000
 _CHARACTERS_A_BATCH = 16_000_000
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode  # pandas writes NaN for none
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -77,6 +78,9 @@ class Importer:
                 if number == 1 and "\0" in line[:4]:
                     self._bad(1, "the file is not UTF-8 text; save it as UTF-8")
                     return
+                if number == 1 and line.strip() == "[":
+                    self._bad(1, "the file is one JSON array; `jq -c .[]` gives one call a line")
+                    return
                 if len(line) == LONGEST_LINE:
                     self._bad(number, f"it is longer than {LONGEST_LINE:,} characters")
                     while line and not line.endswith("\n"):
@@ -114,7 +118,8 @@ class Importer:
 
 def _parse(line: str) -> Any:
     try:
-        given = json.loads(line.encode())
+        line.encode()
+        given = _decode(line.removeprefix("\ufeff"))  # files that were joined have one each
     except UnicodeError:
         raise RecordError("it is not UTF-8; save the file as UTF-8") from None
     except json.JSONDecodeError as error:

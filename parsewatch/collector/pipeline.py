@@ -22,7 +22,7 @@ from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.spool import Spool
 from parsewatch.records import Call
 
-TICK_SECONDS = 0.2
+TICK_SECONDS = 0.3
 MOST_QUEUED = 2_000
 _CHARACTERS_A_PLACE = 16_000
 _CALLS_A_BATCH = 500

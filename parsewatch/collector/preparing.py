@@ -2,16 +2,17 @@
 
 import hashlib
 import math
-import os
+import random
 import re
 import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from parsewatch import forks
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.sampling import Sampler
-from parsewatch.diagnosis import describe_error, examine
+from parsewatch.diagnosis import Diagnosis, describe_error, examine
 from parsewatch.diagnosis.schemas import schema_name, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.privacy.hashing import HashKey
@@ -24,6 +25,10 @@ NAME_CHARACTERS = 200
 MOST_FINDINGS = 20
 MOST_TOKENS = 2**31 - 1
 
+_NUMBERS = (int, float)
+# Not the `random` module's, which a host may seed; and not a system call for each id.
+_chance = random.Random()
+forks.in_child.insert(0, _chance.seed)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
@@ -34,20 +39,20 @@ def clean_name(name: str) -> str:
 
 
 def optional_name(name: Any) -> str | None:
-    return None if name is None or name == "" else clean_name(str(name))
+    return None if name is None else clean_name(str(name)) or None
 
 
 def _amount(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None
+    return float(value) if isinstance(value, _NUMBERS) and 0 <= value < math.inf else None
 
 
 def _count(value: Any) -> int | None:
-    return int(value) if isinstance(value, int | float) and 0 <= value <= MOST_TOKENS else None
+    return int(value) if isinstance(value, _NUMBERS) and 0 <= value <= MOST_TOKENS else None
 
 
 def new_id() -> str:
     """Led by the time, so that the warehouse's index grows at one end."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+    return f"{time.time_ns() // 1_000_000:012x}{_chance.getrandbits(80):020x}"
 
 
 @lru_cache(maxsize=256)
@@ -95,7 +100,7 @@ class Preparer:
         )
         if seen.input is not None:
             call.input_hash, call.hash_key_id = self._key.hash(seen.input), self._key.id
-        if len(attempts) == 1 and not attempts[0].findings:
+        if len(attempts) == 1 and not (attempts[0].findings or attempts[0].error):
             call.sample_weight = self._sampler.weight(call.id, call.chain, attempts[0].model or "")
         if call.sample_weight:
             self._add_texts(call, seen)
@@ -105,6 +110,7 @@ class Preparer:
         masker = Masker([seen.input, seen.prompt], self._mask)
         for attempt, observed in zip(call.attempts, seen.attempts, strict=True):
             if not self._store_text or not self._add_text(attempt, observed, masker, call.schema):
+                attempt.error = None
                 attempt.findings = tuple(_wordless(f, call.schema) for f in attempt.findings)
         if all(attempt.output is None for attempt in call.attempts):
             call.sample_weight = 0
@@ -112,10 +118,9 @@ class Preparer:
     def _add_text(
         self, attempt: Attempt, observed: ObservedAttempt, mask: Masker, schema: str | None
     ) -> bool:
-        error = None if observed.error is None else describe_error(observed.error, observed.output)
         try:
             output = mask(observed.output, OUTPUT_CHARACTERS)
-            error = error and mask(error, ERROR_CHARACTERS).text
+            error = attempt.error and mask(attempt.error, ERROR_CHARACTERS).text
             tool_name = observed.tool_name and clean_name(
                 mask(observed.tool_name, NAME_CHARACTERS).text
             )
@@ -130,9 +135,11 @@ class Preparer:
 
 
 def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
-    """The attempt without its text. Its findings are still raw."""
+    """The attempt without its output. Its error and findings are still raw."""
     if seen.findings is not None and (seen.findings or seen.ok):
-        ok, findings, repairable = bool(seen.ok), seen.findings, False
+        found = Diagnosis(
+            bool(seen.ok), seen.findings, error=describe_error(seen.error, seen.output)
+        )
     else:
         found = examine(
             seen.output,
@@ -143,10 +150,10 @@ def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
             seen.tool_name,
             seen.ok,
         )
-        ok, findings, repairable = found.ok, found.findings, found.repairable
     return Attempt(
-        ok,
-        findings=findings[:MOST_FINDINGS],
+        found.ok,
+        error=found.error or None,
+        findings=found.findings[:MOST_FINDINGS],
         model=optional_name(seen.model),
         temperature=_amount(seen.temperature),
         finish_reason=optional_name(seen.finish_reason),
@@ -156,7 +163,7 @@ def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
         mechanism=optional_name(seen.mechanism),
         cached=seen.cached,
         repaired=seen.repaired,
-        repairable=repairable,
+        repairable=found.repairable,
     )
 
 

@@ -4,6 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from os.path import commonprefix
+from typing import get_args
+
+from pydantic import ValidationError
+from pydantic_core.core_schema import ErrorType
 
 MAX_ERROR_CHARACTERS = 4000
 OUTPUT = "<output>"
@@ -47,11 +51,15 @@ _BODY_WORDS = re.compile(
 )
 _ECHOED_PART = re.compile(r"""["'](?:input|body|request|messages|failed_generation)["']\s?:""")
 _HAS_BODY = re.compile(r"\b[45]\d\d\b[^{\n]{0,80}\{|^[\w: ]{0,60}\{\s*+[\"'](?:error|type)[\"']")
+_STOCK_ERRORS = set(get_args(ErrorType)) - {"value_error", "assertion_error", "union_tag_invalid"}
+_PLAIN_PLACE = re.compile(r"[\w.]{0,200}")
 _BLANK_LINES = re.compile(r"(?<![^\S\n])[^\S\n]*+\n(?:[^\S\n]*+\n)*+")
 
 
 def describe_error(error: BaseException | str | None, output: str | None = "") -> str:
     """The error's type, location and message. Describing the result again changes nothing."""
+    if from_structure := _validation_text(error):
+        return from_structure
     text = text_of(error)
     if usual := _INVALID_JSON.match(text):
         return f"{usual[0]} {OUTPUT}"
@@ -61,6 +69,23 @@ def describe_error(error: BaseException | str | None, output: str | None = "") -
             break
         text = shorter
     return text
+
+
+def _validation_text(error: object) -> str | None:
+    """The commonest error, put together from its parts, ten times faster than cleaning its text."""
+    is_wrapped = type(error).__name__ == "OutputParserException"
+    invalid = getattr(error, "__cause__", None) if is_wrapped else error
+    if not isinstance(invalid, ValidationError) or invalid.error_count() > _MAX_CAUSES:
+        return None
+    issues = invalid.errors(include_url=False, include_context=False, include_input=False)
+    lines = [f"{len(issues)} validation error{'s' * (len(issues) > 1)} for {invalid.title}"]
+    for issue in issues:
+        place = ".".join(map(str, issue["loc"]))
+        # A validator's own message, or a key of the model's, may quote anything.
+        if issue["type"] not in _STOCK_ERRORS or not _PLAIN_PLACE.fullmatch(place):
+            return None
+        lines += [place] * bool(place) + [f"  {issue['msg']} [type={issue['type']}]"]
+    return f"{type(error).__name__}: " + "\n".join(lines)[: MAX_ERROR_CHARACTERS // 2].rstrip()
 
 
 def text_of(error: BaseException | str | None) -> str:

@@ -66,6 +66,8 @@ class Diagnosis(NamedTuple):
     findings: tuple[Finding, ...] = ()
     repairable: bool = False
     """The output was rejected, and `repair` would mend it."""
+    error: str = ""
+    """As `describe_error` gives it."""
 
 
 _SOUND = Diagnosis(True)
@@ -135,9 +137,10 @@ def _examine(
     try:
         if ok is None and error is None:
             reply.ok = _verdict(reply)
-        return _diagnosis(reply, error, try_repair)
+        found = _diagnosis(reply, error, try_repair)
     except (TooDeepError, RecursionError):
-        return Diagnosis(reply.ok, _coarse_findings(reply, "too_deep"))
+        found = Diagnosis(reply.ok, _coarse_findings(reply, "too_deep"))
+    return Diagnosis(found.ok, found.findings, found.repairable, message)
 
 
 def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bool | None) -> bool:

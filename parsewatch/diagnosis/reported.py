@@ -54,8 +54,10 @@ _VERSION_1_TYPES = {
 def reported_issues(error: BaseException | str | None) -> list[Issue]:
     """The issues, with paths as pydantic gives them: the labels of union branches included."""
     issues: list[Issue] = []
-    for cause in list(causes(error)) or [error]:  # type: ignore[list-item]
-        if issues := _from_exception(cause) or _from_text(text_of(cause)):
+    chain = list(causes(error))
+    # Objects first: a wrapper's text repeats the issues of its cause, less exactly.
+    for found in (map(_from_exception, chain), map(_from_text, map(text_of, chain or [error]))):
+        if issues := next(filter(None, found), []):
             break
     return [each for each in issues if each.type != "json_invalid"]
 
@@ -96,15 +98,8 @@ def _input(shown: str | None) -> Any:
     found = _SHORT_INPUT.fullmatch(shown or "")
     if not found:
         return UNKNOWN
-    return (
-        None
-        if found[4]
-        else int(found[2])
-        if found[2]
-        else float(found[3])
-        if found[3]
-        else found[1]
-    )
+    text, whole, fraction, _ = found.groups()
+    return int(whole) if whole else float(fraction) if fraction else text
 
 
 def _issue(kind: str, path: Path, value: Any, message: str) -> Issue:

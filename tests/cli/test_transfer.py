@@ -87,6 +87,23 @@ def test_a_bad_line_is_named_and_the_good_ones_are_kept(line, cause, monkeypatch
     assert cause in complaints[2]
 
 
+def test_nan_is_no_value():
+    run_import(lines(record(attempts=[{"output": "{}", "latency_ms": float("nan")}])))
+    assert stored_calls()[0].attempts[0].latency_ms is None
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (json.dumps([record()], indent=2).encode(), "JSON array"),
+        ("{}\n{}".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_file_of_another_kind_gets_one_message(content, cause):
+    result, complaints = run_import(content)
+    assert (result, cause in complaints[1]) == (Imported(bad_lines=1), True)
+
+
 def test_a_cut_gzip_file_keeps_what_came_before():
     content = gzip.compress(lines(*(record(id=number) for number in range(3_000))))
     result, complaints = run_import(content[: len(content) // 2])

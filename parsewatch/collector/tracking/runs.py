@@ -39,6 +39,9 @@ class Tree(Struct, eq=False):
         return [*islice(reversed(self.responses), count)]
 
 
+_NO_TREE: Any = None  # until the tracker attaches it: only a root needs a new one
+
+
 class Run(Struct, eq=False):
     kind: Kind
     name: str | None
@@ -51,7 +54,7 @@ class Run(Struct, eq=False):
     inputs: Any = None
     reported_parent_id: Any = None
     parent: Run | None = None
-    tree: Tree = field(default_factory=Tree)
+    tree: Tree = _NO_TREE
     is_open: bool = True
     is_busy: bool = False
     """It has started a child since the table of runs was last too full."""

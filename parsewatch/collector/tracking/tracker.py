@@ -133,6 +133,8 @@ class Tracker:
             parent = self._stand_in(run) or reported
         if parent:
             run.parent, run.tree, parent.is_busy = parent, parent.tree, True
+        else:
+            run.tree = Tree()
         if reported and (run.is_bare or "RunnableWithFallbacks" in run.classes):
             reported.has_stand_ins = True
         run.tree.open_runs += 1
