@@ -15,8 +15,8 @@ from benchmarks.simulated import DAY, Traffic
 from parsewatch.warehouse import Warehouse, health, properties
 from parsewatch.warehouse.ingest import Ingest
 
-BATCH = 4_000
-TIMED_BATCHES = 15
+BATCH = 8_000  # what a collector writes at once when it is behind
+TIMED_BATCHES = 10
 
 
 def fill(warehouse, calls, start, end, traffic):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MOST_BYTES_IN_MEMORY = 32 << 20
 EXIT_WAIT_SECONDS = 5.0
-_CALLS_A_WRITE = 4_000
+_CALLS_A_WRITE = 8_000
 # What is in the spool is safe, so it can wait for company.
 _GATHER_SECONDS = 1.0
 _BYTES_WORTH_A_WRITE = 1 << 20

@@ -23,7 +23,6 @@ LONGEST_LINE = 64_000_000
 _CALLS_A_BATCH = 2_000
 _CHARACTERS_A_BATCH = 16_000_000
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode  # pandas writes NaN for none
-_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclass
@@ -85,18 +84,17 @@ class Importer:
                     self._bad(number, f"it is longer than {LONGEST_LINE:,} characters")
                     while line and not line.endswith("\n"):
                         line = text.readline(LONGEST_LINE)
-                elif not line.isspace():
+                elif line := line.strip("\ufeff \t\n"):  # files that were joined have a mark each
                     yield number, line
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             self._bad(number + 1, f"the gzip file is damaged or cut short from here on ({error})")
 
     def _call(self, line: str, occurrences: "_Occurrences") -> Call:
         try:
-            given = _parse(line)
-            call = read_record(given)
+            call = read_record(_parse(line))
             if isinstance(call, Call):
                 return call
-            call.id = call.id or occurrences.id_for(_canonical(given))
+            call.id = call.id or occurrences.id_for(line)
             return self._preparer.prepare(call)
         except RecursionError:
             raise RecordError("it is nested too deeply") from None
@@ -119,7 +117,7 @@ class Importer:
 def _parse(line: str) -> Any:
     try:
         line.encode()
-        given = _decode(line.removeprefix("\ufeff"))  # files that were joined have one each
+        given = _decode(line)
     except UnicodeError:
         raise RecordError("it is not UTF-8; save the file as UTF-8") from None
     except json.JSONDecodeError as error:
@@ -141,10 +139,12 @@ class _Occurrences:
 
     def id_for(self, line: str) -> str:
         digest = hashlib.blake2b(line.encode(), digest_size=16).digest()
-        counting = (
-            "INSERT INTO seen VALUES (?, 1) ON CONFLICT (line) DO UPDATE SET times = times + 1"
-        )
-        ((times,),) = self._scratch.execute(f"{counting} RETURNING times", (digest,))
+        times = 1
+        if not self._scratch.execute(
+            "INSERT OR IGNORE INTO seen VALUES (?, 1)", (digest,)
+        ).rowcount:
+            again = "UPDATE seen SET times = times + 1 WHERE line = ? RETURNING times"
+            ((times,),) = self._scratch.execute(again, (digest,))
         return hashlib.blake2b(digest + str(times).encode(), digest_size=16).hexdigest()
 
     def close(self) -> None:

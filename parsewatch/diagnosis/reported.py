@@ -54,7 +54,7 @@ _VERSION_1_TYPES = {
 def reported_issues(error: BaseException | str | None) -> list[Issue]:
     """The issues, with paths as pydantic gives them: the labels of union branches included."""
     issues: list[Issue] = []
-    chain = list(causes(error))
+    chain: list[BaseException | str | None] = list(causes(error))
     # Objects first: a wrapper's text repeats the issues of its cause, less exactly.
     for found in (map(_from_exception, chain), map(_from_text, map(text_of, chain or [error]))):
         if issues := next(filter(None, found), []):

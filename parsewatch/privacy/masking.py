@@ -18,6 +18,7 @@ _BEFORE_VALUE = re.compile(r'(?:"\s*:|[\[,]|\A)\s*-?\Z')
 _AFTER_VALUE = re.compile(r"(?:\.0+)?\s*(?:[,}\]]|\Z)")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _WORD = re.compile(r"[A-Za-z0-9]{4,}|[^\W\x00-\x7f]{2,}")
+_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9 ,.]{8,40}")
 _EMPTY_VALUES = {"{}": "{}", "[]": "[]", '""': '""'}
 
 
@@ -116,6 +117,8 @@ class Masker:
     def _echoes(self, text: str, before: int) -> Iterator[Span]:
         for given in self._input_texts:
             if len(given) > len(text):
+                continue
+            if (words := _NEVER_ESCAPED.search(given)) and words[0] not in text:
                 continue
             for spelling in _spellings(given) if "\\" in text else (given,):
                 start = text.find(spelling, 0, before + len(spelling))

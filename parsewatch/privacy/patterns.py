@@ -7,7 +7,9 @@ from collections.abc import Iterator
 Span = tuple[int, int, str]
 
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrtbf"/\\])')
-_ESCAPE_STAND_INS = {'"': "'", "\\": "~", "/": "/"}
+_UNICODE_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
+_STAND_INS = {"\\": "~", '"': "'", "/": "/"}
+_ESCAPE_STAND_INS = {f"\\{letter}": _STAND_INS.get(letter, " ") for letter in '\\"/nrtbf'}
 _FULL_WIDTH = re.compile("[０-９＠＋－．（）]+")
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
@@ -65,7 +67,7 @@ _SECRETS = [
     )
 ]
 
-_DIGIT_RUN = re.compile(r"[0-9][0-9 ().-]{5,}[0-9]")
+_DIGIT_RUN = re.compile(r"[0-9](?:[ ().-]{0,3}+[0-9]){6,}+")
 _NOT_AFTER_DIGITS = r"(?<![0-9])(?<![0-9]\.)"
 _NUMBERS = re.compile(
     _NOT_AFTER_DIGITS
@@ -125,25 +127,24 @@ def _spans_in(text: str) -> Iterator[Span]:
                 break
     searched = 0
     for run in _DIGIT_RUN.finditer(text):
-        if sum(map(str.isdigit, run[0][:40])) >= 7 or len(run[0]) > 40:
-            yield from _numbers(text, max(searched, run.start() - _CONTEXT), run.end() + 2)
-            searched = run.end()
+        yield from _numbers(text, max(searched, run.start() - _CONTEXT), run.end() + 2)
+        searched = run.end()
 
 
 def plain_view(text: str) -> str:
     """The text with one plain character for each escape or full-width form, which hide matches."""
     if "\\" in text:
-        text = _ESCAPE.sub(_unescaped, text)
+        for escape, stand_in in _ESCAPE_STAND_INS.items():
+            text = text.replace(escape, stand_in)
+        text = _UNICODE_ESCAPE.sub(_unescaped, text)
     if not text.isascii():
         text = _FULL_WIDTH.sub(lambda match: match[0].translate(_TO_ASCII), text)
     return text
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    if escape[0][1] != "u":
-        return _ESCAPE_STAND_INS.get(escape[0][1], " ")
-    character = chr(int(escape[0][2:], 16))
-    return _ESCAPE_STAND_INS.get(character, character)
+    character = chr(int(escape[1], 16))
+    return _STAND_INS.get(character, character)
 
 
 def _numbers(text: str, start: int, end: int) -> Iterator[Span]:

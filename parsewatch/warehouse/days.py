@@ -1,6 +1,7 @@
 """Stored days and times, to and from Python's."""
 
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 
 MICROSECONDS_A_DAY = 86_400_000_000
 EPOCH_WEEKDAY = 3
@@ -11,6 +12,7 @@ def day_number(day: date) -> int:
     return day.toordinal() - _EPOCH.toordinal()
 
 
+@lru_cache(maxsize=4096)
 def as_date(day: int) -> date:
     return date.fromordinal(day + _EPOCH.toordinal())
 

@@ -1,7 +1,6 @@
 """Writes batches of calls with their rollups, each call once however often it arrives."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, delete, select
@@ -14,7 +13,7 @@ from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_num
 from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
 from parsewatch.warehouse.rollups import Rollups, retries_in
 
-MOST_CALLS_A_BATCH = 5_000
+MOST_CALLS_A_BATCH = 10_000
 EVIDENCE_CHARACTERS = 48
 
 _KEY = list(tables.calls.c.keys()).index("key")
@@ -53,11 +52,11 @@ class Ingest:
             raise WarehouseError(migrations.too_new(self._warehouse.name, revision))
         if warehouse_id != self._warehouse_id:
             self._warehouse_id, self._dimensions = warehouse_id, Dimensions()
-        entries: dict[bytes, tuple[tuple[Any, ...], tuple[Any, ...]]] = {}
-        for call in calls:
-            entry = self._entry(connection, call)
-            entries.setdefault(entry[0][_KEY], entry)
-        ordered = sorted((row for row, _ in entries.values()), key=itemgetter(_KEY))
+        made = [self._entry(connection, call) for call in calls]
+        entries = {
+            entry[0][_KEY]: entry for entry in reversed(made)
+        }  # of equal ids, the first is kept
+        ordered = [entries[key][0] for key in sorted(entries)]
         inserted = dialects.insert_new(connection, tables.calls, ordered)
         new = entries.keys() if inserted is None else inserted
         # Checked after the insert, which waits for a prune that is deleting the same call.

@@ -77,11 +77,13 @@ def read(
     keys = [column.name for column in table.primary_key]
     sources = {name: _source(name, keys) for name in by}
     # Summing by ids first, in the order of the primary key, leaves few rows to join and sort.
-    grouped = [table.c[key] for key in keys if key in sources.values()]
+    grouped: list[Any] = [table.c[key] for key in keys if key in sources.values()]
+    if len(grouped) == len(keys) and "day" not in sources:  # that would leave every row
+        grouped[0] = _monday(table.c.day).label("day")
     inner = (
         select(*grouped, *(func.sum(table.c[name]).label(name) for name in measures))
         .where(*(part for key in keys for part in _CONDITIONS[key](scope, table.c[key])))
-        .group_by(*grouped)
+        .group_by(*(literal_column(str(place + 1)) for place in range(len(grouped))))
         .subquery()
     )
     joined: FromClause = inner
@@ -116,7 +118,10 @@ def _source(name: str, keys: Sequence[str]) -> str:
 
 def _group(name: str, key: str, inner: FromClause) -> Any:
     if name == "week":
-        # Literals, since Postgres cannot tell that two bound parameters make the same group.
-        weekday = (inner.c.day + literal_column(str(EPOCH_WEEKDAY))) % literal_column("7")
-        return inner.c.day - weekday
+        return _monday(inner.c.day)
     return inner.c[key] if key in ("day", f"{name}_id") else _DIMENSIONS[key].c[name]
+
+
+def _monday(day: Any) -> Any:
+    # Literals, since Postgres cannot tell that two bound parameters make the same group.
+    return day - (day + literal_column(str(EPOCH_WEEKDAY))) % literal_column("7")

@@ -1,6 +1,7 @@
 """How things stand, and what needs attention."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple
 
 import streamlit as st
@@ -10,7 +11,7 @@ from parsewatch.analysis.attention import type_alerts
 from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import SIGNIFICANCE
 from parsewatch.analysis.failure_types import FailureType, failure_types
-from parsewatch.analysis.overview import Headline, headline, trend
+from parsewatch.analysis.overview import Headline, Totals, headline, trend
 from parsewatch.analysis.rates import Rate, shift
 from parsewatch.dashboard import charts, markup
 from parsewatch.dashboard.markup import dim, sentence, tag
@@ -28,10 +29,21 @@ def show(view: View) -> None:
     if not totals.now.calls:
         st.info("No calls match this time range and these filters.")
         return
-    _headline(totals)
-    marked, step = changes(view.warehouse, view.scope), view.period.step
+    with ThreadPoolExecutor(1) as beside:  # the slowest question, asked while the rest is drawn
+        types = beside.submit(failure_types, view.warehouse, view.scope)
+        _headline(totals)
+        marked = changes(view.warehouse, view.scope)
+        _trend(view, totals.now, marked)
+        attention, history = st.columns([3, 2])
+        with history.container(border=True, height="stretch"):
+            _changes(view, marked)
+        with attention.container(border=True, height="stretch"):
+            _attention(view, types.result())
+
+
+def _trend(view: View, now: Totals, marked: Sequence[Change]) -> None:
+    step = view.period.step
     with st.container(border=True, gap="xsmall"):
-        now = totals.now
         section(
             "Failure rate by category",
             f"{fmt.percent(now.failure_rate.value)} of {now.responded:,} first responses had a"
@@ -44,11 +56,6 @@ def show(view: View) -> None:
             for name, color in legend
         )
         markup.show(tag("p", *entries, kind="dim legend"))
-    attention, history = st.columns([3, 2])
-    with attention.container(border=True, height="stretch"):
-        _attention(view, failure_types(view.warehouse, view.scope))
-    with history.container(border=True, height="stretch"):
-        _changes(view, marked)
 
 
 class _Card(NamedTuple):
