@@ -22,13 +22,13 @@ class _Gate:
     def reset(self) -> None:
         self._changed = threading.Condition()
         self._inside: list[int] = []
-        self._forking = False
+        self._forking: int | None = None
 
     @contextmanager
     def hold(self) -> Iterator[None]:
         me = threading.get_ident()
         with self._changed:
-            self._changed.wait_for(lambda: not self._forking or me in self._inside)
+            self._changed.wait_for(lambda: self._forking in (None, me) or me in self._inside)
             inside = self._inside
             inside.append(me)
         try:
@@ -41,13 +41,13 @@ class _Gate:
     def close(self) -> None:
         me = threading.get_ident()
         self._changed.acquire()
-        self._forking = True
+        self._forking = me
         self._changed.wait_for(lambda: set(self._inside) <= {me}, LONGEST_FORK_WAIT_SECONDS)
         for prepare in before_fork:
             prepare()
 
     def open(self) -> None:
-        self._forking = False
+        self._forking = None
         self._changed.notify_all()
         self._changed.release()
 

@@ -3,8 +3,10 @@
 import json
 import shutil
 import subprocess
+import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -13,7 +15,7 @@ from sqlalchemy import Column, Integer, MetaData, Table, create_engine
 
 from parsewatch.warehouse import Warehouse, WarehouseError
 from parsewatch.warehouse.ingest import Ingest
-from tests.support import bad, call, cli, eventually, stored_calls
+from tests.support import bad, call, cli, eventually, python, stored_calls
 from tests.systems import free_port, is_listening, need, run_sql
 
 
@@ -82,3 +84,26 @@ def test_many_writers_through_pgbouncer_in_transaction_mode(postgres):
             assert len(stored_calls(pooled)) == Warehouse(db).totals("calls")[0]["calls"] == 144
         finally:
             pooler.terminate()
+
+
+@pytest.mark.parametrize("is_in_use", [False, True])
+def test_a_sqlite_file_that_may_only_be_read(is_in_use):
+    script = """
+        import os, sys
+        from parsewatch.warehouse import Warehouse
+        from parsewatch.warehouse.failure_types import may_write
+        Warehouse().totals("calls")  # loads all that it needs, while it may
+        if os.geteuid() == 0:
+            os.setuid(65534)
+        viewer = Warehouse(sys.argv[1])
+        print(viewer.totals("calls")[0]["calls"], may_write(viewer))
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        Ingest(writer := Warehouse(db := Path(folder, "w.db"))).write([call()])
+        if not is_in_use:
+            writer.close()
+        for path in (files := sorted(Path(folder).iterdir())):
+            path.chmod(0o444)
+        Path(folder).chmod(0o555)
+        assert python(script, db).stdout == "1 False\n"
+        assert sorted(Path(folder).iterdir()) == files
