@@ -75,6 +75,7 @@ class Delivery:
                 return
         if path is None:
             self._losses.put_back(drops)
+        if path is None and calls:
             self._losses.add("no room in the spool or in memory", len(calls), problem)
 
     def wait(self, timeout: float) -> bool:
@@ -139,6 +140,8 @@ class Delivery:
         return self._held_bytes >= _BYTES_WORTH_A_WRITE
 
     def _deliver(self, *, everything: bool) -> None:
+        if self._losses:
+            self.put([])
         with self._changed:
             held = list(self._held)
         for parcels in _loads(held):
@@ -148,9 +151,6 @@ class Delivery:
         files = self._spool.files(0.0 if everything else _LEFT_BEHIND_SECONDS)
         for parcels in _loads(self._read(files)):
             self._write(parcels)
-        if self._losses:
-            self.put([])
-            self._deliver(everything=False)
 
     def _read(self, files: Iterable[Path]) -> Iterator[_Parcel]:
         for path in files:

@@ -92,8 +92,6 @@ class Importer:
     def _call(self, line: str, occurrences: "_Occurrences") -> Call:
         try:
             call = read_record(_parse(line))
-            if isinstance(call, Call):
-                return call
             call.id = call.id or occurrences.id_for(line)
             return self._preparer.prepare(call)
         except RecursionError:

@@ -78,7 +78,9 @@ class Preparer:
         self._store_text = store_text
         self._on_mask_error = on_mask_error
 
-    def prepare(self, seen: ObservedCall) -> Call:
+    def prepare(self, seen: ObservedCall | Call) -> Call:
+        if isinstance(seen, Call):  # exported, so it has been prepared before
+            return seen if self._store_text else _without_text(seen)
         schema = schema_text(seen.schema)
         attempts = tuple([_judge(attempt, schema) for attempt in seen.attempts])
         judges = [attempt.parser for attempt in seen.attempts if attempt.parser != "provider"]
@@ -102,6 +104,8 @@ class Preparer:
             call.input_hash, call.hash_key_id = self._key.hash(seen.input), self._key.id
         if len(attempts) == 1 and not (attempts[0].findings or attempts[0].error):
             call.sample_weight = self._sampler.weight(call.id, call.chain, attempts[0].model or "")
+        if not self._store_text:
+            return _without_text(call)
         if call.sample_weight:
             self._add_texts(call, seen)
         return call
@@ -109,29 +113,34 @@ class Preparer:
     def _add_texts(self, call: Call, seen: ObservedCall) -> None:
         masker = Masker([seen.input, seen.prompt], self._mask)
         for attempt, observed in zip(call.attempts, seen.attempts, strict=True):
-            if not self._store_text or not self._add_text(attempt, observed, masker, call.schema):
-                attempt.error = None
-                attempt.findings = tuple(_wordless(f, call.schema) for f in attempt.findings)
+            try:
+                _add_text(attempt, observed, masker, call.schema)
+            except Exception as error:
+                _remove_text(attempt, call.schema)
+                if self._on_mask_error:
+                    self._on_mask_error(error)
         if all(attempt.output is None for attempt in call.attempts):
             call.sample_weight = 0
 
-    def _add_text(
-        self, attempt: Attempt, observed: ObservedAttempt, mask: Masker, schema: str | None
-    ) -> bool:
-        try:
-            output = mask(observed.output, OUTPUT_CHARACTERS)
-            error = attempt.error and mask(attempt.error, ERROR_CHARACTERS).text
-            tool_name = observed.tool_name and clean_name(
-                mask(observed.tool_name, NAME_CHARACTERS).text
-            )
-            findings = tuple([_masked(each, output, mask, schema) for each in attempt.findings])
-        except Exception as mask_error:
-            if self._on_mask_error:
-                self._on_mask_error(mask_error)
-            return False
-        attempt.output, attempt.masked, attempt.cut = output.text, output.changed, output.cut
-        attempt.error, attempt.tool_name, attempt.findings = error, tool_name, findings
-        return True
+
+def _add_text(attempt: Attempt, seen: ObservedAttempt, mask: Masker, schema: str | None) -> None:
+    output = mask(seen.output, OUTPUT_CHARACTERS)
+    attempt.error = attempt.error and mask(attempt.error, ERROR_CHARACTERS).text
+    attempt.tool_name = seen.tool_name and clean_name(mask(seen.tool_name, NAME_CHARACTERS).text)
+    attempt.findings = tuple([_masked(each, output, mask, schema) for each in attempt.findings])
+    attempt.output, attempt.masked, attempt.cut = output.text, output.changed, output.cut
+
+
+def _without_text(call: Call) -> Call:
+    for attempt in call.attempts:
+        _remove_text(attempt, call.schema)
+    call.sample_weight = 0
+    return call
+
+
+def _remove_text(attempt: Attempt, schema: str | None) -> None:
+    attempt.output = attempt.error = attempt.tool_name = None
+    attempt.findings = tuple(_wordless(finding, schema) for finding in attempt.findings)
 
 
 def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:

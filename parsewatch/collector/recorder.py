@@ -37,9 +37,10 @@ class Recorder:
         self._pipeline = pipeline_for(self.url)
         self._pipeline.join(self)
 
-    def submit(self, call: ObservedCall) -> None:
+    def submit(self, call: ObservedCall | Call) -> None:
         """Queue a call. It never waits for the database."""
-        characters = len(call.prompt or "") + len(call.attempts[-1].output)
+        prompt = call.prompt if isinstance(call, ObservedCall) else None
+        characters = len(prompt or "") + len(call.attempts[-1].output or "")
         self._pipeline.submit(self._prepare, call, characters)
 
     def record(self, record: Mapping[str, Any]) -> None:
@@ -51,10 +52,7 @@ class Recorder:
         except Exception as error:
             self.drop("it was not in the record format", error)
         else:
-            if isinstance(call, Call):
-                self._pipeline.submit(lambda stored: stored, call, 0)
-            else:
-                self.submit(call)
+            self.submit(call)
 
     def drop(self, reason: str, error: BaseException | None = None) -> None:
         self._pipeline.losses.add(reason, 1, error)
@@ -67,7 +65,7 @@ class Recorder:
         """True once all is in the warehouse, and nothing was dropped since the last flush."""
         return self._pipeline.flush(timeout)
 
-    def _prepare(self, observed: ObservedCall) -> Call:
+    def _prepare(self, observed: ObservedCall | Call) -> Call:
         call = self._preparer.prepare(observed)
         if self._metrics is not None:
             self._metrics.count(call)

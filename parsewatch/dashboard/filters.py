@@ -35,10 +35,11 @@ def _period(recorded: Period) -> Period:
     )
     if choice == _CUSTOM:
         limits = date(1970, 1, 1), max(today(), recorded.end)
-        days = st.date_input(
-            "Days (UTC)", (recorded.start, recorded.end), *limits, key="days", bind="query-params"
+        start = st.date_input(
+            "From (UTC)", recorded.start, *limits, key="from", bind="query-params"
         )
-        return Period(days[0], days[-1]) if days else recorded
+        end = st.date_input("To", recorded.end, *limits, key="to", bind="query-params")
+        return Period(min(start, end), max(start, end))
     return _last(_DAYS[choice]) if choice in _DAYS else recorded
 
 

@@ -138,6 +138,17 @@ def test_export_then_import_keeps_every_call_as_it_was(db, tmp_path):
     assert first["attempts"][0]["findings"][0]["type"] is None
 
 
+def test_no_text_holds_for_an_export_too(tmp_path):
+    run_import(lines(record(UNIT)))
+    cli("import", "-", "--no-text", "--db", db := tmp_path / "w.db", input=cli("export").stdout)
+    ((attempt,),) = [call.attempts for call in stored_calls(db)]
+    assert (attempt.output, attempt.findings[0].field, attempt.findings[0].detail) == (
+        None,
+        "credit",
+        "",
+    )
+
+
 def test_csv_keeps_text_as_text():
     run_import(lines(record('=HYPERLINK("x")\n数据', chain="@chain")))
     exported = cli("export", "--format", "csv").stdout

@@ -26,7 +26,7 @@ from parsewatch.healing import heal
 from parsewatch.settings import ParsewatchError
 
 APP = "demo"
-CALLS = 8_000
+CALLS = 7_000
 _DAY = 86_400
 _WEEK = 7 * _DAY
 _A_MONDAY = 4 * _DAY

@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
-from parsewatch.analysis.attention import explain
+from parsewatch.analysis.attention import explain, type_alerts
 from parsewatch.analysis.changes import changes
 from parsewatch.analysis.examples import Example, examples, type_rates, type_trend
 from parsewatch.analysis.failure_types import FailureType, failure_types
@@ -52,10 +52,13 @@ def show(view: View) -> None:
 
 
 def _summary(found: FailureType) -> None:
-    state = markup.badge(found.state) + " " if found.state else ""
+    standings: list[tuple[str, str]] = (
+        [(found.standing.state, explain(found.standing))] if found.standing else []
+    )
+    standings += [(a.kind, a.detail) for a in type_alerts([found]) if a.kind != found.state]
     markup.show(
         tag("h1", sentence(found.title)),
-        tag("p", state, explain(found.standing) if found.standing else "", style="margin:.4em 0"),
+        *(tag("p", markup.badge(s), " ", why, style="margin:.4em 0") for s, why in standings),
         markup.facts(
             markup.category(found.category),
             found.since and sentence(f"since {found.since}"),

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.attention import type_alerts
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import provider_errors
 from parsewatch.analysis.periods import week_name
@@ -40,25 +41,28 @@ def _ranking(view: View, types: list[FailureType]) -> None:
     failures = sum(each.count for each in types)
     st.caption(
         f"{counted(failures, 'failure')}, grouped by the fix that would cure them."
-        f" States are those of {week_name(view.period.end)}."
+        f" States are those of {week_name(view.period.end)},"
+        " or of the week before where that had trouble."
     )
     if any(each.id is None for each in types):
         st.info("The newest findings are shown by category until `parsewatch analyze` has run.")
-    states = sorted({each.state for each in types if each.state})
+    state_of = {each.id: str(each.state or "") for each in types}
+    state_of |= {a.failure_type.id: a.kind for a in type_alerts(types) if a.failure_type}
+    states = sorted(set(state_of.values()) - {""})
     if chosen := st.pills(
         "State", states, format_func=str.capitalize, label_visibility="collapsed"
     ):
-        types = [each for each in types if each.state == chosen]
+        types = [each for each in types if state_of[each.id] == chosen]
     rows = st.container(gap="xsmall")
     pages = -(-len(types) // _A_PAGE)
     page = st.pagination(pages) if pages > 1 else 1
     for each in types[(page - 1) * _A_PAGE : page * _A_PAGE]:
         with rows.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
-            markup.show(_row(each))
+            markup.show(_row(each, state_of[each.id]))
             view.link(each)
 
 
-def _row(each: FailureType) -> str:
+def _row(each: FailureType, state: str) -> str:
     where = fmt.listed([fmt.name(chain) for chain in each.chains], 2)
     silent = each.silent and f"{fmt.share(each.silent / each.count)} silent"
     mended = each.repairable and f"repair would mend {fmt.share(each.repairable_share)}"
@@ -74,7 +78,7 @@ def _row(each: FailureType) -> str:
                 mended or None,
             ),
         ),
-        tag("div", markup.badge(each.state) if each.state else ""),
+        tag("div", markup.badge(state) if state else ""),
         tag(
             "div",
             tag("p", tag("b", fmt.percent(each.share)), dim(" of failures")),
