@@ -1,11 +1,12 @@
 """Reads single calls. The rollups say which days to look in, so no query scans the table."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, select, tuple_
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from parsewatch.records import Call, Outcome
 from parsewatch.warehouse import rows, tables
@@ -14,7 +15,9 @@ from parsewatch.warehouse.days import MICROSECONDS_A_DAY, as_date, day_number, m
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 
 _PAGE = 2_000
+_MOST_SORTED = 5_000
 _c = tables.calls.c
+_BY_KEY = select(tables.calls).where(_c.key.in_(bindparam("keys", expanding=True)))
 
 
 def each_call(
@@ -39,19 +42,13 @@ def each_call(
     if position:
         day = as_date(position[0] // MICROSECONDS_A_DAY)
         scope = replace(scope, end=day) if newest_first else replace(scope, start=day)
-    reader = CallReader()
+    reader, comes_before = CallReader(), operator.gt if newest_first else operator.lt
     days = _days(warehouse, scope, outcome)
     for start, end in _windows(days[::-1] if newest_first else days, newest_first):
-        query = select(tables.calls).where(*conditions, *located(scope, start, end))
-        while True:
-            with warehouse.reading() as connection:
-                found = connection.execute(_paged(query, position, newest_first, page)).all()
-                calls = reader.calls(connection, found)
-            yield from calls
-            if found:
-                position = (found[-1].time, found[-1].key)
-            if len(found) < page:
-                break
+        for places in _places(warehouse, scope, conditions, start, end, newest_first):
+            keys = [place[1] for place in places if not position or comes_before(position, place)]
+            for first in range(0, len(keys), page):
+                yield from reader.by_key(warehouse, keys[first : first + page])
 
 
 def latest_calls(
@@ -118,7 +115,7 @@ def _days(warehouse: Warehouse, scope: Scope, outcome: Outcome | None) -> list[t
 
 
 def _windows(days: Iterable[tuple[int, int]], newest_first: bool) -> Iterator[tuple[int, int]]:
-    """Spans of time that hold about a page each: a query has to sort all of its span."""
+    """Spans of time that hold about a page each, if the day's calls are evenly spread."""
     for day, count in days:
         parts = count // _PAGE + 1
         edges = [MICROSECONDS_A_DAY * (day * parts + part) // parts for part in range(parts + 1)]
@@ -126,14 +123,25 @@ def _windows(days: Iterable[tuple[int, int]], newest_first: bool) -> Iterator[tu
         yield from reversed(spans) if newest_first else spans
 
 
-def _paged(
-    query: Select[Any], position: tuple[int, bytes] | None, newest_first: bool, page: int
-) -> Select[Any]:
-    if position is not None:
-        here = tuple_(_c.time, _c.key)
-        query = query.where(here < position if newest_first else here > position)
-    order = (_c.time.desc(), _c.key.desc()) if newest_first else (_c.time, _c.key)
-    return query.order_by(*order).limit(page)
+def _places(
+    warehouse: Warehouse,
+    scope: Scope,
+    conditions: Sequence[ColumnElement[bool]],
+    start: int,
+    end: int,
+    newest_first: bool,
+) -> Iterator[list[tuple[int, bytes]]]:
+    """The times and keys in a span, in order. A span with a burst of calls is halved."""
+    query = select(_c.time, _c.key).where(*conditions, *located(scope, start, end))
+    with warehouse.reading() as connection:
+        found = connection.execute(query.limit(_MOST_SORTED if end - start > 1 else None)).all()
+    if len(found) < _MOST_SORTED or end - start == 1:
+        yield sorted(((time, key) for time, key in found), reverse=newest_first)
+        return
+    middle = (start + end) // 2
+    halves = [(start, middle), (middle, end)]
+    for half in halves[::-1] if newest_first else halves:
+        yield from _places(warehouse, scope, conditions, *half, newest_first)
 
 
 class CallReader:
@@ -142,6 +150,12 @@ class CallReader:
     def __init__(self) -> None:
         self._slices: dict[int, Any] = {}
         self._types: dict[int, int | None] = {}
+
+    def by_key(self, warehouse: Warehouse, keys: Sequence[bytes]) -> list[Call]:
+        """In the order of the keys, without those that have been pruned meanwhile."""
+        with warehouse.reading() as connection:
+            found = {row.key: row for row in connection.execute(_BY_KEY, {"keys": keys}).all()}
+            return self.calls(connection, [found[key] for key in keys if key in found])
 
     def calls(self, connection: Connection, found: Sequence[Any]) -> list[Call]:
         if missing := {row.slice_id for row in found} - self._slices.keys():

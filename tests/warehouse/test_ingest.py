@@ -137,7 +137,9 @@ def test_a_full_dimension_still_counts(warehouse, monkeypatch):
     assert list(each_call(warehouse)) == calls
 
 
-def test_pages_cover_each_call_once_in_order(warehouse):
+@pytest.mark.parametrize("most_sorted", [5_000, 10])
+def test_pages_cover_each_call_once_in_order(warehouse, most_sorted, monkeypatch):
+    monkeypatch.setattr("parsewatch.warehouse.calls._MOST_SORTED", most_sorted)
     chance = random.Random(0)
     calls = [
         call(
