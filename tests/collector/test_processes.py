@@ -132,3 +132,27 @@ while True:
 def test_collecting_loads_no_analysis_library(tmp_path):
     heavy = "{'pandas', 'sklearn', 'streamlit', 'scipy'} & sys.modules.keys()"
     python(f"{START}extract(10); assert handler.flush(60); assert not {heavy}", tmp_path / "w.db")
+
+
+def test_an_analysis_killed_as_it_assigns_types_assigns_none(db):
+    python(f"{START}extract(30); assert handler.flush(60)", db)
+    script = """
+        import os, sys
+        from sqlalchemy import Engine, event
+        from parsewatch.cli import app
+
+        @event.listens_for(Engine, "after_cursor_execute")
+        def die(connection, cursor, statement, *_):
+            if statement.startswith("UPDATE"):
+                os.kill(os.getpid(), 9)
+
+        app(["analyze", "--db", sys.argv[1]])
+    """
+
+    def types():
+        return {f.type for call in stored_calls(db) for f in call.attempts[0].findings}
+
+    assert python(script, db, check=False).returncode == -9
+    assert types() == {None}
+    cli("analyze", "--db", db)
+    assert types() == {1}
