@@ -75,8 +75,8 @@ class Delivery:
                 return
         if path is None:
             self._losses.put_back(drops)
-        if path is None and calls:
-            self._losses.add("no room in the spool or in memory", len(calls), problem)
+            if calls:
+                self._losses.add("no room in the spool or in memory", len(calls), problem)
 
     def wait(self, timeout: float) -> bool:
         """True once all that was put, or is in the spool, has been written."""

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import streamlit as st
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from parsewatch.analysis import formatting
+from parsewatch.analysis import formatting, recorded_text
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.states import TROUBLE
 from parsewatch.diagnosis.taxonomy import FAMILIES
@@ -38,10 +38,8 @@ def tag(name: str, *parts: str, kind: str = "", style: str = "") -> Markup:
 
 def sentence(text: str) -> Markup:
     """A sentence of the analysis, in which backticks enclose recorded text."""
-    parts = text.split("`")
-    return Markup().join(
-        tag("code", part) if n % 2 else escape(part) for n, part in enumerate(parts)
-    )
+    pieces = recorded_text.parts(text)
+    return Markup().join(tag("code", piece) if recorded else piece for piece, recorded in pieces)
 
 
 def dim(*parts: str) -> Markup:

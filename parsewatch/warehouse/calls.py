@@ -48,7 +48,7 @@ def each_call(
         for places in _places(warehouse, scope, conditions, start, end, newest_first):
             keys = [place[1] for place in places if not position or comes_before(position, place)]
             for first in range(0, len(keys), page):
-                yield from reader.by_key(warehouse, keys[first : first + page])
+                yield from reader.by_key(warehouse, keys[first : first + page]).values()
 
 
 def latest_calls(
@@ -151,11 +151,14 @@ class CallReader:
         self._slices: dict[int, Any] = {}
         self._types: dict[int, int | None] = {}
 
-    def by_key(self, warehouse: Warehouse, keys: Sequence[bytes]) -> list[Call]:
+    def by_key(self, warehouse: Warehouse, keys: Sequence[bytes]) -> dict[bytes, Call]:
         """In the order of the keys, without those that have been pruned meanwhile."""
         with warehouse.reading() as connection:
             found = {row.key: row for row in connection.execute(_BY_KEY, {"keys": keys}).all()}
-            return self.calls(connection, [found[key] for key in keys if key in found])
+            kept = [key for key in keys if key in found]
+            return dict(
+                zip(kept, self.calls(connection, [found[key] for key in kept]), strict=True)
+            )
 
     def calls(self, connection: Connection, found: Sequence[Any]) -> list[Call]:
         if missing := {row.slice_id for row in found} - self._slices.keys():

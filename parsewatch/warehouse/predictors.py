@@ -98,11 +98,6 @@ _OF_PAIR = (
 _LATEST = (
     select(_c.key).where(*_OF_PAIR).order_by(_c.time.desc(), _c.key.desc()).limit(bindparam("most"))
 )
-_BY_KEY = (
-    select(tables.calls)
-    .where(_c.key.in_(bindparam("keys", expanding=True)))
-    .order_by(_c.time.desc(), _c.key.desc())
-)
 
 # Lays the calls end to end, each as long as its weight, and takes the one under every step.
 # Clean calls and the others are stepped through apart, so neither crowds out the other.
@@ -158,10 +153,8 @@ class SampleReader:
     def _read(self, weights: dict[bytes, int]) -> Iterator[tuple[Call, float]]:
         keys = list(weights)
         for start in range(0, len(keys), _PAGE):
-            with self._warehouse.reading() as connection:
-                rows = connection.execute(_BY_KEY, {"keys": keys[start : start + _PAGE]}).all()
-                calls = self._reader.calls(connection, rows)
-            yield from ((call, weights[row.key]) for row, call in zip(rows, calls, strict=True))
+            calls = self._reader.by_key(self._warehouse, keys[start : start + _PAGE])
+            yield from ((call, weights[key]) for key, call in calls.items())
 
 
 def _arguments(pair: Traffic, first_day: int, most: int) -> dict[str, str | int]:
