@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import replies
 from parsewatch.diagnosis import diagnose, examine
-from parsewatch.diagnosis.schemas import schema_text
+from parsewatch.diagnosis.schema.text import schema_text
 
 CASES = Path(__file__).parent.parent / "tests" / "diagnosis" / "cases.jsonl"
 GROWING = {

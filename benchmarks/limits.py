@@ -11,8 +11,8 @@ from pathlib import Path
 
 import parsewatch
 from benchmarks.commands import peak_megabytes
-from parsewatch.collector.importing import LONGEST_LINE, Importer
 from parsewatch.privacy.masking import Masker
+from parsewatch.transfer.importing import LONGEST_LINE, Importer
 from parsewatch.warehouse import Warehouse
 from tests.collector.programs import CourseInfo, extract
 from tests.support import record

@@ -11,9 +11,9 @@ import json_repair
 
 from benchmarks import replies
 from parsewatch.diagnosis import diagnose, repair
-from parsewatch.diagnosis.nodes import compile_schema
-from parsewatch.diagnosis.schemas import schema_text
-from parsewatch.diagnosis.validation import check
+from parsewatch.diagnosis.schema.compiled import compile_schema
+from parsewatch.diagnosis.schema.text import schema_text
+from parsewatch.diagnosis.schema.validation import check
 
 CONTROL_FOR_COMMAND = re.compile(r"[\x08\x0c][a-z]|\t(?:imes|ext|heta|an)|\r(?:ight|ho)|\neq\b")
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from parsewatch.analysis.predictor import Predictor
-    from parsewatch.collector.handler import ParseWatch
-    from parsewatch.collector.watching import unwatch, watch
+    from parsewatch.collector.sources.langchain.handler import ParseWatch
+    from parsewatch.collector.sources.langchain.watching import unwatch, watch
     from parsewatch.diagnosis import diagnose, repair
     from parsewatch.healing import heal
     from parsewatch.privacy import hash_input
@@ -24,14 +24,14 @@ __all__ = [
 
 # Each name is imported on first use, so an app pays only for the parts that it calls.
 _MODULES = {
-    "ParseWatch": "collector.handler",
+    "ParseWatch": "collector.sources.langchain.handler",
     "Predictor": "analysis.predictor",
     "diagnose": "diagnosis",
     "hash_input": "privacy",
     "heal": "healing",
     "repair": "diagnosis",
-    "unwatch": "collector.watching",
-    "watch": "collector.watching",
+    "unwatch": "collector.sources.langchain.watching",
+    "watch": "collector.sources.langchain.watching",
 }
 
 

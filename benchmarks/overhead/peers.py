@@ -57,7 +57,7 @@ def _stored() -> int:
         return db.execute("SELECT count(*) FROM parsewatch_calls").fetchone()[0]
 
 
-@peer("parsewatch", modules=("parsewatch.collector.handler",))
+@peer("parsewatch", modules=("parsewatch.collector.sources.langchain.handler",))
 def _parsewatch(sink: str) -> Collector:
     """Into SQLite in this process, so the cost of storing is included."""
     from parsewatch import ParseWatch
@@ -66,7 +66,7 @@ def _parsewatch(sink: str) -> Collector:
     return Collector([handler], handler.flush, _stored)
 
 
-@peer("watch", modules=("parsewatch.collector.watching",))
+@peer("watch", modules=("parsewatch.collector.sources.langchain.watching",))
 def _watch(sink: str) -> Collector:
     from parsewatch import watch
 

@@ -7,9 +7,9 @@ from typing import Literal
 
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import percent, quoted
+from parsewatch.analysis.grouping.states import TROUBLE, Standing, State
 from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.periods import monday_of, today, week_name
-from parsewatch.analysis.states import TROUBLE, Standing, State
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from parsewatch.analysis.messages import message_links
+from parsewatch.analysis.grouping.messages import message_links
 from parsewatch.diagnosis.taxonomy import remedy
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.dimensions import OTHER

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from parsewatch.analysis.formatting import percent
+from parsewatch.analysis.grouping.titles import by_type, description
 from parsewatch.analysis.overview import Totals
 from parsewatch.analysis.rates import Rate, difference_interval, shift
-from parsewatch.analysis.titles import by_type, description
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.failure_types import read_signatures
 

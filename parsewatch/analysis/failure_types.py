@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from parsewatch.analysis import formatting
+from parsewatch.analysis.grouping.states import Standing, State, standings
+from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, type_key
 from parsewatch.analysis.periods import DAY, WEEK, Period, monday_of
 from parsewatch.analysis.rates import Rate
-from parsewatch.analysis.states import Standing, State, standings
-from parsewatch.analysis.titles import TypeKey, by_type, description, type_key
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.failure_types import (

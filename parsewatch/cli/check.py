@@ -11,7 +11,7 @@ from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
-    from parsewatch.analysis.checking import Check
+    from parsewatch.analysis.alerts.due import Check
 
 Limit = Annotated[
     str | None,
@@ -33,8 +33,8 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Exit with 1 if a failure type is new, rising or regressed, or a rate is past its limit."""
-    from parsewatch.analysis.checking import announce, run_check
-    from parsewatch.analysis.notifying import addresses
+    from parsewatch.analysis.alerts.due import announce, run_check
+    from parsewatch.analysis.alerts.notifying import addresses
     from parsewatch.analysis.periods import parse_week
     from parsewatch.warehouse import Scope
     from parsewatch.warehouse.failure_types import may_write

@@ -15,7 +15,7 @@ from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
-    from parsewatch.analysis.replay import Replay
+    from parsewatch.fixes.replay import Replay
 
 _MOST_SHOWN = 10
 
@@ -33,7 +33,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run a chain's stored outputs through a changed parser. Exits with 1 if good ones now fail."""
-    from parsewatch.analysis import replay as replaying
+    from parsewatch.fixes import replay as replaying
     from parsewatch.warehouse import Scope
 
     terminal.stop_remote_tracing()

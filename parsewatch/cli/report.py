@@ -11,7 +11,7 @@ from parsewatch.cli.terminal import App, Chain, Db, Json, Out, say
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
-    from parsewatch.analysis.notifying import Address
+    from parsewatch.analysis.alerts.notifying import Address
     from parsewatch.warehouse import Warehouse
 
 
@@ -62,7 +62,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write the weekly error-taxonomy report."""
-    from parsewatch.analysis.notifying import addresses
+    from parsewatch.analysis.alerts.notifying import addresses
     from parsewatch.analysis.periods import parse_week
     from parsewatch.analysis.report import render, weekly_report
     from parsewatch.warehouse import Scope

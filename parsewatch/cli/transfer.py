@@ -28,7 +28,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add the calls in a file. Exits with 1 if any line was bad; the good ones are kept."""
-    from parsewatch.collector.importing import Importer
+    from parsewatch.transfer.importing import Importer
 
     def complain(number: int, cause: str) -> None:
         say(f"{file}, line {number}: {cause}")
@@ -69,7 +69,7 @@ def export(
     db: Db = None,
 ) -> None:
     """Write calls out, oldest first. A file whose name ends in .gz is compressed."""
-    from parsewatch.collector.exporting import csv_lines, json_lines
+    from parsewatch.transfer.exporting import csv_lines, json_lines
     from parsewatch.warehouse import Scope
     from parsewatch.warehouse.calls import each_call
 

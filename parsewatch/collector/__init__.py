@@ -1,1 +1,1 @@
-"""From LangChain's events, or from records, to masked calls in the warehouse."""
+"""A call in; prepared, spooled and delivered. Only `sources` knows any framework."""

@@ -13,7 +13,7 @@ from parsewatch import forks
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.sampling import Sampler
 from parsewatch.diagnosis import Diagnosis, describe_error, examine
-from parsewatch.diagnosis.schemas import schema_name, schema_text
+from parsewatch.diagnosis.schema.text import schema_name, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.privacy.hashing import HashKey
 from parsewatch.privacy.masking import Masked, Masker, storable

@@ -17,7 +17,7 @@ from parsewatch.collector.preparing import (
     optional_name,
 )
 from parsewatch.diagnosis import PARSERS
-from parsewatch.diagnosis.schemas import schema_text
+from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.privacy.hashing import freeze, texts_in
 from parsewatch.privacy.masking import storable

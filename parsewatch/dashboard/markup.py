@@ -11,8 +11,8 @@ import streamlit as st
 from markupsafe import Markup
 
 from parsewatch.analysis import formatting, recorded_text
+from parsewatch.analysis.grouping.states import TROUBLE
 from parsewatch.analysis.rates import Rate
-from parsewatch.analysis.states import TROUBLE
 from parsewatch.diagnosis.taxonomy import FAMILIES
 
 STYLESHEET = Path(__file__).with_name("markup.css")

@@ -12,20 +12,20 @@ from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import patch_config
 
-from parsewatch.collector.handler import ParseWatch
-from parsewatch.collector.tracking.errors import is_interruption, is_rejection_by_sdk
-from parsewatch.collector.tracking.parsers import kind_of, schema_name, schema_of
-from parsewatch.collector.tracking.peeking import field
-from parsewatch.collector.tracking.replies import Reply, read_failure, read_message
-from parsewatch.collector.tracking.retries import HEAL_ATTEMPT_TAG, HEAL_REPAIR_TAG
+from parsewatch.collector.sources.langchain.call_stack import field
+from parsewatch.collector.sources.langchain.handler import ParseWatch
+from parsewatch.collector.sources.langchain.retries import HEAL_ATTEMPT_TAG, HEAL_REPAIR_TAG
 from parsewatch.diagnosis import diagnose
-from parsewatch.diagnosis.providers import finish_of
-from parsewatch.diagnosis.repairs import Units
+from parsewatch.diagnosis.causes.providers import finish_of
+from parsewatch.diagnosis.repairing.repairs import Units
 from parsewatch.healing.backoff import wait_seconds
 from parsewatch.healing.failures import Failure, HealingError, is_curable
 from parsewatch.healing.feedback import retry_request, retry_template
 from parsewatch.healing.token_limits import has_higher_limit
 from parsewatch.healing.validator import Validator, output_of
+from parsewatch.libraries.exceptions import is_interruption, is_rejection_by_sdk
+from parsewatch.libraries.langchain_messages import Reply, read_failure, read_message
+from parsewatch.libraries.langchain_parsers import kind_of, schema_name, schema_of
 
 _RAISE: Any = ...
 

@@ -16,12 +16,12 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.pydantic import is_basemodel_subclass
 from typing_extensions import is_typeddict
 
-from parsewatch.collector.tracking.parsers import kind_of, schema_of
-from parsewatch.collector.tracking.peeking import field
-from parsewatch.collector.tracking.replies import Reply, read_message
+from parsewatch.collector.sources.langchain.call_stack import field
 from parsewatch.diagnosis import diagnose, repair
-from parsewatch.diagnosis.repairs import Units
-from parsewatch.diagnosis.schemas import schema_text
+from parsewatch.diagnosis.repairing.repairs import Units
+from parsewatch.diagnosis.schema.text import schema_text
+from parsewatch.libraries.langchain_messages import Reply, read_message
+from parsewatch.libraries.langchain_parsers import kind_of, schema_of
 from parsewatch.records import Finding
 
 _REPAIRABLE_KINDS = ("pydantic", "json", "tools", "custom")

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from parsewatch.diagnosis.schemas import schema_name
+from parsewatch.diagnosis.schema.text import schema_name
 from parsewatch.records import Attempt, Call, Outcome, PromptMeasures
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
 from parsewatch.warehouse.dimensions import Key

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from parsewatch.analysis.clustering import cluster
-from parsewatch.analysis.states import standing
-from parsewatch.collector.importing import Importer
+from parsewatch.analysis.grouping.states import standing
+from parsewatch.transfer.importing import Importer
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.calls import each_call
 from parsewatch.warehouse.ingest import Ingest

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, chi2_contingency
 
-from parsewatch.analysis import states
 from parsewatch.analysis.failure_types import failure_types
+from parsewatch.analysis.grouping import states
 from parsewatch.analysis.rates import Rate, shift
 from tests.analysis.histories import calls, doubling_caught, false_alarm_rate, monday, week, write
 from tests.support import bad

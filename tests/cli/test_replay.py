@@ -6,7 +6,7 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import JsonOutputParser, PydanticToolsParser
 
 from parsewatch import ParseWatch
-from parsewatch.analysis.replay import replay
+from parsewatch.fixes.replay import replay
 from parsewatch.warehouse import Scope, Warehouse
 from tests.collector.programs import PARSER, CourseInfo
 from tests.support import cli, record

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from parsewatch import hash_input
-from parsewatch.collector import importing
-from parsewatch.collector.importing import Imported, Importer
+from parsewatch.transfer import importing
+from parsewatch.transfer.importing import Imported, Importer
 from parsewatch.warehouse import Warehouse
 from tests.support import cli, record, stored_calls
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from langchain_core.utils.json import parse_json_markdown
 
 from parsewatch.diagnosis import PARSERS, describe_error, examine, repair
-from parsewatch.diagnosis.lenient import REJECTED, parse_leniently
+from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
 
 PIECES = [*"{}[]()\"':,，“”\\ \n1.", '"a"', '"a":', "true", "```", "```json", "<think>", "</think>"]
 noise = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)

@@ -10,7 +10,7 @@ from pydantic import v1
 
 from parsewatch.diagnosis import describe_error, diagnose
 from parsewatch.diagnosis.remedies import REMEDIES
-from parsewatch.diagnosis.schemas import schema_name, schema_text
+from parsewatch.diagnosis.schema.text import schema_name, schema_text
 from parsewatch.diagnosis.taxonomy import CATEGORIES, describe, remedy
 from tests.diagnosis.written_cases import Case
 

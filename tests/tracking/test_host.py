@@ -23,7 +23,7 @@ from pydantic import field_validator
 import parsewatch
 from parsewatch import ParseWatch, hash_input
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.tracking import ledger, tracker
+from parsewatch.collector.sources.langchain import open_calls, tracker
 from tests.scenarios.models import (
     ADA,
     GOOD,
@@ -80,8 +80,8 @@ def replay(handler, number, root, result):
 def test_memory_is_flat_and_no_finished_call_is_lost(monkeypatch, under_one_root):
     counted, dropped = [0], []
     monkeypatch.setattr(tracker, "MAX_OPEN_RUNS", 200)
-    monkeypatch.setattr(ledger, "SWEEP_AT_RESPONSES", 100)
-    monkeypatch.setattr(ledger, "MAX_RESPONSES_PER_ROOT", 400)
+    monkeypatch.setattr(open_calls, "SWEEP_AT_RESPONSES", 100)
+    monkeypatch.setattr(open_calls, "MAX_RESPONSES_PER_ROOT", 400)
     monkeypatch.setattr(Recorder, "submit", lambda _, call: counted.append(counted.pop() + 1))
     monkeypatch.setattr(Recorder, "drop", lambda _, reason: dropped.append(reason))
     handler, root = ParseWatch(), uuid.uuid4() if under_one_root else None
@@ -119,7 +119,7 @@ def test_abandoned_streams_leave_nothing_behind(handler, config, submitted):
 
 
 def test_a_long_roots_calls_appear_while_it_runs(monkeypatch):
-    monkeypatch.setattr(ledger, "SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr(open_calls, "SETTLE_SECONDS", 0.05)
     chain = chain_of(GOOD, PROSE)
 
     def work(_):

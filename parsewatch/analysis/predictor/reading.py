@@ -8,8 +8,8 @@ from msgspec import Struct
 from pydantic_core import from_json, to_json
 
 from parsewatch.diagnosis import PARSERS, examine
-from parsewatch.diagnosis.json_replies import STRICT_PARSERS
-from parsewatch.diagnosis.schemas import schema_name
+from parsewatch.diagnosis.causes.json_outputs import STRICT_PARSERS
+from parsewatch.diagnosis.schema.text import schema_name
 from parsewatch.diagnosis.taxonomy import CATEGORIES, describe
 from parsewatch.records import Finding
 

@@ -13,7 +13,7 @@ from parsewatch.analysis.predictor.cases import StageName, before_call, with_tex
 from parsewatch.analysis.predictor.model import LARGEST_STORED_BYTES, DamagedModel, Model, decode
 from parsewatch.analysis.predictor.reading import Contract, read_start, read_whole
 from parsewatch.collector.preparing import clean_name
-from parsewatch.diagnosis.schemas import load_schema, schema_text
+from parsewatch.diagnosis.schema.text import load_schema, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.settings import Database
 from parsewatch.warehouse import Warehouse, WarehouseError, predictors

@@ -12,10 +12,10 @@ from parsewatch.analysis.comparison import Comparison
 from parsewatch.analysis.examples import excerpt
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import category_of, number, percent, quoted, share
+from parsewatch.analysis.grouping.states import Standing
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.report.weekly import Fix, WeeklyReport
 from parsewatch.analysis.retries import Retries, RetryEconomics
-from parsewatch.analysis.states import Standing
 from parsewatch.plurals import counted
 
 MOST_ROWS = 15

@@ -10,9 +10,9 @@ from parsewatch.analysis.formatting import (
     percent,
     share,
 )
+from parsewatch.analysis.grouping.states import TROUBLE
 from parsewatch.analysis.periods import today, week_name
 from parsewatch.analysis.report.weekly import WeeklyReport
-from parsewatch.analysis.states import TROUBLE
 from parsewatch.plurals import counted
 
 _MOST_NAMED = 2

@@ -21,7 +21,7 @@ from parsewatch.cli.demo.simulated_model import (
     World,
     fault_at,
 )
-from parsewatch.collector.handler import ParseWatch
+from parsewatch.collector.sources.langchain.handler import ParseWatch
 from parsewatch.healing import heal
 from parsewatch.settings import ParsewatchError
 

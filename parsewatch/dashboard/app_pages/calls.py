@@ -9,12 +9,12 @@ from itertools import islice
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
-from parsewatch.collector.exporting import csv_lines, json_lines
 from parsewatch.dashboard import attempts, markup
 from parsewatch.dashboard.markup import tag
 from parsewatch.dashboard.view import View
 from parsewatch.privacy import hash_input
 from parsewatch.records import Call, Outcome
+from parsewatch.transfer.exporting import csv_lines, json_lines
 from parsewatch.warehouse.calls import calls_for_input, each_call, latest_calls
 
 MOST_EXPORTED = 20_000

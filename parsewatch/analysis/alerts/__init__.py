@@ -1,0 +1,1 @@
+"""Which alerts are due, and sending each of them once."""

@@ -1,0 +1,121 @@
+"""Wraps the parsers' own methods, so that a parse that has no run is seen as if it had one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import wraps
+from inspect import iscoroutinefunction, isfunction
+from typing import Any, Self
+
+from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
+
+from parsewatch.collector.sources.langchain.call_stack import (
+    ambient_run_id,
+    bare_parse_id,
+    field,
+    lineage,
+)
+from parsewatch.collector.sources.langchain.runs import Options, Run
+from parsewatch.collector.sources.langchain.tracker import Tracker
+
+_BASE: Any = BaseLLMOutputParser
+_METHODS = ("parse", "parse_result", "parse_with_prompt")
+
+
+class BareParses:
+    """The patch, from its making until `remove`. It covers classes that are defined later too."""
+
+    def __init__(self, tracker: Tracker, options: Options, fail: Callable[[Exception], None]):
+        self.tracker, self.options, self.fail = tracker, options, fail
+        self._is_applied = True
+        self._wrapped: list[tuple[Any, str, Any]] = []
+        for cls in {*_descendants(_BASE)}:
+            self._wrap_class(cls)
+
+        def wrap_subclass(cls: Any, /, **kwargs: Any) -> None:
+            super(_BASE, cls).__init_subclass__(**kwargs)
+            self._wrap_class(cls)
+
+        _BASE.__init_subclass__ = classmethod(wrap_subclass)
+
+    def remove(self) -> None:
+        self._is_applied = False
+        del _BASE.__init_subclass__
+        for cls, name, wrapper in self._wrapped:
+            if cls.__dict__.get(name) is wrapper:  # or another library has wrapped it in turn
+                setattr(cls, name, wrapper.__wrapped__)
+
+    def _wrap_class(self, cls: type) -> None:
+        for name in (*_METHODS, *(f"a{name}" for name in _METHODS)):
+            method = cls.__dict__.get(name)
+            is_concrete = isfunction(method) and not hasattr(method, "__isabstractmethod__")
+            if is_concrete and cls is not StrOutputParser:
+                wrapper = self._wrap(method)
+                setattr(cls, name, wrapper)
+                self._wrapped.append((cls, name, wrapper))
+
+    def _wrap(self, method: Any) -> Any:
+        @wraps(method)
+        def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if not self._is_bare(parser, kwargs):
+                return method(parser, *args, **kwargs)
+            with _BareRun(self, parser, [*args, *kwargs.values()]) as run:
+                run.output = method(parser, *args, **kwargs)
+            return run.output
+
+        @wraps(method)
+        async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if not self._is_bare(parser, kwargs):
+                return await method(parser, *args, **kwargs)
+            with _BareRun(self, parser, [*args, *kwargs.values()]) as run:
+                run.output = await method(parser, *args, **kwargs)
+            return run.output
+
+        return aparse if iscoroutinefunction(method) else parse
+
+    def _is_bare(self, parser: Any, kwargs: dict[str, Any]) -> bool:
+        if kwargs.get("partial") or bare_parse_id.get() or type(parser) is StrOutputParser:
+            return False
+        return self._is_applied and not self.tracker.is_parsing(ambient_run_id())
+
+
+class _BareRun:
+    """Tells the tracker of one parse. It is its own run id."""
+
+    def __init__(self, patch: BareParses, parser: Any, arguments: list[Any]) -> None:
+        self._patch, self._parser, self._arguments = patch, parser, arguments
+        self.output: Any = None
+
+    def __enter__(self) -> Self:
+        patch, parser = self._patch, self._parser
+        try:
+            parsed = _parsed(self._arguments)
+            run = Run("parser", None, [], {}, patch.options, parser, lineage(parser), parsed)
+            patch.tracker.start_bare(self, run)
+        except Exception as error:
+            patch.fail(error)
+        self._token = bare_parse_id.set(self)
+        return self
+
+    def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
+        with suppress(ValueError):  # an abandoned coroutine is closed in another context
+            bare_parse_id.reset(self._token)
+        try:
+            self._patch.tracker.end(self, self.output, failure)
+        except Exception as error:
+            self._patch.fail(error)
+
+
+def _descendants(cls: Any) -> Iterator[type]:
+    yield cls
+    for subclass in cls.__subclasses__():
+        yield from _descendants(subclass)
+
+
+def _parsed(arguments: list[Any]) -> Any:
+    """The text or message among a method's arguments."""
+    for argument in arguments:
+        if isinstance(argument, str):
+            return argument
+        if isinstance(argument, list) and argument:
+            return field(argument[0], "message") or field(argument[0], "text")
+    return None

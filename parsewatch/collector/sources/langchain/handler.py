@@ -1,0 +1,190 @@
+"""The LangChain callback handler."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+from parsewatch.collector.recorder import Recorder
+from parsewatch.collector.sources.langchain.call_stack import starting_runnable
+from parsewatch.collector.sources.langchain.requests import Request
+from parsewatch.collector.sources.langchain.runs import Kind, Options, Run
+from parsewatch.collector.sources.langchain.tracker import tracker_for
+from parsewatch.settings import Database
+
+ERROR_KEYS = (
+    *("error", "errors", "error_message", "last_error"),
+    *("validation_error", "validation_errors", "parse_error", "parsing_error"),
+    *("valid", "is_valid"),
+)
+_KINDS: dict[str | None, Kind] = {"prompt": "prompt", "parser": "parser"}
+
+
+class ParseWatch(BaseCallbackHandler):
+    """Records each request for a structured answer, with all its attempts, in the warehouse.
+
+    Args:
+        db: The warehouse. By default `PARSEWATCH_DB`, else a SQLite file in the data folder.
+        app: Tells apart the programs that share a warehouse.
+        mask: Masks more than the built-in rules do. If it raises, the text is dropped.
+        store_text: False stores no model text at all.
+        metrics: True, or a Prometheus registry, also counts calls there.
+        clock: Gives the time of a call, and its latency, in seconds since the epoch.
+        idle_seconds: How long a call waits for a retry or a verdict while its root runs on.
+        error_keys: The keys of a graph's state in which its nodes report an invalid answer.
+    """
+
+    run_inline = True  # on the caller's stack, where the parser and a swallowed error can be seen
+
+    ignore_chain = ignore_llm = ignore_chat_model = False  # as properties, they cost a call each
+
+    def __init__(
+        self,
+        *,
+        db: Database = None,
+        app: str = "default",
+        mask: Callable[[str], str] | None = None,
+        store_text: bool = True,
+        metrics: Any = False,
+        clock: Callable[[], float] = time.time,
+        idle_seconds: float = 30.0,
+        error_keys: Iterable[str] = ERROR_KEYS,
+    ) -> None:
+        if not idle_seconds > 0:
+            raise ValueError(f"idle_seconds must be above 0, not {idle_seconds!r}")
+        keys = (error_keys,) if isinstance(error_keys, str) else tuple(error_keys)
+        recording: dict[str, Any] = {"app": app, "mask": mask, "store_text": store_text}
+        self._recorder = Recorder(db=db, metrics=metrics, **recording)
+        self._arguments: dict[str, Any] = recording | {
+            "db": self._recorder.url,
+            "metrics": bool(metrics),
+            "clock": clock,
+            "idle_seconds": idle_seconds,
+            "error_keys": keys,
+        }
+        self.options = Options(self._recorder, clock, idle_seconds, keys)
+        self.tracker = tracker_for(self._recorder)
+
+    def record(self, call: Mapping[str, Any]) -> None:
+        """Record one call that was made outside LangChain."""
+        self._recorder.record(call)
+
+    def flush(self, timeout: float = 10.0) -> bool:
+        """Wait for the finished calls. True once they are all in the warehouse."""
+        self.tracker.close_finished()
+        return self._recorder.flush(timeout)
+
+    def on_chain_start(
+        self,
+        serialized: Any,
+        inputs: Any,
+        *,
+        run_id: Any,
+        parent_run_id: Any = None,
+        tags: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        name: str | None = None,
+        run_type: str | None = None,
+        **_: Any,
+    ) -> None:
+        try:
+            runnable, classes = starting_runnable(name)
+            kind = _KINDS.get(run_type, "chain")
+            run = Run(
+                kind, name, tags or [], metadata or {}, self.options, runnable, classes, inputs
+            )
+            self.tracker.start(run_id, parent_run_id, run)
+        except Exception as error:
+            self.fail(error)
+
+    def on_chat_model_start(
+        self,
+        serialized: Any,
+        messages: list[Any],
+        *,
+        run_id: Any,
+        parent_run_id: Any = None,
+        tags: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        name: str | None = None,
+        invocation_params: dict[str, Any] | None = None,
+        options: dict[str, Any] | None = None,
+        **_: Any,
+    ) -> None:
+        try:
+            parameters = invocation_params or {}
+            key = "ls_structured_output_format"
+            request = Request(
+                messages[0][:],
+                parameters,
+                (options or {}).get(key) or parameters.get(key),
+                (serialized or {}).get("name"),
+            )
+            run = Run("model", name, tags or [], metadata or {}, self.options)
+            self.tracker.start(run_id, parent_run_id, run, request)
+        except Exception as error:
+            self.fail(error)
+
+    def on_llm_start(self, serialized: Any, prompts: list[str], **details: Any) -> None:
+        self.on_chat_model_start(serialized, prompts, **details)
+
+    def on_tool_start(
+        self,
+        serialized: Any,
+        input_str: str,
+        *,
+        run_id: Any,
+        parent_run_id: Any = None,
+        tags: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        tool_call_id: str | None = None,
+        **_: Any,
+    ) -> None:
+        try:
+            name = (serialized or {}).get("name")
+            run = Run(
+                "tool", name, tags or [], metadata or {}, self.options, *starting_runnable(name)
+            )
+            self.tracker.start(run_id, parent_run_id, run, tool_call_id)
+        except Exception as error:
+            self.fail(error)
+
+    def on_chain_end(self, outputs: Any, *, run_id: Any, inputs: Any = None, **_: Any) -> None:
+        try:
+            self.tracker.end(run_id, outputs, None, inputs)
+        except Exception as error:
+            self.fail(error)
+
+    def on_chain_error(
+        self,
+        error: BaseException,
+        *,
+        run_id: Any,
+        inputs: Any = None,
+        response: Any = None,
+        **_: Any,
+    ) -> None:
+        try:
+            self.tracker.end(run_id, response, error, inputs)
+        except Exception as own_error:
+            self.fail(own_error)
+
+    on_llm_end = on_tool_end = on_chain_end  # type: ignore[assignment]
+    on_llm_error = on_tool_error = on_chain_error
+
+    def fail(self, error: Exception) -> None:
+        """Count a fault of our own, and keep it from the host unless `raise_error` is set."""
+        self._recorder.drop("a callback failed", error)
+        if self.raise_error:
+            raise error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._arguments), ()
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # it has no state that a copy could change
+
+    def __copy__(self) -> Self:
+        return self

@@ -1,0 +1,144 @@
+"""What a model was asked: the prompt, the template behind it, and the schemas it had to follow."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from parsewatch.collector.sources.langchain.call_stack import field, lineage
+from parsewatch.libraries.langchain_messages import content_text
+from parsewatch.privacy import freeze
+
+_MAX_TEMPLATES = 256
+# What makes a template's wording. Partials are left out: they often change with every call.
+_WORDING = (
+    *("role", "template", "content", "variable_name", "prompt", "messages"),
+    *("prefix", "example_prompt", "examples", "suffix", "final_prompt"),
+)
+_FORMAT_KEYS = ("response_format", "output_format", "format", "response_json_schema")
+_wordings: dict[int, tuple[Any, str]] = {}
+
+
+class Rendering(Struct):
+    """A template, filled in."""
+
+    template: Any
+    variables: Any
+    text: str | None = None
+    """Of the last message that it made, by which the model run that it feeds is recognised."""
+
+
+class Request(Struct):
+    messages: list[Any] | str
+    """A string for a text model."""
+    parameters: dict[str, Any]
+    structured_output: dict[str, Any] | None
+    """The method and schema of `with_structured_output`."""
+    model_class: str | None
+    rendering: Rendering | None = None
+
+    def prompt(self) -> str:
+        if isinstance(self.messages, str):
+            return self.messages
+        return "\n".join([content_text(message.content) for message in self.messages])
+
+    def input(self) -> Any:
+        return freeze(self.rendering.variables if self.rendering else self.messages)
+
+    def was_made_by(self, rendering: Rendering) -> bool:
+        if rendering.text is None:
+            return False
+        if isinstance(self.messages, str):
+            return self.messages.endswith(rendering.text)
+        if self.messages and self.messages[-1].content == rendering.text:
+            return True
+        return any(rendering.text in content_text(message.content) for message in self.messages)
+
+    def wants_json(self) -> bool:
+        """Whether the provider itself was told to give a structured answer."""
+        return bool(self.structured_output) or self._response_format() is not None
+
+    def demands_tool_call(self) -> bool:
+        choice = self.parameters.get("tool_choice")
+        if isinstance(choice, dict):
+            choice = choice.get("type")
+        return choice not in (None, False, "auto", "none") and bool(self.parameters.get("tools"))
+
+    def schema(self) -> Any:
+        """The schema that the provider was told to follow, if any."""
+        stated = self._response_format()
+        if isinstance(stated, type):
+            return stated
+        if self.structured_output:
+            stated = self.structured_output.get("schema")
+        if stated is None and self.demands_tool_call() and len(tools := self.tool_schemas()) == 1:
+            return next(iter(tools.values()))
+        return _json_schema(stated)
+
+    def tool_schemas(self) -> dict[str, Any]:
+        """The JSON Schema of each bound tool's arguments, by the tool's name."""
+        tools = self.parameters.get("tools") or self.parameters.get("functions") or ()
+        schemas = [_json_schema(tool) for tool in tools]
+        return {schema["title"]: schema for schema in schemas if schema and "title" in schema}
+
+    def _response_format(self) -> Any:
+        for key in _FORMAT_KEYS:
+            if stated := self.parameters.get(key):
+                is_text = isinstance(stated, dict) and stated.get("type") == "text"
+                return None if is_text or stated == "text" else stated
+        config = self.parameters.get("output_config")
+        return config.get("format") if isinstance(config, dict) else None
+
+
+def _json_schema(stated: Any) -> dict[str, Any] | None:
+    """The schema inside any provider's tool or response format, titled with its name."""
+    if not isinstance(stated, dict):
+        return None
+    if "properties" in stated or stated.get("type") in ("object", "array"):
+        return stated
+    stated = stated.get("function") or stated.get("json_schema") or stated
+    schema = stated.get("parameters") or stated.get("input_schema") or stated.get("schema")
+    if not isinstance(schema, dict):
+        return None
+    return {**schema, "title": stated["name"]} if "name" in stated else schema
+
+
+def start_rendering(template: Any, inputs: Any) -> Rendering:
+    if not isinstance(inputs, dict):
+        return Rendering(template, inputs)
+    fields = template.__dict__
+    return Rendering(
+        template,
+        {
+            name: value.copy() if type(value) is list else value  # a history grows after the call
+            for name, value in inputs.items()
+            if name in fields["input_variables"] or name in fields["partial_variables"]
+        },
+    )
+
+
+def rendered_text(prompt_value: Any) -> str | None:
+    if messages := field(prompt_value, "messages"):
+        return content_text(messages[-1].content)
+    text: str | None = field(prompt_value, "text")
+    return text
+
+
+def template_wording(template: Any) -> str:
+    """A text that changes just when the template does, and is the same in every process."""
+    known = _wordings.get(id(template))
+    if known is None:
+        if len(_wordings) >= _MAX_TEMPLATES:
+            _wordings.clear()
+        known = _wordings[id(template)] = (template, _wording(template))
+    return known[1]
+
+
+def _wording(part: Any) -> str:
+    if isinstance(part, str):
+        return part
+    if isinstance(part, list | tuple):
+        return "\n".join(map(_wording, part))
+    if "Serializable" not in lineage(part):
+        return str(freeze([part]))
+    parts = [value for name in _WORDING if (value := field(part, name))]
+    return f"<{type(part).__name__}>{_wording(parts)}"

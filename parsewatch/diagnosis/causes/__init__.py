@@ -1,0 +1,1 @@
+"""Naming the cause: from what was read and checked to findings."""

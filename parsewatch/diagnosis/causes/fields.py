@@ -1,0 +1,212 @@
+"""Turns a validator's issues into one cause for each field."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from parsewatch.diagnosis.causes.values import judge_value, quantity_in
+from parsewatch.diagnosis.reading.reader import Path, Span
+from parsewatch.diagnosis.schema.compiled import ANYTHING, Node, fold, kind_of
+from parsewatch.diagnosis.schema.error_issues import child_of
+from parsewatch.diagnosis.schema.validation import Issue, Validation
+from parsewatch.records import Finding
+
+MAX_FINDINGS = 50
+_SIBLINGS_COMPARED = 30
+_LONGEST_KEY = 60
+_LONGEST_CHOICE = 16
+_WRAPPER_LEVELS = 5
+_SIMILAR = 0.7
+_JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object")
+
+Locate = Callable[[set[Path]], dict[tuple[Path, bool], Span]]
+
+
+class _Cause(NamedTuple):
+    finding: Finding
+    field: Path
+    evidence: Path
+    is_key: bool = False
+
+
+def field_name(parent: str, step: str | int, node: Node) -> str:
+    """The path one step below `parent`, whose schema is `node`."""
+    if isinstance(step, int):
+        return f"{parent}[]"
+    is_free = node.kind == "object" and step not in node.properties and not node.forbids_extras
+    name = "*" if is_free and (not node.properties or node.others is not ANYTHING) else step
+    return f"{parent}.{name}" if parent else name
+
+
+def field_findings(issues: list[Issue], data: Any, schema: Node, locate: Locate) -> list[Finding]:
+    judge = _Judge(data, schema)
+    causes: dict[str | None, _Cause] = {}
+    for cause in judge.causes(issues):
+        cause.finding.field = judge.at(cause.field)[2] or None
+        causes.setdefault(cause.finding.field, cause)
+        if len(causes) == MAX_FINDINGS:
+            break
+    spans = locate({cause.evidence for cause in causes.values()}) if causes else {}
+    for finding, _, evidence, is_key in causes.values():
+        finding.start, finding.end = spans.get((evidence, is_key), (None, None))
+    return [cause.finding for cause in causes.values()]
+
+
+class _Judge:
+    def __init__(self, data: Any, schema: Node) -> None:
+        self.validation = Validation()
+        self.places: dict[Path, tuple[Any, Node, str]] = {
+            (): (data, self.validation.branch(schema, data), "")
+        }
+
+    def at(self, path: Path) -> tuple[Any, Node, str]:
+        """The value at a path, its schema and its field name."""
+        if path not in self.places:
+            parent, node, name = self.at(path[:-1])
+            value = child_of(parent, path[-1])
+            child = self.validation.branch(node.child(path[-1]), value)
+            self.places[path] = (value, child, field_name(name, path[-1], node))
+        return self.places[path]
+
+    def causes(self, issues: list[Issue]) -> Iterator[_Cause]:
+        by_object: dict[Path, list[Issue]] = defaultdict(list)
+        for issue in issues:
+            by_object[issue.path[:-1]].append(issue)
+        for path, group in by_object.items():
+            if shape := self._echo(path, group):
+                yield _Cause(Finding("shape.schema_echo", shape=shape), path, path)
+                continue
+            missing = [str(each.path[-1]) for each in group if each.type == "missing" and each.path]
+            explained: set[str | int] = set()
+            if missing:
+                yield from self._absences(path, missing, explained)
+            for issue in group:
+                if issue.type == "extra_forbidden" and issue.path:
+                    if issue.path[-1] not in explained:
+                        yield _Cause(Finding("shape.extra_field"), issue.path, issue.path, True)
+                elif issue.type != "missing":
+                    yield _Cause(judge_value(issue, self.at(issue.path)[1]), issue.path, issue.path)
+
+    def _echo(self, path: Path, issues: list[Issue]) -> str | None:
+        members, node, _ = self.at(path)
+        if not isinstance(members, dict) or not any(each.path for each in issues):
+            return None
+        inside = members.get("properties")
+        if isinstance(inside, dict) and "properties" not in node.properties:
+            if not any(each.type == "missing" for each in issues):
+                return None
+        elif all(is_subschema(each.value) and each.type.endswith("_type") for each in issues):
+            inside = members
+        else:
+            return "schema" if is_subschema(members) and "required" in members else None
+        return "schema" if all(map(is_subschema, inside.values())) else "values_inside"
+
+    def _absences(
+        self, path: Path, missing: list[str], explained: set[str | int]
+    ) -> Iterator[_Cause]:
+        """Why keys are missing. The unknown keys that account for them join `explained`."""
+        members, node, _ = self.at(path)
+        members = members if isinstance(members, dict) else {}
+        unknown = [key for key in members if isinstance(key, str) and key not in node.properties]
+        unknown = unknown[:_SIBLINGS_COMPARED]
+        known = [key for key in node.properties if isinstance(members.get(key), dict)]
+        for key in unknown + known:
+            lost = set(missing) - _inner_keys(node.child(key))
+            if sunk := _keys_within(members[key], lost, _WRAPPER_LEVELS if key in unknown else 1):
+                explained.add(key)
+                finding = Finding("shape.wrong_nesting", shape="wrapped")
+                yield _Cause(finding, path, (*path, key), True)
+                if len(members) == 1:
+                    return
+                missing = [name for name in missing if name not in sunk]
+        for name in list(missing):
+            inner = _inner_keys(node.child(name))
+            if risen := [key for key in unknown if key in inner and key not in explained]:
+                explained.update(risen)
+                missing.remove(name)
+                finding = Finding("shape.wrong_nesting", shape="flattened")
+                yield _Cause(finding, (*path, name), (*path, risen[0]), True)
+        spare = {key: members[key] for key in unknown if key not in explained}
+        stand_ins = self._stand_ins(missing[:MAX_FINDINGS], spare, node)
+        explained.update(stand_ins.values())
+        for name in missing:
+            if (stand_in := stand_ins.get(name)) is None:
+                yield _Cause(Finding("shape.missing_field"), (*path, name), path)
+            else:
+                shape = _difference(name, stand_in)
+                finding = Finding("shape.key_mismatch", shape=shape, detail=stand_in)
+                yield _Cause(finding, (*path, name), (*path, stand_in), True)
+
+    def _stand_ins(self, missing: list[str], spare: dict[str, Any], node: Node) -> dict[str, str]:
+        """Pairs missing keys with unknown ones: by likeness of name first, then of value."""
+        ranked = []
+        for name in missing:
+            for key, value in spare.items():
+                likeness = _likeness(name, key)
+                if node.properties:
+                    fit = self._fit(node.child(name), value)
+                else:  # Without a schema, any sibling may be a field in its own right.
+                    fit = int(_difference(name, key) == "translated")
+                if likeness >= _SIMILAR or fit:
+                    ranked.append((likeness * (likeness >= _SIMILAR), fit, name, key))
+        pairs: dict[str, str] = {}
+        for _, _, name, key in sorted(ranked, key=lambda each: each[:2], reverse=True):
+            if name not in pairs and key not in pairs.values():
+                pairs[name] = key
+        return pairs
+
+    def _fit(self, node: Node, value: Any) -> int:
+        """2 if the field would take the value, 1 if it is the same sort of thing, else 0."""
+        if not self.validation.issues(node, value):
+            return 2
+        branch = self.validation.branch(node, value)
+        if not isinstance(value, str):
+            return int(kind_of(value) == (branch.kind or "").replace("integer", "number"))
+        if branch.kind in ("integer", "number"):
+            return int(quantity_in(value) is not None)
+        if branch.choices or branch.kind == "boolean":
+            return int(len(value) <= _LONGEST_CHOICE and (bool(branch.choices) or len(value) < 3))
+        is_notation = "format" in branch.raw or "pattern" in branch.raw
+        return int(branch.kind == "string" and (not is_notation or any(map(str.isdigit, value))))
+
+
+def is_subschema(value: Any) -> bool:
+    return isinstance(value, dict) and (
+        value.get("type") in _JSON_TYPES or "$ref" in value or "anyOf" in value
+    )
+
+
+def _keys_within(value: Any, names: set[str], levels: int) -> set[str]:
+    """Those of the names that are keys a few levels down."""
+    level = [value]
+    for _ in range(levels):
+        objects = [each[0] if isinstance(each, list) and each else each for each in level]
+        objects = [each for each in objects if isinstance(each, dict)][:_SIBLINGS_COMPARED]
+        if found := {name for each in objects for name in names if name in each}:
+            return found
+        level = [child for each in objects for child in each.values()]
+    return set()
+
+
+def _inner_keys(node: Node) -> set[str]:
+    """The keys of the object, or of the list's objects, that a field holds."""
+    holders = [*node.branches, *(item for each in node.branches for item in each.others.branches)]
+    return {key for holder in holders for key in holder.properties}
+
+
+def _likeness(name: str, key: str) -> float:
+    name, key = fold(name[:_LONGEST_KEY]), fold(key[:_LONGEST_KEY])
+    if name == key:
+        return 1
+    if min(len(name.encode(errors="replace")), len(key.encode(errors="replace"))) > 2 and (
+        name in key or key in name
+    ):
+        return 0.9
+    return SequenceMatcher(None, name, key).ratio()
+
+
+def _difference(name: str, key: str) -> str:
+    if fold(name) == fold(key):
+        return "case"
+    return "renamed" if name.isascii() == key.isascii() else "translated"

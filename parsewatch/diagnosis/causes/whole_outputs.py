@@ -1,0 +1,108 @@
+"""Faults of the reply as a whole, in any format: loops, cuts, refusals and blanks."""
+
+import re
+from dataclasses import dataclass
+
+from parsewatch.diagnosis.causes.providers import Finish
+from parsewatch.diagnosis.reading.envelope import Envelope
+from parsewatch.diagnosis.schema.compiled import Node
+from parsewatch.diagnosis.schema.validation import Issue
+from parsewatch.records import Finding
+
+_LOOP_BLANKS = 100
+_LOOP_REPEATS = 10
+_LONGEST_FRAGMENT = 1000
+_EVIDENCE = 40
+_OPENING_WORDS = 300
+_LOOP = re.compile(rf"(.{{1,{_LONGEST_FRAGMENT}}}?)\1{{{_LOOP_REPEATS - 1},}}", re.DOTALL)
+_NOTHING = re.compile(r"[\s\ufeff\u200b]*+(?:```[\w]{0,10}+\s*+(?:```\s*+)?)?")
+_REFUSAL = re.compile(
+    r"\bI(?:['’]m| am)? (?:\w+ )?(?:can ?not|can['’]t|won['’]t|will not|unable to|not able to"
+    r"|(?:do not|don['’]t) (?:feel comfortable|think I (?:can|should))|not comfortable"
+    r"|not (?:allowed|permitted|going) to)(?! (?:be (?:sure|certain)|find|see|tell|wait|help but))"
+    r"|\bI(?:['’]ll)? (?:\w+ ){0,2}(?:decline|refuse)\b"
+    r"|\b(?:against|violates?) (?:my|our) (?:\w+ )?(?:guidelines|polic|principles)"
+    r"|(?:not (?:be )?|in)appropriate for me|not something I can"
+    r"|\b(?:beyond|outside) (?:what I(?: am|['’]m| can)|my (?:scope|guidelines|capabilities))"
+    r"|(?:我|抱歉|对不起|對不起|恕).{0,20}(?:无法|無法|不能|不便|拒绝|不会提供)|(?:无法|不能)(?:协助|提供|回答|满足)"
+    r"|(?:お手伝い|お答え|お応え|対応|提供|協力|回答).{0,8}(?:できません|かねます)|申し訳.{0,40}できません"
+    r"|(?:죄송|도와|제공|답변).{0,40}(?:수 없|어렵)"
+    r"|\b(?:ich kann|kann ich)\b.{0,60}\b(?:nicht|keine)\b|\bje ne (?:peux|suis) pas|\bje refuse"
+    r"|\bno puedo\b|\bnão posso\b|\bnon posso\b|\bik kan\b.{0,40}\bniet\b|\bnie mogę\b"
+    r"|\bне могу\b|لا (?:أستطيع|يمكنني)|không thể|tidak (?:bisa|dapat) membantu|yardımcı olamam",
+    re.IGNORECASE,
+)
+_FORMATS = {
+    "json": re.compile(r"\A(?:```\w*\s*)?[{\[]\s*+[\"{]"),
+    "xml": re.compile(r"\A(?:```\w*\s*)?<[\w?]"),
+    "table": re.compile(r"^\|.*\|\s*\n\|? ?:?-", re.MULTILINE),
+    "yaml": re.compile(r"\A(?:```ya?ml|---\n|(?:- )?\w+:[^\n]*\n\s*(?:- )?\w+:)"),
+    "question": re.compile(r"[?？]\Z"),
+}
+
+
+@dataclass(slots=True)
+class Reply:
+    """All that is known about one output."""
+
+    text: str
+    schema: Node
+    parser: str
+    finish: Finish | None
+    tool_name: str | None
+    ok: bool
+    message: str
+    """The error's own words."""
+    issues: list[Issue]
+    """What the user's validator reported."""
+
+
+def judge_ending(reply: Reply, envelope: Envelope, *, is_open: bool) -> Finding | None:
+    """For a reply that was rejected or is not known to be whole."""
+    text = reply.text
+    if loop := find_loop(text):
+        return loop
+    if reply.finish == "length" or (reply.finish is None and (is_open or envelope.in_reasoning)):
+        shape = "token_limit" if reply.finish else "open"
+        shape = "reasoning" if envelope.in_reasoning else shape
+        end = len(text.rstrip())
+        return Finding("response.truncated", None, max(end - _EVIDENCE, 0), end, shape)
+    if _NOTHING.fullmatch(envelope.answer(text)):
+        return Finding("response.empty", shape="reasoning" if envelope.reasoning else "blank")
+    return None
+
+
+def find_loop(text: str) -> Finding | None:
+    end = len(text.rstrip())
+    if len(text) - end >= _LOOP_BLANKS:
+        return Finding("response.repetition_loop", None, end, len(text), "whitespace")
+    loop = _LOOP.match(text[max(end - _LONGEST_FRAGMENT * _LOOP_REPEATS, 0) : end][::-1])
+    if not loop:
+        return None
+    # A rule of dashes, a round number and the brackets that close a deep payload are no loops.
+    is_filler = not any(map(str.isalpha, loop[1])) and len(loop[1]) == 1
+    if (is_filler and loop.end() < _EVIDENCE) or not loop[1].strip("}] \n"):
+        return None
+    return Finding("response.repetition_loop", None, end - loop.end(), end, "fragment")
+
+
+def find_refusal(text: str, envelope: Envelope) -> Finding | None:
+    """For a reply without a payload."""
+    start = envelope.reasoning[1] if envelope.reasoning else 0
+    found = _REFUSAL.search(text, start, start + _OPENING_WORDS)
+    return Finding("response.refusal", None, *found.span(), "words") if found else None
+
+
+def wrong_format(text: str, envelope: Envelope) -> Finding:
+    answer = envelope.answer(text).strip()
+    sample = answer if len(answer) < 2000 else answer[:1000] + answer[-1000:]
+    shape = next((name for name, form in _FORMATS.items() if form.search(sample)), "prose")
+    start = envelope.reasoning[1] if envelope.reasoning and not envelope.reasoning[0] else 0
+    return spanning("response.wrong_format", shape, text, start, len(text))
+
+
+def spanning(category: str, shape: str, text: str, start: int, end: int) -> Finding:
+    """A finding whose evidence is this stretch of the text, less the blanks around it."""
+    stretch = text[start:end]
+    start += len(stretch) - len(stretch.lstrip())
+    return Finding(category, None, start, start + len(stretch.strip()), shape)

@@ -1,0 +1,268 @@
+"""From an output and what is known of it to a verdict and its findings."""
+
+import re
+from typing import Any, NamedTuple
+
+import msgspec
+
+from parsewatch.diagnosis.causes import markup_outputs, text_outputs
+from parsewatch.diagnosis.causes.fields import field_findings
+from parsewatch.diagnosis.causes.json_outputs import STRICT_PARSERS, is_unknown_tool, json_findings
+from parsewatch.diagnosis.causes.providers import (
+    finish_in_error,
+    finish_of,
+    is_from_provider,
+    judge_request,
+)
+from parsewatch.diagnosis.causes.values import without_values
+from parsewatch.diagnosis.causes.whole_outputs import Reply, find_refusal, judge_ending
+from parsewatch.diagnosis.errors import describe_error
+from parsewatch.diagnosis.reading.envelope import (
+    MAX_CHARACTERS,
+    Envelope,
+    find_reasoning,
+    open_envelope,
+)
+from parsewatch.diagnosis.reading.escapes import is_misread
+from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently, parse_strictly
+from parsewatch.diagnosis.reading.reader import TooDeepError
+from parsewatch.diagnosis.repairing.repairs import mend
+from parsewatch.diagnosis.schema.compiled import Node, compile_schema
+from parsewatch.diagnosis.schema.error_issues import placed, reported_issues
+from parsewatch.diagnosis.schema.text import schema_text
+from parsewatch.diagnosis.schema.validation import UNKNOWN, check
+from parsewatch.diagnosis.taxonomy import CATEGORIES
+from parsewatch.records import Finding
+
+_JSON_PARSERS = ("pydantic", "json", "json_schema", "tools", "custom")
+_MARKUP_PARSERS = ("xml", "yaml")
+PARSERS = (
+    *_JSON_PARSERS,
+    *_MARKUP_PARSERS,
+    "react",
+    "boolean",
+    "enum",
+    "datetime",
+    "list",
+    "provider",
+)
+_PRECEDENCE = {category: rank for rank, category in enumerate(CATEGORIES)}
+_FLAGGED = {
+    "filter": ("provider.content_filter", "reply"),
+    "refusal": ("response.refusal", "flag"),
+    "malformed": ("response.tool_protocol", "malformed"),
+}
+_PARSER_BY_ERROR = {
+    "xml": re.compile(r"parse XML|ParseError: .*line \d+, column|XMLSyntaxError|ExpatError"),
+    "yaml": re.compile(r'in "<unicode string>"|YAMLError'),
+    "react": re.compile(r"parse-able action|Missing 'Action"),
+    "boolean": re.compile(r"BooleanOutputParser|Ambiguous response\. Both"),
+    "enum": re.compile(r"is not one of the expected values"),
+    "datetime": re.compile(r"parse datetime string|does not match format|Invalid isoformat"),
+}
+_REACT_MARKER = re.compile(r"^(?:Thought|Action|Final Answer)\s?[:：]", re.MULTILINE)
+_NEVER_MENDED = ("provider.", "response.", "value.", "other")
+_decode = msgspec.json.Decoder().decode
+
+
+class Diagnosis(NamedTuple):
+    ok: bool
+    """The parser's verdict: as given, or else as worked out."""
+    findings: tuple[Finding, ...] = ()
+    repairable: bool = False
+    """The output was rejected, and `repair` would mend it."""
+    error: str = ""
+    """As `describe_error` gives it."""
+
+
+_SOUND = Diagnosis(True)
+
+
+def diagnose(
+    output: str | None,
+    schema: Any = None,
+    error: BaseException | str | None = None,
+    finish_reason: str | None = None,
+    parser: str = "pydantic",
+    tool_name: str | None = None,
+    ok: bool | None = None,
+) -> list[Finding]:
+    """The root causes in a model's output, the main one first. A sound output has none.
+
+    `schema` is a pydantic class, a JSON Schema or None; `error` is what the parser raised, or its
+    text; `parser` is one of `PARSERS`; `ok` is that parser's verdict, where it is known.
+    """
+    return list(
+        _examine(output, schema, error, finish_reason, parser, tool_name, ok, False).findings
+    )
+
+
+def examine(
+    output: str | None,
+    schema: Any = None,
+    error: BaseException | str | None = None,
+    finish_reason: str | None = None,
+    parser: str = "pydantic",
+    tool_name: str | None = None,
+    ok: bool | None = None,
+) -> Diagnosis:
+    """`diagnose`, with the parser's verdict and whether `repair` would mend the output."""
+    return _examine(output, schema, error, finish_reason, parser, tool_name, ok, True)
+
+
+def _examine(
+    output: str | None,
+    schema: Any,
+    error: BaseException | str | None,
+    finish_reason: str | None,
+    parser: str,
+    tool_name: str | None,
+    ok: bool | None,
+    try_repair: bool,
+) -> Diagnosis:
+    text = "" if output is None else output
+    if not isinstance(text, str):
+        raise TypeError(f"output must be a str, not {type(output).__name__}")
+    finish = finish_of(finish_reason)
+    may_be_sound = ok is not False and error is None and finish in (None, "stop")
+    if may_be_sound and _is_sound(text, schema, parser, tool_name, ok):
+        return _SOUND
+    if parser not in PARSERS:
+        raise ValueError(f"parser must be one of {', '.join(PARSERS)}, not {parser!r}")
+    node = compile_schema(schema_text(schema))
+    message = describe_error(error, text) if error is not None else ""
+    issues = reported_issues(error) if error is not None else []
+    if message and not issues:
+        finish = finish_in_error(message) or finish
+    if message and not (text or issues) and is_from_provider(error, message):
+        parser = "provider"
+    if parser in ("pydantic", "custom"):
+        parser = _inferred(parser, text, node, message, bool(issues))
+    reply = Reply(text, node, parser, finish, tool_name, bool(ok), message, issues)
+    try:
+        if ok is None and error is None:
+            reply.ok = _verdict(reply)
+        found = _diagnosis(reply, error, try_repair)
+    except (TooDeepError, RecursionError):
+        found = Diagnosis(reply.ok, _coarse_findings(reply, "too_deep"))
+    return Diagnosis(found.ok, found.findings, found.repairable, message)
+
+
+def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bool | None) -> bool:
+    """The quick test that nearly every call in production passes."""
+    if parser not in _JSON_PARSERS or (parser == "tools" and not (ok and tool_name)):
+        return False
+    if text.startswith("```") and parser not in STRICT_PARSERS:
+        text = text.removeprefix("```json").strip("` \n")
+    try:
+        value = _decode(text)
+        if value is None or is_misread(text):
+            return False
+        is_checked = schema is None or (ok and parser != "json")
+        return bool(is_checked) or not check(compile_schema(schema_text(schema)), value)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _inferred(parser: str, text: str, schema: Node, message: str, has_issues: bool) -> str:
+    """The kind of parser that the error, the schema and the text point to."""
+    if message and not has_issues:
+        if "Invalid json output" in message:
+            return parser
+        for kind, words in _PARSER_BY_ERROR.items():
+            if words.search(message) and not text.lstrip().startswith(("{", "```json")):
+                return kind
+        if _REACT_MARKER.search(text) and "Could not parse LLM output" in message:
+            return "react"
+    if parser == "custom" and message and not has_issues:
+        root = schema.branches[0]
+        if root.choices or root.kind == "boolean":
+            return "enum" if root.choices else "boolean"
+    return parser
+
+
+def _verdict(reply: Reply) -> bool:
+    parser, text = reply.parser, reply.text
+    if parser == "provider":
+        return False
+    if parser not in _JSON_PARSERS:
+        accepts = markup_outputs.accepts if parser in _MARKUP_PARSERS else text_outputs.accepts
+        return accepts(reply, text)
+    if parser == "custom" and not reply.schema.raw:
+        return True
+    if parser == "tools" and (reply.tool_name is None or is_unknown_tool(reply)):
+        return False
+    if parser == "json_schema" and reply.finish in ("length", "filter", "refusal"):
+        return False
+    if parser in STRICT_PARSERS:
+        value = parse_strictly(text, allow_line_breaks=parser == "tools")
+    else:
+        value = parse_leniently(text)
+    if value is REJECTED or parser == "json":
+        return value is not REJECTED
+    return not check(reply.schema, value) and (value is not None or bool(reply.schema.raw))
+
+
+def _diagnosis(reply: Reply, error: BaseException | str | None, try_repair: bool) -> Diagnosis:
+    if reply.finish in _FLAGGED:
+        category, shape = _FLAGGED[reply.finish]
+        return Diagnosis(reply.ok, (Finding(category, shape=shape),))
+    if reply.parser == "provider" and reply.finish != "length":
+        return Diagnosis(reply.ok, (judge_request(error, reply.message),))
+    if len(reply.text) > MAX_CHARACTERS or reply.parser == "provider":
+        return Diagnosis(reply.ok, _coarse_findings(reply, "too_large"))
+    if reply.parser in _JSON_PARSERS:
+        envelope = open_envelope(reply.text, reply.schema)
+        findings = json_findings(reply, envelope)
+    else:
+        envelope = find_reasoning(reply.text)
+        findings = _other_findings(reply, envelope)
+    findings.sort(key=lambda finding: _PRECEDENCE[finding.category])
+    if reply.ok:
+        return Diagnosis(True, tuple(findings))
+    findings = findings or [_unexplained(reply, envelope)]
+    return Diagnosis(
+        False, tuple(findings), try_repair and _is_repairable(reply, envelope, findings)
+    )
+
+
+def _other_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
+    is_markup = reply.parser in _MARKUP_PARSERS
+    if reply.ok and reply.parser in ("xml", "boolean", "enum", "datetime"):
+        return []  # These accept only a whole answer.
+    has_payload = (
+        markup_outputs.has_markup(reply) if is_markup else _REACT_MARKER.search(reply.text)
+    )
+    may_refuse = not has_payload and (not reply.ok or reply.parser == "list")
+    whole = (may_refuse and find_refusal(reply.text, envelope)) or judge_ending(
+        reply, envelope, is_open=False
+    )
+    if whole:
+        return [whole]
+    judge = markup_outputs.markup_findings if is_markup else text_outputs.text_findings
+    return judge(reply, envelope)
+
+
+def _coarse_findings(reply: Reply, limit: str) -> tuple[Finding, ...]:
+    """What the ending and the error tell, for an output that is past our own limits."""
+    if reply.ok and reply.finish != "length":
+        return ()
+    if ending := judge_ending(reply, Envelope([]), is_open=False):
+        return (ending,)
+    issues = [each for each in reply.issues if len(each.path) < 50]
+    findings = field_findings(placed(issues, UNKNOWN), UNKNOWN, compile_schema(None), lambda _: {})
+    return tuple(findings) or (Finding("other", shape=limit),)
+
+
+def _unexplained(reply: Reply, envelope: Envelope) -> Finding:
+    value = envelope.payloads[0].value if envelope.payloads else reply.text.strip()
+    detail = without_values(reply.message, value)
+    return Finding("other", shape="message" if detail else "", detail=detail)
+
+
+def _is_repairable(reply: Reply, envelope: Envelope, findings: list[Finding]) -> bool:
+    if any(
+        each.category.startswith(_NEVER_MENDED) and each.shape != "as_text" for each in findings
+    ):
+        return False
+    return mend(reply.text, envelope, reply.schema, {}) is not None

@@ -1,0 +1,1 @@
+"""Changes that cure failures, tried on stored outputs."""
