@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from parsewatch.analysis.predictor import Predictor
     from parsewatch.collector.sources.langchain.handler import ParseWatch
-    from parsewatch.collector.sources.langchain.watching import unwatch, watch
+    from parsewatch.collector.sources.watching import unwatch, watch
     from parsewatch.diagnosis import diagnose, repair
     from parsewatch.healing import heal
     from parsewatch.privacy import hash_input
@@ -30,8 +30,8 @@ _MODULES = {
     "hash_input": "privacy",
     "heal": "healing",
     "repair": "diagnosis",
-    "unwatch": "collector.sources.langchain.watching",
-    "watch": "collector.sources.langchain.watching",
+    "unwatch": "collector.sources.watching",
+    "watch": "collector.sources.watching",
 }
 
 

@@ -12,12 +12,12 @@ def measure_prompt(prompt: str) -> PromptMeasures:
         text = prompt[:_COUNTED_AT_EACH_END] + prompt[-_COUNTED_AT_EACH_END:]
     count = text.count
     return PromptMeasures(
-        len(prompt),
-        count("\n") + 1,
-        0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore")),
-        count("\\"),
-        count("{"),
-        count('"'),
-        count("`"),
-        count("$"),
+        characters=len(prompt),
+        lines=count("\n") + 1,
+        non_ascii=0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore")),
+        backslashes=count("\\"),
+        braces=count("{"),
+        quotes=count('"'),
+        backticks=count("`"),
+        dollars=count("$"),
     )

@@ -1,11 +1,16 @@
 """Calls, attempts and findings, in the form that is stored: hashed, masked and cut."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Outcome = Literal["first_try", "recovered", "failed"]
 RecoveredBy = Literal["retry", "repair", "provider_retry"]
+
+MOST_TOKENS = 2**31 - 1
+LARGEST_AMOUNT = 1e12
+Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
+Amount = Annotated[float, Meta(ge=0, le=LARGEST_AMOUNT)]
 
 
 class Finding(Struct, omit_defaults=True, gc=False):
@@ -14,7 +19,7 @@ class Finding(Struct, omit_defaults=True, gc=False):
     category: str
     field: str | None = None
     start: int | None = None
-    """Where it is: `output[start:end]` is the evidence."""
+    """The finding's place: `output[start:end]` is its evidence."""
     end: int | None = None
     shape: str = ""
     """The kind of evidence within the category, such as `latex`. Never the model's own text."""
@@ -28,28 +33,36 @@ class Finding(Struct, omit_defaults=True, gc=False):
         return self.category.startswith("provider.")
 
 
-class Attempt(Struct, omit_defaults=True, gc=False):
-    """One model response, or model error, within a call."""
+class AttemptFacts(Struct, kw_only=True, omit_defaults=True):
+    """What a source reports of an attempt, and is stored under the same names."""
 
-    ok: bool
-    """The verdict of the user's own parser or validator."""
-    output: str | None = None
-    """None where the text was not kept."""
-    error: str | None = None
-    findings: tuple[Finding, ...] = ()
     model: str | None = None
-    temperature: float | None = None
+    temperature: Amount | None = None
     finish_reason: str | None = None
-    latency_ms: float | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    latency_ms: Amount | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
     tool_name: str | None = None
-    """Set where the output is the arguments of a native tool call."""
+    """The tool's name, where the output is the arguments of a native tool call."""
     mechanism: str | None = None
     """What asked for this attempt, such as `with_retry`. None on a call's first attempt."""
     cached: bool = False
     repaired: bool = False
     """The output was rejected, then mended locally and used."""
+
+    def facts(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in AttemptFacts.__struct_fields__}
+
+
+class Attempt(AttemptFacts, gc=False):
+    """One model response, or model error, within a call."""
+
+    ok: bool
+    """The judgement of the user's own parser or validator."""
+    output: str | None = None
+    """The model's text, or None where it was not kept."""
+    error: str | None = None
+    findings: tuple[Finding, ...] = ()
     repairable: bool = False
     """The output was rejected, and `repair` would mend it."""
     masked: bool = False
@@ -79,7 +92,7 @@ class PromptMeasures(Struct, frozen=True, gc=False):
     dollars: int
 
 
-class Call(Struct, omit_defaults=True, gc=False):
+class Call(Struct, kw_only=True, omit_defaults=True, gc=False):
     """One logical request for a structured answer."""
 
     id: str

@@ -51,6 +51,6 @@ def sqlite_path(url: str) -> Path | None:
     return Path(url.removeprefix("sqlite:///")) if url.startswith("sqlite:") else None
 
 
-def printable(url: str) -> str:
+def without_password(url: str) -> str:
     """The warehouse's address without its password."""
     return str(sqlite_path(url) or _PASSWORD.sub(lambda m: f"{m[1] or m[2]}***", url))

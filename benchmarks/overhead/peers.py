@@ -66,7 +66,7 @@ def _parsewatch(sink: str) -> Collector:
     return Collector([handler], handler.flush, _stored)
 
 
-@peer("watch", modules=("parsewatch.collector.sources.langchain.watching",))
+@peer("watch", modules=("parsewatch.collector.sources.langchain.everywhere",))
 def _watch(sink: str) -> Collector:
     from parsewatch import watch
 

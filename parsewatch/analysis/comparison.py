@@ -35,7 +35,7 @@ class Comparison:
     before: Totals
     after: Totals
     verdict: Verdict
-    """Of the failure rate."""
+    """The verdict on the failure rate."""
     difference: tuple[float, float]
     """The 95% interval of the failure rate after, minus that before."""
     types: list[TypeComparison]
@@ -75,7 +75,7 @@ def compare(warehouse: Warehouse, before: Scope, after: Scope) -> Comparison:
 
 
 def verdict(before: Rate, after: Rate, tests: int = 1) -> Verdict:
-    """It is "no difference" only where the data rules out one that matters."""
+    """The verdict is "no difference" only where the data rules out one that matters."""
     if min(before.total, after.total) < LEAST_CALLS:
         return "not enough data"
     change = shift([(before, after)])

@@ -30,7 +30,7 @@ class FailureType:
     """Counts are of the scope's calls, by first response. Backticks enclose recorded text."""
 
     id: int | None
-    """None for a category's findings that are not clustered yet. They have no state."""
+    """The type's id. None for a category's unclustered findings, which have no state."""
     title: str
     fix: str
     category: str
@@ -38,30 +38,30 @@ class FailureType:
     evidence: str
     count: int
     share: float
-    """Of the scope's failures."""
+    """The type's share of the scope's failures."""
     rate: Rate
-    """Of the scope's calls that got a response."""
+    """The type's rate among the scope's calls that got a response."""
     silent: int
     recovered: int
     repairable: int
     tokens: int
-    """Of the failed first responses."""
+    """The tokens of the failed first responses."""
     retry_tokens: int
     chains: dict[str, int]
     """Calls by name, most first, as in `models` and `prompt_versions`."""
     models: dict[str, int]
     prompt_versions: dict[str, int]
     chain_share: float
-    """Of the failures of its first chain."""
+    """The type's share of the failures of its first chain."""
     since: str
     """Such as "prompt `9f2c`", where it came with a new prompt or model of its first chain."""
     first_seen: date
     last_seen: date
-    """Both look at all history up to the scope's end."""
+    """The first and the last day both look at all history up to the scope's end."""
     sparkline: tuple[float, ...]
-    """Its rate at each point of the period, as in `overview.trend`."""
+    """The type's rate at each point of the period, as in `overview.trend`."""
     standing: Standing | None
-    """In the week in which the scope ends."""
+    """The type's standing in the week in which the scope ends."""
     standing_before: Standing | None
 
     @property

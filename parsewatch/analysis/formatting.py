@@ -23,7 +23,7 @@ NEUTRAL_COLOR = FAMILY_COLORS["other"]
 
 
 def category_of(category: str) -> Category:
-    """Its label, family, meaning and fix. Imported records may name categories of their own."""
+    """A category's label, family, meaning and fix. Imported records may name unknown ones."""
     return CATEGORIES.get(category) or CATEGORIES["other"]
 
 

@@ -70,7 +70,7 @@ class Headline:
     period: Period
     now: Totals
     before: Totals
-    """Of `period.before`."""
+    """The totals of `period.before`."""
 
 
 def headline(warehouse: Warehouse, scope: Scope) -> Headline:
@@ -114,7 +114,7 @@ def totals_by(
 class FieldRate:
     chain: str
     field: str
-    """Empty for findings about the whole output."""
+    """The field, or empty for findings about the whole output."""
     rate: Rate
     """Of the chain's first responses, those with any finding in this field."""
     category: str

@@ -74,7 +74,7 @@ class Period:
 
     @property
     def before(self) -> "Period":
-        """As many days, ending on the eve of this period."""
+        """A period of as many days, ending on the eve of this period."""
         return Period(self.start - self.days * DAY, self.start - DAY)
 
     @property

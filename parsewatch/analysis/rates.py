@@ -20,7 +20,7 @@ class Rate:
 
     @property
     def value(self) -> float | None:
-        """None where there is nothing to divide by."""
+        """The share, or None where there is nothing to divide by."""
         return self.count / self.total if self.total else None
 
     @property

@@ -26,7 +26,7 @@ class Retries:
     """Model requests that followed a rejected response."""
 
     recovery: Rate
-    """Those that were accepted, of those that were made."""
+    """The retries that were accepted, of those that were made."""
     tokens: int
     latency_ms: float
     cost: float | None
@@ -42,7 +42,7 @@ class Retries:
 
     @property
     def is_wasted(self) -> bool:
-        """Only with enough retries to be sure."""
+        """Whether too few recover, which is said only with enough retries to be sure."""
         return (self.recovery.value or 0) < WORTHWHILE and self.recovery.interval[1] < _SURELY_BELOW
 
 
@@ -64,7 +64,7 @@ class RetryEconomics:
     """The recommendation. None where there is too little to go on."""
     reason: str
     by_category: dict[str, Retries]
-    """Of the rejected response. Most retries first, here and in the next two."""
+    """Recovery by the rejected response's category. Most retries first, as in the next two."""
     by_mechanism: dict[str, Retries]
     by_model: dict[str, Retries]
     by_temperature: dict[float | None, Retries]
@@ -83,7 +83,7 @@ class RetryEconomics:
 def retry_economics(
     warehouse: Warehouse, scope: Scope
 ) -> tuple[RetryEconomics, dict[str, RetryEconomics]]:
-    """For the whole scope, and for each of its chains, most failures first."""
+    """The economics of the whole scope, and of each of its chains, most failures first."""
     rows = warehouse.totals("retries", scope, _BY)
     of_chain = _grouped(rows, "chain")
     chains = {

@@ -1,7 +1,6 @@
 """What commands share: options, and printing that leaves recorded text as text."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from parsewatch.analysis.recorded_text import printable
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
@@ -33,8 +33,6 @@ Out = Annotated[
     Path | None, typer.Option("--out", metavar="FILE", help="Default: standard output.")
 ]
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
 
 def open_warehouse(db: str | None) -> "Warehouse":
     from parsewatch.warehouse import Warehouse
@@ -45,19 +43,14 @@ def open_warehouse(db: str | None) -> "Warehouse":
     return warehouse
 
 
-def inert(text: str) -> str:
-    """Control characters, which a terminal would obey, as escapes."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
-
-
 def show(text: str = "") -> None:
     """A result, on standard output."""
-    print(inert(text))
+    print(printable(text))
 
 
 def say(text: str) -> None:
     """A remark, on standard error."""
-    print(inert(text), file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def show_json(value: Any) -> None:
@@ -73,7 +66,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
     table = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(inert(str(cell))) for cell in row))
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 

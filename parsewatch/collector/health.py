@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from parsewatch import migrations
 from parsewatch.collector import spool
 from parsewatch.privacy.hashing import hash_key
-from parsewatch.settings import Database, ParsewatchError, printable, warehouse_url
+from parsewatch.settings import Database, ParsewatchError, warehouse_url, without_password
 from parsewatch.warehouse import Scope, Warehouse, health
 from parsewatch.warehouse.calls import latest_calls
 
@@ -41,7 +41,7 @@ def check_health(db: Database | Warehouse = None) -> Health:
     """The state of the warehouse, and of this host's spool for it. It changes neither."""
     url = db.url if isinstance(db, Warehouse) else warehouse_url(db)
     disk = spool.Spool(url)
-    state = Health(printable(url), hash_key().id, str(disk.folder))
+    state = Health(without_password(url), hash_key().id, str(disk.folder))
     try:
         _read_warehouse(state, db if isinstance(db, Warehouse) else Warehouse(url))
     except ParsewatchError as error:

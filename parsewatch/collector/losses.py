@@ -47,7 +47,10 @@ class Losses:
         """The counts that are not yet on their way to the warehouse."""
         with self._lock:
             unsaved, self._unsaved = self._unsaved, Counter()
-        return [Drop(os.urandom(16).hex(), time.time(), *entry) for entry in unsaved.items()]
+        return [
+            Drop(id=os.urandom(16).hex(), time=time.time(), reason=reason, count=count)
+            for reason, count in unsaved.items()
+        ]
 
     def put_back(self, drops: Iterable[Drop]) -> None:
         with self._lock:

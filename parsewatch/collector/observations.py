@@ -4,35 +4,25 @@ from typing import Any
 
 from msgspec import Struct
 
-from parsewatch.records import Finding
+from parsewatch.records import AttemptFacts, Finding
 
 
-class ObservedAttempt(Struct):
+class ObservedAttempt(AttemptFacts):
     output: str
     """The model's raw text, or the arguments of its tool call. Empty for a provider's error."""
     ok: bool | None = None
-    """None where no parser judged it: then it is what `PydanticOutputParser` would say."""
+    """The parser's judgement. None takes what a parser of that kind would say."""
     error: BaseException | str | None = None
     parser: str = "pydantic"
-    """What judged it, as `diagnose` names parsers; `provider` where the request itself failed."""
+    """The output's judge, as `diagnose` names parsers; `provider` where the request failed."""
     findings: tuple[Finding, ...] | None = None
-    """Where they are known already. None has them diagnosed."""
-    model: str | None = None
-    temperature: float | None = None
-    finish_reason: str | None = None
-    latency_ms: float | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    tool_name: str | None = None
-    mechanism: str | None = None
-    cached: bool = False
-    repaired: bool = False
+    """The findings, where they are known already. None has them diagnosed."""
 
 
-class ObservedCall(Struct):
+class ObservedCall(Struct, kw_only=True):
     time: float
     chain: str | None
-    """None takes the schema's name, else the parser's."""
+    """The chain's name. None takes the schema's name, else the parser's."""
     attempts: list[ObservedAttempt]
     schema: Any = None
     """A pydantic class, a JSON Schema dict or None."""

@@ -1,13 +1,12 @@
 """Turns what was observed into what may be stored: diagnose, hash, sample, mask."""
 
 import hashlib
-import math
 import random
 import re
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_type_hints
 
 from parsewatch import forks
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
@@ -17,13 +16,21 @@ from parsewatch.diagnosis.schema.text import schema_name, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.privacy.hashing import HashKey
 from parsewatch.privacy.masking import Masked, Masker, storable
-from parsewatch.records import Attempt, Call, Finding
+from parsewatch.records import (
+    LARGEST_AMOUNT,
+    MOST_TOKENS,
+    Amount,
+    Attempt,
+    AttemptFacts,
+    Call,
+    Count,
+    Finding,
+)
 
 OUTPUT_CHARACTERS = 32_000
 ERROR_CHARACTERS = 2_000
 NAME_CHARACTERS = 200
 MOST_FINDINGS = 20
-MOST_TOKENS = 2**31 - 1
 
 _NUMBERS = (int, float)
 # Not the `random` module's, which a host may seed; and not a system call for each id.
@@ -43,11 +50,33 @@ def optional_name(name: Any) -> str | None:
 
 
 def _amount(value: Any) -> float | None:
-    return float(value) if isinstance(value, _NUMBERS) and 0 <= value < math.inf else None
+    return float(value) if isinstance(value, _NUMBERS) and 0 <= value <= LARGEST_AMOUNT else None
 
 
 def _count(value: Any) -> int | None:
     return int(value) if isinstance(value, _NUMBERS) and 0 <= value <= MOST_TOKENS else None
+
+
+_CLEANER_OF: dict[Any, Callable[[Any], Any]] = {
+    str | None: optional_name,
+    Amount | None: _amount,
+    Count | None: _count,
+    bool: bool,
+}
+_FACT_CLEANERS = [
+    (name, _CLEANER_OF[kind])
+    for name, kind in get_type_hints(AttemptFacts, include_extras=True).items()
+    if name in AttemptFacts.__struct_fields__
+]
+
+
+def clean_facts(attempt: AttemptFacts) -> dict[str, Any]:
+    """Each fact that is given, as its declared type allows it to be stored."""
+    return {
+        name: clean(value)
+        for name, clean in _FACT_CLEANERS
+        if (value := getattr(attempt, name)) is not None
+    }
 
 
 def new_id() -> str:
@@ -89,25 +118,24 @@ class Preparer:
         if version is None and seen.template is not None:
             version = _prompt_version(seen.template, schema)
         call = Call(
-            seen.id or new_id(),
-            seen.time,
-            clean_name(seen.chain or (schema and schema_name(schema)) or parser),
-            attempts,
-            clean_name(seen.app or self._app),
-            optional_name(version),
-            schema,
-            parser,
-            seen.input_hash,
+            id=seen.id or new_id(),
+            time=seen.time,
+            chain=clean_name(seen.chain or (schema and schema_name(schema)) or parser),
+            attempts=attempts,
+            app=clean_name(seen.app or self._app),
+            prompt_version=optional_name(version),
+            schema=schema,
+            parser=parser,
+            input_hash=seen.input_hash,
             prompt_measures=None if seen.prompt is None else measure_prompt(seen.prompt),
         )
         if seen.input is not None:
             call.input_hash, call.hash_key_id = self._key.hash(seen.input), self._key.id
         if len(attempts) == 1 and not (attempts[0].findings or attempts[0].error):
             call.sample_weight = self._sampler.weight(call.id, call.chain, attempts[0].model or "")
-        if not self._store_text:
+        if not (self._store_text and call.sample_weight):
             return _without_text(call)
-        if call.sample_weight:
-            self._add_texts(call, seen)
+        self._add_texts(call, seen)
         return call
 
     def _add_texts(self, call: Call, seen: ObservedCall) -> None:
@@ -160,19 +188,11 @@ def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
             seen.ok,
         )
     return Attempt(
-        found.ok,
+        ok=found.ok,
         error=found.error or None,
         findings=found.findings[:MOST_FINDINGS],
-        model=optional_name(seen.model),
-        temperature=_amount(seen.temperature),
-        finish_reason=optional_name(seen.finish_reason),
-        latency_ms=_amount(seen.latency_ms),
-        input_tokens=_count(seen.input_tokens),
-        output_tokens=_count(seen.output_tokens),
-        mechanism=optional_name(seen.mechanism),
-        cached=seen.cached,
-        repaired=seen.repaired,
         repairable=found.repairable,
+        **clean_facts(seen),
     )
 
 
@@ -187,18 +207,18 @@ def _masked(finding: Finding, output: Masked, mask: Masker, schema: str | None) 
     start, end = place or (None, None)
     return Finding(
         finding.category,
-        field and (clean_name(field) if _is_in_schema(field, schema) else masked(field)),
-        start,
-        end,
-        clean_name(finding.shape),
-        finding.detail and _NUMBER.sub("#", masked(finding.detail)),
+        field=field and (clean_name(field) if _is_in_schema(field, schema) else masked(field)),
+        start=start,
+        end=end,
+        shape=clean_name(finding.shape),
+        detail=finding.detail and _NUMBER.sub("#", masked(finding.detail)),
     )
 
 
 def _wordless(finding: Finding, schema: str | None) -> Finding:
     """The finding without a word of the model's."""
     field = finding.field if finding.field and _is_in_schema(finding.field, schema) else None
-    return Finding(finding.category, optional_name(field), shape=clean_name(finding.shape))
+    return Finding(finding.category, field=optional_name(field), shape=clean_name(finding.shape))
 
 
 def _is_in_schema(field: str, schema: str | None) -> bool:

@@ -11,8 +11,8 @@ from msgspec import Meta, Struct
 
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.preparing import (
-    MOST_TOKENS,
     NAME_CHARACTERS,
+    clean_facts,
     clean_name,
     optional_name,
 )
@@ -21,15 +21,13 @@ from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.privacy.hashing import freeze, texts_in
 from parsewatch.privacy.masking import storable
-from parsewatch.records import Attempt, Call, Finding, Outcome, PromptMeasures
+from parsewatch.records import Attempt, Call, Count, Finding, Outcome, PromptMeasures
 from parsewatch.settings import ParsewatchError
 
 FORMAT = 1
 MOST_ATTEMPTS = 1_000
 _LAST_TIME = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 
-_Amount = Annotated[float, Meta(ge=0, le=1e12)]
-_Tokens = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 _Name = Annotated[str, Meta(max_length=NAME_CHARACTERS)]
 
 
@@ -37,24 +35,13 @@ class RecordError(ParsewatchError):
     """Says what is wrong with a record, without quoting its text."""
 
 
-class _Attempt(Struct):
+class _Attempt(Attempt, kw_only=True):
+    """A stored attempt, but that a user may leave its judgement and findings to be worked out."""
+
     output: str | None
-    ok: bool | None = None
+    ok: bool | None = None  # type: ignore[assignment]
     error: Any = None
-    findings: tuple[Finding, ...] | None = None
-    model: str | None = None
-    temperature: _Amount | None = None
-    finish_reason: str | None = None
-    latency_ms: _Amount | None = None
-    input_tokens: _Tokens | None = None
-    output_tokens: _Tokens | None = None
-    tool_name: str | None = None
-    mechanism: str | None = None
-    cached: bool = False
-    repaired: bool = False
-    repairable: bool = False
-    masked: bool = False
-    cut: bool = False
+    findings: tuple[Finding, ...] | None = None  # type: ignore[assignment]
 
 
 class _Record(Struct):
@@ -73,7 +60,7 @@ class _Record(Struct):
     hash_key_id: str | None = None
     outcome: Outcome | None = None
     prompt_measures: PromptMeasures | None = None
-    sample_weight: _Tokens | None = None
+    sample_weight: Count | None = None
 
 
 def read_record(given: Mapping[str, Any]) -> Call | ObservedCall:
@@ -145,13 +132,13 @@ def _as_observed(record: _Record) -> ObservedCall:
     if prompt is None and frozen is not None:
         prompt = "\n".join(texts_in(frozen))
     return ObservedCall(
-        _seconds(record.time),
-        record.chain,
-        [_observed_attempt(attempt, record.parser) for attempt in record.attempts],
-        _schema(record.schema),
-        frozen,
-        prompt,
-        optional_name(record.prompt_version),
+        time=_seconds(record.time),
+        chain=record.chain,
+        attempts=[_observed_attempt(attempt, record.parser) for attempt in record.attempts],
+        schema=_schema(record.schema),
+        input=frozen,
+        prompt=prompt,
+        prompt_version=optional_name(record.prompt_version),
         id=_id(record),
         app=record.app,
         input_hash=optional_name(record.input_hash),
@@ -159,51 +146,51 @@ def _as_observed(record: _Record) -> ObservedCall:
 
 
 def _observed_attempt(attempt: _Attempt, parser: str | None) -> ObservedAttempt:
-    fields = msgspec.structs.asdict(attempt)
-    del fields["repairable"], fields["masked"], fields["cut"]
-    if attempt.output is None and attempt.ok and attempt.findings is None:
-        fields["findings"] = ()  # a text that was not kept is no empty response
-    fields |= {"output": attempt.output or "", "error": attempt.error or None}
+    # A text that was not kept is no empty response.
+    is_clean = attempt.output is None and attempt.ok and attempt.findings is None
     return ObservedAttempt(
-        **fields, parser=parser or ("tools" if attempt.tool_name else "pydantic")
+        output=attempt.output or "",
+        ok=attempt.ok,
+        error=attempt.error or None,
+        parser=parser or ("tools" if attempt.tool_name else "pydantic"),
+        findings=() if is_clean else attempt.findings,
+        **attempt.facts(),
     )
 
 
 def _as_stored(record: _Record) -> Call:
     return Call(
-        _id(record) or "",
-        _seconds(record.time),
-        clean_name(record.chain),
-        tuple(map(_stored_attempt, record.attempts)),
-        clean_name(record.app or "default"),
-        optional_name(record.prompt_version),
-        _schema(record.schema),
-        record.parser or "pydantic",
-        optional_name(record.input_hash),
-        optional_name(record.hash_key_id),
-        record.prompt_measures,
-        record.sample_weight or 0,
+        id=_id(record) or "",
+        time=_seconds(record.time),
+        chain=clean_name(record.chain),
+        attempts=tuple(map(_stored_attempt, record.attempts)),
+        app=clean_name(record.app or "default"),
+        prompt_version=optional_name(record.prompt_version),
+        schema=_schema(record.schema),
+        parser=record.parser or "pydantic",
+        input_hash=optional_name(record.input_hash),
+        hash_key_id=optional_name(record.hash_key_id),
+        prompt_measures=record.prompt_measures,
+        sample_weight=record.sample_weight or 0,
     )
 
 
 def _stored_attempt(attempt: _Attempt) -> Attempt:
-    fields = msgspec.structs.asdict(attempt)
-    for name in ("model", "finish_reason", "tool_name", "mechanism"):
-        fields[name] = optional_name(fields[name])
+    fields = msgspec.structs.asdict(attempt) | clean_facts(attempt)
     for name in ("output", "error"):
         fields[name] = fields[name] and storable(str(fields[name]))
-    fields["findings"] = tuple(
-        Finding(
-            f.category,
-            optional_name(f.field),
-            f.start,
-            f.end,
-            clean_name(f.shape),
-            clean_name(f.detail),
-        )
-        for f in attempt.findings or ()
-    )
+    fields["findings"] = tuple(map(_stored_finding, attempt.findings or ()))
     return Attempt(**fields)
+
+
+def _stored_finding(given: Finding) -> Finding:
+    return msgspec.structs.replace(
+        given,
+        field=optional_name(given.field),
+        shape=clean_name(given.shape),
+        detail=clean_name(given.detail),
+        type=None,
+    )
 
 
 def as_record(call: Call) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""One handler's options, and its way into the warehouse."""
+"""The one way from a source into the warehouse."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Recorder:
+    """Takes finished calls from any thread. Recorders with one `destination` share their queue."""
+
     def __init__(
         self,
         *,
@@ -26,7 +28,7 @@ class Recorder:
     ) -> None:
         if mask is not None and not callable(mask):
             raise TypeError("mask must be a function from text to text.")
-        self.url = warehouse_url(db)
+        self.destination = warehouse_url(db)
         self._options: dict[str, Any] = {"app": str(app), "mask": mask, "store_text": store_text}
         self._key = hash_key()
         self._metrics = None
@@ -34,7 +36,7 @@ class Recorder:
             from parsewatch.collector.metrics import metrics_in
 
             self._metrics = metrics_in(metrics)
-        self._pipeline = pipeline_for(self.url)
+        self._pipeline = pipeline_for(self.destination)
         self._pipeline.join(self)
 
     def submit(self, call: ObservedCall | Call) -> None:
@@ -54,8 +56,9 @@ class Recorder:
         else:
             self.submit(call)
 
-    def drop(self, reason: str, error: BaseException | None = None) -> None:
-        self._pipeline.losses.add(reason, 1, error)
+    def drop(self, reason: str, error: BaseException | None = None, count: int = 1) -> None:
+        """Count calls that the source could not record."""
+        self._pipeline.losses.add(reason, count, error)
 
     def tend(self, close_calls: Callable[[bool], None]) -> None:
         """Have a bound method called a few times a second, and with True at exit."""

@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from parsewatch.records import Call, Drop
-from parsewatch.settings import home, make_private_folder, printable
+from parsewatch.settings import home, make_private_folder, without_password
 
 MOST_BYTES = 1 << 30
 _SUFFIX = ".v1.json"
@@ -32,7 +32,7 @@ class Batch(msgspec.Struct):
 
 class _File(Batch):
     schemas: list[str]
-    """Each once. A call's `schema` is its position here."""
+    """Each schema once. A call's `schema` is its position here."""
 
 
 def encode(calls: Sequence[Call], drops: list[Drop]) -> bytes:
@@ -62,7 +62,7 @@ def _private(path: str, flags: int) -> int:
 class Spool:
     def __init__(self, url: str) -> None:
         # Named without the password, so that records survive a change of it.
-        name = hashlib.sha256(os.fsencode(printable(url))).hexdigest()[:16]
+        name = hashlib.sha256(os.fsencode(without_password(url))).hexdigest()[:16]
         self.folder = home() / "spool" / name
         self._bytes = 0
         self._measured_at = -_MEASURE_EVERY_SECONDS

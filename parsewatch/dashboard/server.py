@@ -18,7 +18,7 @@ from streamlit import auth_util, config, net_util
 from streamlit.errors import StreamlitAuthError
 from streamlit.web import bootstrap
 
-from parsewatch.settings import Database, ParsewatchError, printable, warehouse_url
+from parsewatch.settings import Database, ParsewatchError, warehouse_url, without_password
 
 LOGIN_REQUIRED = "--login-required"
 _ENTRY = str(Path(__file__).with_name("app.py"))
@@ -68,7 +68,7 @@ def serve(
     def when_up() -> None:
         _wait_for(host, port)
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        announce(f"The dashboard for {printable(url)} is at {address} (Ctrl+C stops it).")
+        announce(f"The dashboard for {without_password(url)} is at {address} (Ctrl+C stops it).")
         if private and sys.stderr.isatty() and _has_screen():
             webbrowser.open(address)
         importlib.import_module("parsewatch.dashboard.shell")  # while the browser loads

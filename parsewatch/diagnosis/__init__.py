@@ -1,7 +1,8 @@
 """Text, schema and error in; findings and repairs out. Pure functions."""
 
-from parsewatch.diagnosis.diagnosing import PARSERS, Diagnosis, diagnose, examine
+from parsewatch.diagnosis.diagnosing import Diagnosis, diagnose, examine
 from parsewatch.diagnosis.errors import describe_error
+from parsewatch.diagnosis.parser_kinds import PARSERS
 from parsewatch.diagnosis.repairing.repairs import Repair, repair
 
 __all__ = ["PARSERS", "Diagnosis", "Repair", "describe_error", "diagnose", "examine", "repair"]

@@ -1,4 +1,4 @@
-"""From an output and what is known of it to a verdict and its findings."""
+"""From an output and what is known of it to a judgement and its findings."""
 
 import re
 from typing import Any, NamedTuple
@@ -7,16 +7,18 @@ import msgspec
 
 from parsewatch.diagnosis.causes import markup_outputs, text_outputs
 from parsewatch.diagnosis.causes.fields import field_findings
-from parsewatch.diagnosis.causes.json_outputs import STRICT_PARSERS, is_unknown_tool, json_findings
+from parsewatch.diagnosis.causes.json_outputs import is_unknown_tool, json_findings
 from parsewatch.diagnosis.causes.providers import (
     finish_in_error,
     finish_of,
     is_from_provider,
     judge_request,
 )
+from parsewatch.diagnosis.causes.specimen import Specimen
 from parsewatch.diagnosis.causes.values import without_values
-from parsewatch.diagnosis.causes.whole_outputs import Reply, find_refusal, judge_ending
+from parsewatch.diagnosis.causes.whole_outputs import find_refusal, judge_ending
 from parsewatch.diagnosis.errors import describe_error
+from parsewatch.diagnosis.parser_kinds import JSON_PARSERS, MARKUP_PARSERS, PARSERS, STRICT_PARSERS
 from parsewatch.diagnosis.reading.envelope import (
     MAX_CHARACTERS,
     Envelope,
@@ -27,25 +29,13 @@ from parsewatch.diagnosis.reading.escapes import is_misread
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently, parse_strictly
 from parsewatch.diagnosis.reading.reader import TooDeepError
 from parsewatch.diagnosis.repairing.repairs import mend
-from parsewatch.diagnosis.schema.compiled import Node, compile_schema
+from parsewatch.diagnosis.schema.compiled import SchemaNode, compile_schema
 from parsewatch.diagnosis.schema.error_issues import placed, reported_issues
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.schema.validation import UNKNOWN, check
 from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.records import Finding
 
-_JSON_PARSERS = ("pydantic", "json", "json_schema", "tools", "custom")
-_MARKUP_PARSERS = ("xml", "yaml")
-PARSERS = (
-    *_JSON_PARSERS,
-    *_MARKUP_PARSERS,
-    "react",
-    "boolean",
-    "enum",
-    "datetime",
-    "list",
-    "provider",
-)
 _PRECEDENCE = {category: rank for rank, category in enumerate(CATEGORIES)}
 _FLAGGED = {
     "filter": ("provider.content_filter", "reply"),
@@ -67,12 +57,12 @@ _decode = msgspec.json.Decoder().decode
 
 class Diagnosis(NamedTuple):
     ok: bool
-    """The parser's verdict: as given, or else as worked out."""
+    """The parser's judgement: as given, or else as worked out."""
     findings: tuple[Finding, ...] = ()
     repairable: bool = False
     """The output was rejected, and `repair` would mend it."""
     error: str = ""
-    """As `describe_error` gives it."""
+    """The error, as `describe_error` gives it."""
 
 
 _SOUND = Diagnosis(True)
@@ -90,7 +80,7 @@ def diagnose(
     """The root causes in a model's output, the main one first. A sound output has none.
 
     `schema` is a pydantic class, a JSON Schema or None; `error` is what the parser raised, or its
-    text; `parser` is one of `PARSERS`; `ok` is that parser's verdict, where it is known.
+    text; `parser` is one of `PARSERS`; `ok` is that parser's judgement, where it is known.
     """
     return list(
         _examine(output, schema, error, finish_reason, parser, tool_name, ok, False).findings
@@ -106,7 +96,7 @@ def examine(
     tool_name: str | None = None,
     ok: bool | None = None,
 ) -> Diagnosis:
-    """`diagnose`, with the parser's verdict and whether `repair` would mend the output."""
+    """`diagnose`, with the parser's judgement and whether `repair` would mend the output."""
     return _examine(output, schema, error, finish_reason, parser, tool_name, ok, True)
 
 
@@ -138,19 +128,28 @@ def _examine(
         parser = "provider"
     if parser in ("pydantic", "custom"):
         parser = _inferred(parser, text, node, message, bool(issues))
-    reply = Reply(text, node, parser, finish, tool_name, bool(ok), message, issues)
+    specimen = Specimen(
+        text=text,
+        schema=node,
+        parser=parser,
+        finish=finish,
+        tool_name=tool_name,
+        ok=bool(ok),
+        message=message,
+        issues=issues,
+    )
     try:
         if ok is None and error is None:
-            reply.ok = _verdict(reply)
-        found = _diagnosis(reply, error, try_repair)
+            specimen.ok = _would_accept(specimen)
+        found = _diagnosis(specimen, error, try_repair)
     except (TooDeepError, RecursionError):
-        found = Diagnosis(reply.ok, _coarse_findings(reply, "too_deep"))
+        found = Diagnosis(specimen.ok, _coarse_findings(specimen, "too_deep"))
     return Diagnosis(found.ok, found.findings, found.repairable, message)
 
 
 def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bool | None) -> bool:
     """The quick test that nearly every call in production passes."""
-    if parser not in _JSON_PARSERS or (parser == "tools" and not (ok and tool_name)):
+    if parser not in JSON_PARSERS or (parser == "tools" and not (ok and tool_name)):
         return False
     if text.startswith("```") and parser not in STRICT_PARSERS:
         text = text.removeprefix("```json").strip("` \n")
@@ -164,7 +163,7 @@ def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bo
         return False
 
 
-def _inferred(parser: str, text: str, schema: Node, message: str, has_issues: bool) -> str:
+def _inferred(parser: str, text: str, schema: SchemaNode, message: str, has_issues: bool) -> str:
     """The kind of parser that the error, the schema and the text point to."""
     if message and not has_issues:
         if "Invalid json output" in message:
@@ -181,18 +180,18 @@ def _inferred(parser: str, text: str, schema: Node, message: str, has_issues: bo
     return parser
 
 
-def _verdict(reply: Reply) -> bool:
-    parser, text = reply.parser, reply.text
+def _would_accept(specimen: Specimen) -> bool:
+    parser, text = specimen.parser, specimen.text
     if parser == "provider":
         return False
-    if parser not in _JSON_PARSERS:
-        accepts = markup_outputs.accepts if parser in _MARKUP_PARSERS else text_outputs.accepts
-        return accepts(reply, text)
-    if parser == "custom" and not reply.schema.raw:
+    if parser not in JSON_PARSERS:
+        accepts = markup_outputs.accepts if parser in MARKUP_PARSERS else text_outputs.accepts
+        return accepts(specimen, text)
+    if parser == "custom" and not specimen.schema.raw:
         return True
-    if parser == "tools" and (reply.tool_name is None or is_unknown_tool(reply)):
+    if parser == "tools" and (specimen.tool_name is None or is_unknown_tool(specimen)):
         return False
-    if parser == "json_schema" and reply.finish in ("length", "filter", "refusal"):
+    if parser == "json_schema" and specimen.finish in ("length", "filter", "refusal"):
         return False
     if parser in STRICT_PARSERS:
         value = parse_strictly(text, allow_line_breaks=parser == "tools")
@@ -200,69 +199,71 @@ def _verdict(reply: Reply) -> bool:
         value = parse_leniently(text)
     if value is REJECTED or parser == "json":
         return value is not REJECTED
-    return not check(reply.schema, value) and (value is not None or bool(reply.schema.raw))
+    return not check(specimen.schema, value) and (value is not None or bool(specimen.schema.raw))
 
 
-def _diagnosis(reply: Reply, error: BaseException | str | None, try_repair: bool) -> Diagnosis:
-    if reply.finish in _FLAGGED:
-        category, shape = _FLAGGED[reply.finish]
-        return Diagnosis(reply.ok, (Finding(category, shape=shape),))
-    if reply.parser == "provider" and reply.finish != "length":
-        return Diagnosis(reply.ok, (judge_request(error, reply.message),))
-    if len(reply.text) > MAX_CHARACTERS or reply.parser == "provider":
-        return Diagnosis(reply.ok, _coarse_findings(reply, "too_large"))
-    if reply.parser in _JSON_PARSERS:
-        envelope = open_envelope(reply.text, reply.schema)
-        findings = json_findings(reply, envelope)
+def _diagnosis(
+    specimen: Specimen, error: BaseException | str | None, try_repair: bool
+) -> Diagnosis:
+    if specimen.finish in _FLAGGED:
+        category, shape = _FLAGGED[specimen.finish]
+        return Diagnosis(specimen.ok, (Finding(category, shape=shape),))
+    if specimen.parser == "provider" and specimen.finish != "length":
+        return Diagnosis(specimen.ok, (judge_request(error, specimen.message),))
+    if len(specimen.text) > MAX_CHARACTERS or specimen.parser == "provider":
+        return Diagnosis(specimen.ok, _coarse_findings(specimen, "too_large"))
+    if specimen.parser in JSON_PARSERS:
+        envelope = open_envelope(specimen.text, specimen.schema)
+        findings = json_findings(specimen, envelope)
     else:
-        envelope = find_reasoning(reply.text)
-        findings = _other_findings(reply, envelope)
+        envelope = find_reasoning(specimen.text)
+        findings = _other_findings(specimen, envelope)
     findings.sort(key=lambda finding: _PRECEDENCE[finding.category])
-    if reply.ok:
+    if specimen.ok:
         return Diagnosis(True, tuple(findings))
-    findings = findings or [_unexplained(reply, envelope)]
+    findings = findings or [_unexplained(specimen, envelope)]
     return Diagnosis(
-        False, tuple(findings), try_repair and _is_repairable(reply, envelope, findings)
+        False, tuple(findings), try_repair and _is_repairable(specimen, envelope, findings)
     )
 
 
-def _other_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
-    is_markup = reply.parser in _MARKUP_PARSERS
-    if reply.ok and reply.parser in ("xml", "boolean", "enum", "datetime"):
+def _other_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
+    is_markup = specimen.parser in MARKUP_PARSERS
+    if specimen.ok and specimen.parser in ("xml", "boolean", "enum", "datetime"):
         return []  # These accept only a whole answer.
     has_payload = (
-        markup_outputs.has_markup(reply) if is_markup else _REACT_MARKER.search(reply.text)
+        markup_outputs.has_markup(specimen) if is_markup else _REACT_MARKER.search(specimen.text)
     )
-    may_refuse = not has_payload and (not reply.ok or reply.parser == "list")
-    whole = (may_refuse and find_refusal(reply.text, envelope)) or judge_ending(
-        reply, envelope, is_open=False
+    may_refuse = not has_payload and (not specimen.ok or specimen.parser == "list")
+    whole = (may_refuse and find_refusal(specimen.text, envelope)) or judge_ending(
+        specimen, envelope, is_open=False
     )
     if whole:
         return [whole]
     judge = markup_outputs.markup_findings if is_markup else text_outputs.text_findings
-    return judge(reply, envelope)
+    return judge(specimen, envelope)
 
 
-def _coarse_findings(reply: Reply, limit: str) -> tuple[Finding, ...]:
+def _coarse_findings(specimen: Specimen, limit: str) -> tuple[Finding, ...]:
     """What the ending and the error tell, for an output that is past our own limits."""
-    if reply.ok and reply.finish != "length":
+    if specimen.ok and specimen.finish != "length":
         return ()
-    if ending := judge_ending(reply, Envelope([]), is_open=False):
+    if ending := judge_ending(specimen, Envelope([]), is_open=False):
         return (ending,)
-    issues = [each for each in reply.issues if len(each.path) < 50]
+    issues = [each for each in specimen.issues if len(each.path) < 50]
     findings = field_findings(placed(issues, UNKNOWN), UNKNOWN, compile_schema(None), lambda _: {})
     return tuple(findings) or (Finding("other", shape=limit),)
 
 
-def _unexplained(reply: Reply, envelope: Envelope) -> Finding:
-    value = envelope.payloads[0].value if envelope.payloads else reply.text.strip()
-    detail = without_values(reply.message, value)
+def _unexplained(specimen: Specimen, envelope: Envelope) -> Finding:
+    value = envelope.payloads[0].value if envelope.payloads else specimen.text.strip()
+    detail = without_values(specimen.message, value)
     return Finding("other", shape="message" if detail else "", detail=detail)
 
 
-def _is_repairable(reply: Reply, envelope: Envelope, findings: list[Finding]) -> bool:
+def _is_repairable(specimen: Specimen, envelope: Envelope, findings: list[Finding]) -> bool:
     if any(
         each.category.startswith(_NEVER_MENDED) and each.shape != "as_text" for each in findings
     ):
         return False
-    return mend(reply.text, envelope, reply.schema, {}) is not None
+    return mend(specimen.text, envelope, specimen.schema, {}) is not None

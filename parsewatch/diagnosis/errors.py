@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from os.path import commonprefix
 from typing import get_args
 
@@ -11,7 +10,8 @@ from pydantic_core.core_schema import ErrorType
 
 MAX_ERROR_CHARACTERS = 4000
 OUTPUT = "<output>"
-_MAX_CAUSES = 10
+_MAX_CLEANINGS = 10
+_MAX_ISSUES_LISTED = 10
 _SCANNED_CHARACTERS = 50_000
 _SHORTEST_ECHO = 8
 _ECHO_PROBE = 24
@@ -63,7 +63,7 @@ def describe_error(error: BaseException | str | None, output: str | None = "") -
     text = text_of(error)
     if usual := _INVALID_JSON.match(text):
         return f"{usual[0]} {OUTPUT}"
-    for _ in range(_MAX_CAUSES):
+    for _ in range(_MAX_CLEANINGS):
         shorter = _cleaned(text, output or "")
         if shorter == text:
             break
@@ -75,7 +75,7 @@ def _validation_text(error: object) -> str | None:
     """The commonest error, put together from its parts, ten times faster than cleaning its text."""
     is_wrapped = type(error).__name__ == "OutputParserException"
     invalid = getattr(error, "__cause__", None) if is_wrapped else error
-    if not isinstance(invalid, ValidationError) or invalid.error_count() > _MAX_CAUSES:
+    if not isinstance(invalid, ValidationError) or invalid.error_count() > _MAX_ISSUES_LISTED:
         return None
     issues = invalid.errors(include_url=False, include_context=False, include_input=False)
     lines = [f"{len(issues)} validation error{'s' * (len(issues) > 1)} for {invalid.title}"]
@@ -97,15 +97,6 @@ def text_of(error: BaseException | str | None) -> str:
     except Exception:
         return name
     return f"{name}: {message}" if message else name
-
-
-def causes(error: object) -> Iterator[BaseException]:
-    """The exception, then each that it wraps."""
-    for _ in range(_MAX_CAUSES):
-        if not isinstance(error, BaseException):
-            return
-        yield error
-        error = error.__cause__ or vars(error).get("source")
 
 
 def _cleaned(text: str, output: str) -> str:

@@ -8,7 +8,7 @@ class Remedy(NamedTuple):
     """The shapes that this one fix cures. Empty for all the category's remaining shapes."""
     title: str
     fix: str = ""
-    """Empty where the category's fix serves."""
+    """The advice, or empty where the category's own serves."""
 
 
 # fmt: off

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from parsewatch.diagnosis.errors import causes
+from parsewatch.libraries.introspection import causes
 
 _MOST_DOUBLINGS = 30
 _jitter = random.SystemRandom()  # leaves the host's seeded sequence alone, and differs after a fork
@@ -14,7 +14,7 @@ _jitter = random.SystemRandom()  # leaves the host's seeded sequence alone, and 
 def wait_seconds(
     error: Exception, earlier_waits: int, first: float, longest: float
 ) -> float | None:
-    """None where the provider asks for a longer wait than the caller allows."""
+    """The next wait, or None where the provider asks for a longer one than the caller allows."""
     asked = _retry_after(error)
     if asked is not None:
         return min(asked * _jitter.uniform(1, 1.1), longest) if asked <= longest else None

@@ -12,9 +12,7 @@ from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import patch_config
 
-from parsewatch.collector.sources.langchain.call_stack import field
-from parsewatch.collector.sources.langchain.handler import ParseWatch
-from parsewatch.collector.sources.langchain.retries import HEAL_ATTEMPT_TAG, HEAL_REPAIR_TAG
+from parsewatch.collector.hints import HEAL_ATTEMPT_TAG, HEAL_REPAIR_TAG, NamesChains
 from parsewatch.diagnosis import diagnose
 from parsewatch.diagnosis.causes.providers import finish_of
 from parsewatch.diagnosis.repairing.repairs import Units
@@ -22,15 +20,17 @@ from parsewatch.healing.backoff import wait_seconds
 from parsewatch.healing.failures import Failure, HealingError, is_curable
 from parsewatch.healing.feedback import retry_request, retry_template
 from parsewatch.healing.token_limits import has_higher_limit
-from parsewatch.healing.validator import Validator, output_of
+from parsewatch.healing.validator import Validator
 from parsewatch.libraries.exceptions import is_interruption, is_rejection_by_sdk
-from parsewatch.libraries.langchain_messages import Reply, read_failure, read_message
+from parsewatch.libraries.introspection import field
+from parsewatch.libraries.langchain_messages import read_failure, read_message
 from parsewatch.libraries.langchain_parsers import kind_of, schema_name, schema_of
+from parsewatch.libraries.responses import Response
 
 _RAISE: Any = ...
 
 
-class _Step(NamedTuple):
+class _Invocation(NamedTuple):
     runnable: Runnable[Any, Any]
     input: Any
     tag: str | None = None
@@ -41,7 +41,7 @@ class _Result(NamedTuple):
     error: Exception | None = None
 
 
-_Plan = Generator[_Step | float, _Result, Any]
+_Plan = Generator[_Invocation | float, _Result, Any]
 """Yields what to run, or how many seconds to wait. So one loop serves sync and async callers."""
 
 
@@ -134,7 +134,7 @@ class Healer(Runnable[Any, Any]):
         step = next(plan)
         while True:
             result = _Result()
-            if isinstance(step, _Step):
+            if isinstance(step, _Invocation):
                 child = patch_config(config, callbacks=run_manager.get_child(step.tag))
                 try:
                     result = _Result(step.runnable.invoke(step.input, child))
@@ -154,7 +154,7 @@ class Healer(Runnable[Any, Any]):
         step = next(plan)
         while True:
             result = _Result()
-            if isinstance(step, _Step):
+            if isinstance(step, _Invocation):
                 child = patch_config(config, callbacks=run_manager.get_child(step.tag))
                 try:
                     result = _Result(await step.runnable.ainvoke(step.input, child))
@@ -177,19 +177,19 @@ class Healer(Runnable[Any, Any]):
         while True:
             number = len(failures) + 1
             model = llm.bind(**model_options) if model_options else llm
-            result = yield _Step(model, request, f"{HEAL_ATTEMPT_TAG}{number}")
-            reply = _reply(result)
+            result = yield _Invocation(model, request, f"{HEAL_ATTEMPT_TAG}{number}")
+            response = _response(result)
             if result.error is None:
-                result = yield _Step(self.output_parser, _message(result.value))
+                result = yield _Invocation(self.output_parser, _message(result.value))
                 if result.error is None:
                     return result.value
             if is_interruption(result.error):
                 raise result.error
             can_go_longer = self.retry_raises_limit and llm is self.llm
-            failure = self._failure(number, reply, result.error, run_manager, can_go_longer)
+            failure = self._failure(number, response, result.error, run_manager, can_go_longer)
             failures.append(failure)
-            if reply and (mended := self._repaired(reply, failure)):
-                result = yield _Step(self.output_parser, mended, HEAL_REPAIR_TAG)
+            if response and (mended := self._repaired(response, failure)):
+                result = yield _Invocation(self.output_parser, mended, HEAL_REPAIR_TAG)
                 if result.error is None:
                     return result.value
             if number > self.max_retries or not self.should_retry(failure):
@@ -204,32 +204,32 @@ class Healer(Runnable[Any, Any]):
     def _failure(
         self,
         number: int,
-        reply: Reply | None,
+        response: Response | None,
         error: Exception,
         run_manager: Any,
         can_go_longer: bool,
     ) -> Failure:
-        if reply is None:
+        if response is None:
             findings = tuple(diagnose("", error=error, parser="provider"))
         else:
-            findings = self.output_parser.findings(reply, error)
-        is_at_limit = reply is not None and finish_of(reply.finish_reason) == "length"
+            findings = self.output_parser.findings(response, error)
+        is_at_limit = response is not None and finish_of(response.finish_reason) == "length"
         is_cut_off = is_at_limit and findings[0].category == "response.truncated"
         return Failure(
             number=number,
-            output=output_of(reply) if reply else "",
+            output=response.output if response else "",
             error=error,
             findings=findings,
             chain=self._chain_name(run_manager),
-            is_provider_error=reply is None,
+            is_provider_error=response is None,
             hit_token_limit=is_cut_off and not can_go_longer,
         )
 
-    def _repaired(self, reply: Reply, failure: Failure) -> AIMessage | None:
-        """The text of a reply that was cut off or refused may look mendable, and is not."""
-        is_whole = finish_of(reply.finish_reason) in (None, "stop")
+    def _repaired(self, response: Response, failure: Failure) -> AIMessage | None:
+        """The text of an output that was cut off or refused may look mendable, and is not."""
+        is_whole = finish_of(response.finish_reason) in (None, "stop")
         if self.repair and is_whole and failure.category != "response.refusal":
-            return self.output_parser.repaired(reply, self.units)
+            return self.output_parser.repaired(response, self.units)
         return None
 
     def _wait(self, failures: list[Failure]) -> float:
@@ -249,8 +249,8 @@ class Healer(Runnable[Any, Any]):
         return self.default
 
     def _chain_name(self, run_manager: Any) -> str:
-        watchers = [each for each in run_manager.handlers if isinstance(each, ParseWatch)]
-        given = watchers[0].tracker.chain_name(run_manager.run_id) if watchers else None
+        watchers = [each for each in run_manager.handlers if isinstance(each, NamesChains)]
+        given = watchers[0].recorded_chain(run_manager.run_id) if watchers else None
         schema = schema_of(self.output_parser)
         stated = given or run_manager.metadata.get("parsewatch_chain")
         return str(stated or (schema and schema_name(schema)) or kind_of(self.output_parser))
@@ -280,8 +280,8 @@ def _message(answer: Any) -> BaseMessage:
     return AIMessage(answer) if isinstance(answer, str) else answer
 
 
-def _reply(result: _Result) -> Reply | None:
-    """None where the request itself failed."""
+def _response(result: _Result) -> Response | None:
+    """The model's response, or None where the request itself failed."""
     if result.error is None:
         return read_message(_message(result.value))
     return read_failure(result.error, None) if is_rejection_by_sdk(result.error) else None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from parsewatch.collector.sources.langchain.call_stack import field
+from parsewatch.libraries.introspection import field
 
 _TOKEN_LIMITS = (
     *("max_tokens", "max_completion_tokens", "max_output_tokens"),

@@ -16,26 +16,21 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.pydantic import is_basemodel_subclass
 from typing_extensions import is_typeddict
 
-from parsewatch.collector.sources.langchain.call_stack import field
 from parsewatch.diagnosis import diagnose, repair
+from parsewatch.diagnosis.parser_kinds import JSON_PARSERS
 from parsewatch.diagnosis.repairing.repairs import Units
 from parsewatch.diagnosis.schema.text import schema_text
-from parsewatch.libraries.langchain_messages import Reply, read_message
+from parsewatch.libraries.introspection import field
+from parsewatch.libraries.langchain_messages import read_message
 from parsewatch.libraries.langchain_parsers import kind_of, schema_of
+from parsewatch.libraries.responses import Response
 from parsewatch.records import Finding
-
-_REPAIRABLE_KINDS = ("pydantic", "json", "tools", "custom")
-
-
-def output_of(reply: Reply) -> str:
-    """What was meant as the answer: the arguments of its tool calls, else its text."""
-    return "\n".join(call.arguments for call in reply.tool_calls) or reply.text
 
 
 class Validator(BaseGenerationOutputParser[Any]):
     parser: Any
     json_schema: Any = None
-    """Set where the parser does not hold the schema."""
+    """The schema, where the parser does not hold it."""
 
     @classmethod
     def of(cls, given: Any) -> "Validator":
@@ -46,7 +41,7 @@ class Validator(BaseGenerationOutputParser[Any]):
         if isinstance(given, BaseLLMOutputParser | Runnable):
             return cls(parser=given)
         if callable(given) and not isinstance(given, type):
-            text = RunnableLambda[AIMessage, str](lambda message: output_of(read_message(message)))
+            text = RunnableLambda[AIMessage, str](lambda message: read_message(message).output)
             return cls(parser=text | given)
         raise TypeError(
             "heal needs a pydantic class, a TypedDict, a JSON Schema, a parser or a function, "
@@ -65,24 +60,24 @@ class Validator(BaseGenerationOutputParser[Any]):
             return self._checked(message, await self.parser.aparse_result(self._readable(message)))
         return self._checked(message, await self.parser.ainvoke(message))
 
-    def findings(self, reply: Reply, error: Exception | None) -> tuple[Finding, ...]:
-        tool_name = reply.tool_calls[0].name if reply.tool_calls else None
+    def findings(self, response: Response, error: Exception | None) -> tuple[Finding, ...]:
+        tool_name = response.tool_calls[0].name if response.tool_calls else None
         schema, kind = schema_of(self, tool_name), kind_of(self)
-        output = output_of(reply)
+        output = response.output
         return tuple(
-            diagnose(output, schema, error, reply.finish_reason, kind, tool_name, not error)
+            diagnose(output, schema, error, response.finish_reason, kind, tool_name, not error)
         )
 
-    def repaired(self, reply: Reply, units: Units | None) -> AIMessage | None:
-        """The reply as it should have been, if it can be mended without a guess."""
-        tool_name = reply.tool_calls[0].name if reply.tool_calls else None
-        if kind_of(self) not in _REPAIRABLE_KINDS:
+    def repaired(self, response: Response, units: Units | None) -> AIMessage | None:
+        """The output as it should have been, if it can be mended without a guess."""
+        tool_name = response.tool_calls[0].name if response.tool_calls else None
+        if kind_of(self) not in JSON_PARSERS:
             return None
-        mended = repair(output_of(reply), schema_of(self, tool_name), units=units)
-        if mended is None or mended.text == output_of(reply):
+        mended = repair(response.output, schema_of(self, tool_name), units=units)
+        if mended is None or mended.text == response.output:
             return None
         if tool_name and isinstance(mended.value, dict):
-            call = {"name": tool_name, "args": mended.value, "id": reply.tool_calls[0].id}
+            call = {"name": tool_name, "args": mended.value, "id": response.tool_calls[0].id}
             return AIMessage("", tool_calls=[call])
         return AIMessage(mended.text)
 
@@ -97,16 +92,16 @@ class Validator(BaseGenerationOutputParser[Any]):
 
     def _readable(self, message: AIMessage) -> list[Generation]:
         """A parser of text gets the arguments, where the model answered with a tool call."""
-        reply = read_message(message)
-        if reply.tool_calls and kind_of(self) in ("pydantic", "json"):
-            return [Generation(text=output_of(reply))]
+        response = read_message(message)
+        if response.tool_calls and kind_of(self) in ("pydantic", "json"):
+            return [Generation(text=response.output)]
         return [ChatGeneration(message=message)]
 
     def _checked(self, message: AIMessage, value: Any) -> Any:
         if field(self.parser, "retry_chain") is not None:
             return value  # a fixing parser may have made it from another answer
-        reply = read_message(message)
-        if findings := self.findings(reply, None):
+        response = read_message(message)
+        if findings := self.findings(response, None):
             faults = ", ".join(f"{each.category} {each.field or ''}".strip() for each in findings)
             raise OutputParserException(f"The parser let a fault through: {faults}")
         if kind_of(self) == "tools" and value in (None, []):

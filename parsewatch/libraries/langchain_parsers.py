@@ -3,8 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from parsewatch.collector.sources.langchain.call_stack import field, lineage
-from parsewatch.collector.sources.langchain.runs import Run
+from parsewatch.libraries.introspection import field, lineage
 
 PLAIN_TEXT = "text"
 _KINDS = {
@@ -98,21 +97,3 @@ def _properties(schema: Any) -> set[str]:
     if isinstance(schema, dict):
         return set(schema.get("properties", ()))
     return set(getattr(schema, "model_fields", None) or getattr(schema, "__fields__", ()))
-
-
-def awaiting_parser(model_run: Run) -> Any:
-    """The parser that a model's answer was on its way to, if it is a later step of a sequence."""
-    for run in model_run.path():
-        parent, step = run.parent, run.tag("seq:step:")
-        if parent is None:
-            break
-        if own := field(parent.runnable, "output_parser"):
-            return own if kind_of(own) != PLAIN_TEXT else None
-        if step and "RunnableSequence" in lineage(parent.runnable):
-            for later in parent.runnable.steps[int(step) :]:
-                later = field(later, "bound") or later
-                if lineage(later) & {"BaseLanguageModel", "BasePromptTemplate"}:
-                    return None
-                if is_parser(later) and kind_of(later) != PLAIN_TEXT:
-                    return later
-    return None

@@ -101,7 +101,7 @@ _CONTEXT = 40
 
 
 def sensitive_spans(text: str) -> list[Span]:
-    """Each as (start, end, label). They may overlap, and never split a JSON escape."""
+    """The spans to mask, as (start, end, label). They may overlap, but split no JSON escape."""
     spans = list(_spans_in(plain_view(text)))
     if not spans or "\\" not in text:
         return spans

@@ -46,7 +46,9 @@ def each_call(
     days = _days(warehouse, scope, outcome)
     for start, end in _windows(days[::-1] if newest_first else days, newest_first):
         for places in _places(warehouse, scope, conditions, start, end, newest_first):
-            keys = [place[1] for place in places if not position or comes_before(position, place)]
+            keys = [
+                key for time, key in places if not position or comes_before(position, (time, key))
+            ]
             for first in range(0, len(keys), page):
                 yield from reader.by_key(warehouse, keys[first : first + page]).values()
 
@@ -152,7 +154,7 @@ class CallReader:
         self._types: dict[int, int | None] = {}
 
     def by_key(self, warehouse: Warehouse, keys: Sequence[bytes]) -> dict[bytes, Call]:
-        """In the order of the keys, without those that have been pruned meanwhile."""
+        """The calls in the order of the keys, without those that have been pruned meanwhile."""
         with warehouse.reading() as connection:
             found = {row.key: row for row in connection.execute(_BY_KEY, {"keys": keys}).all()}
             kept = [key for key in keys if key in found]

@@ -9,7 +9,13 @@ from weakref import WeakSet
 from sqlalchemy import Connection, exc
 
 from parsewatch import forks, migrations
-from parsewatch.settings import Database, ParsewatchError, printable, sqlite_path, warehouse_url
+from parsewatch.settings import (
+    Database,
+    ParsewatchError,
+    sqlite_path,
+    warehouse_url,
+    without_password,
+)
 from parsewatch.warehouse import dialects, totals
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.totals import Rollup
@@ -29,7 +35,7 @@ class Warehouse:
     def __init__(self, db: Database = None, *, lock_wait_seconds: float = 30.0) -> None:
         self.url = warehouse_url(db)
         self.path = sqlite_path(self.url)
-        self.name = printable(self.url)
+        self.name = without_password(self.url)
         self._current = False
         with forks.no_fork():
             self._engine = dialects.make_engine(self.url, lock_wait_seconds)

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DisconnectionError
 
-from parsewatch.settings import ParsewatchError, make_private_folder, printable, sqlite_path
+from parsewatch.settings import ParsewatchError, make_private_folder, sqlite_path, without_password
 
 Row = Sequence[Any]
 
@@ -35,7 +35,7 @@ def make_engine(url: str, lock_wait_seconds: float) -> Engine:
     except ImportError:
         raise ParsewatchError("Postgres needs parsewatch's `postgres` extra (psycopg).") from None
     except (ArgumentError, ValueError):
-        raise ParsewatchError(f"{printable(url)} is not a valid Postgres address.") from None
+        raise ParsewatchError(f"{without_password(url)} is not a valid Postgres address.") from None
 
 
 class _SqliteConnection(sqlite3.Connection):

@@ -6,16 +6,17 @@ a chain that once flooded one is told apart again when the flood ends.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Table, select
 
 from parsewatch.warehouse import dialects, tables
+from parsewatch.warehouse.keys import RetryKindKey, SignatureKey, SliceKey
 
 OTHER = "(other)"
 MOST_ROWS = 30_000
 
-Key = tuple[str, ...]
+Key = TypeVar("Key", SliceKey, SignatureKey, RetryKindKey)
 
 
 class Limit(NamedTuple):
@@ -47,41 +48,43 @@ RETRY_KIND_LIMITS = (Limit("mechanism", 50), Limit("retry_model", 500), Limit("t
 class _Allowance:
     """The names that one limit has let in so far."""
 
-    def __init__(self, limit: Limit, columns: Sequence[str]) -> None:
-        self._most = limit.new_a_week
-        self._position = columns.index(limit.column)
-        self._within = [columns.index(column) for column in limit.within]
-        self._names: defaultdict[Key, set[str]] = defaultdict(lambda: {"", OTHER})
-        self._added: Counter[tuple[Key, int]] = Counter()
+    def __init__(self, limit: Limit) -> None:
+        self._limit = limit
+        self._names: defaultdict[tuple[str, ...], set[str]] = defaultdict(lambda: {"", OTHER})
+        self._added: Counter[tuple[tuple[str, ...], int]] = Counter()
 
     def fold(self, key: Key, week: int) -> Key:
-        group = tuple(key[position] for position in self._within)
-        if self._added[group, week] < self._most or key[self._position] in self._names[group]:
+        group, name = self._place(key)
+        if self._added[group, week] < self._limit.new_a_week or name in self._names[group]:
             return key
-        return (*key[: self._position], OTHER, *key[self._position + 1 :])
+        return key._replace(**{self._limit.column: OTHER})
 
     def note(self, key: Key, week: int) -> None:
-        group = tuple(key[position] for position in self._within)
-        if key[self._position] not in self._names[group]:
-            self._names[group].add(key[self._position])
+        group, name = self._place(key)
+        if name not in self._names[group]:
+            self._names[group].add(name)
             self._added[group, week] += 1
 
+    def _place(self, key: Key) -> tuple[tuple[str, ...], str]:
+        group = tuple(getattr(key, column) for column in self._limit.within)
+        return group, getattr(key, self._limit.column)
 
-class Dimension:
+
+class Dimension(Generic[Key]):
     """One writer's copy of a dimension's table. It is wrong after a rollback: make a new one."""
 
-    def __init__(self, table: Table, limits: Sequence[Limit]) -> None:
+    def __init__(self, table: Table, key_class: type[Key], limits: Sequence[Limit]) -> None:
         self.ids: dict[Key, int] = {}
         self._table = table
-        self._columns = [
-            c.name for c in table.c if c.name not in ("id", "first_week", "evidence", "type")
-        ]
-        self._allowances = [_Allowance(limit, self._columns) for limit in limits]
+        self._key_class: type[Key] = key_class
+        self._allowances = [_Allowance(limit) for limit in limits]
         self._limited = {limit.column for limit in limits}
         self._last_id = 0
         self._locked: Connection | None = None
 
-    def resolve(self, connection: Connection, key: Key, week: int, *rest: Any) -> tuple[int, Key]:
+    def resolve(
+        self, connection: Connection, key: Key, week: int, **others: Any
+    ) -> tuple[int, Key]:
         """The id of a key that `ids` lacks, and the key that it is counted under."""
         folded = self._fold(key, week)
         if folded not in self.ids and connection is not self._locked:
@@ -90,8 +93,10 @@ class Dimension:
             self._catch_up(connection)
             folded = self._fold(key, week)
         if folded not in self.ids:
-            row = (self._last_id + 1, week, *folded, *rest)
-            dialects.insert_all(connection, self._table, [row], "DO NOTHING")
+            row = {"id": self._last_id + 1, "first_week": week, **folded._asdict(), **others}
+            dialects.insert_all(
+                connection, self._table, [tables.in_order(self._table, row)], "DO NOTHING"
+            )
             self._note(self._last_id + 1, week, folded)
         return self.ids[folded], folded
 
@@ -101,14 +106,14 @@ class Dimension:
                 key = allowance.fold(key, week)
         if key in self.ids or self._last_id < MOST_ROWS:
             return key
-        names = zip(self._columns, key, strict=True)
-        return tuple(OTHER if column in self._limited else name for column, name in names)
+        return key._replace(**dict.fromkeys(self._limited, OTHER))
 
     def _catch_up(self, connection: Connection) -> None:
         c = self._table.c
-        query = select(c.id, c.first_week, *(c[name] for name in self._columns))
-        for row in connection.execute(query.where(c.id > self._last_id).order_by(c.id)):
-            self._note(row[0], row[1], row[2:])
+        query = select(c.id, c.first_week, *(c[name] for name in self._key_class._fields))
+        newer = query.where(c.id > self._last_id).order_by(c.id)
+        for identity, week, *names in connection.execute(newer):
+            self._note(identity, week, self._key_class._make(names))
 
     def _note(self, identity: int, week: int, key: Key) -> None:
         self.ids[key] = self._last_id = identity
@@ -118,7 +123,7 @@ class Dimension:
 
 class Dimensions:
     def __init__(self) -> None:
-        self.slices = Dimension(tables.slices, SLICE_LIMITS)
-        self.signatures = Dimension(tables.signatures, SIGNATURE_LIMITS)
-        self.retry_kinds = Dimension(tables.retry_kinds, RETRY_KIND_LIMITS)
+        self.slices = Dimension(tables.slices, SliceKey, SLICE_LIMITS)
+        self.signatures = Dimension(tables.signatures, SignatureKey, SIGNATURE_LIMITS)
+        self.retry_kinds = Dimension(tables.retry_kinds, RetryKindKey, RETRY_KIND_LIMITS)
         self.schema_digests: set[str] = {"", OTHER}

@@ -43,7 +43,7 @@ def read_signatures(warehouse: Warehouse) -> list[Signature]:
 
 
 def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
-    """Those with calls in the scope, in the order in which they began."""
+    """The slices with calls in the scope, in the order in which they began."""
     daily, slices = tables.daily_calls.c, tables.slices.c
     spans = (
         select(
@@ -63,11 +63,11 @@ def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
     )
     with warehouse.reading() as connection:
         rows = connection.execute(query).all()
-    return [Slice._make((*row[:5], as_date(row.first_day), row.responded)) for row in rows]
+    return [Slice(**row._asdict())._replace(first_day=as_date(row.first_day)) for row in rows]
 
 
 def first_and_last_days(warehouse: Warehouse, scope: Scope) -> dict[int, tuple[date, date]]:
-    """For each signature that was a call's first finding in the scope."""
+    """Those two days, for each signature that was a call's first finding in the scope."""
     daily = tables.daily_findings.c
     # Grouping by the start of the primary key needs no sort, and leaves few rows for the next.
     seen = (

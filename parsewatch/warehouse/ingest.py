@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import astuple
 from sqlalchemy import Connection, delete, select
 
 from parsewatch import migrations
@@ -11,17 +13,27 @@ from parsewatch.warehouse import dialects, rows, tables
 from parsewatch.warehouse.connection import Warehouse, WarehouseError
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_number
 from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
+from parsewatch.warehouse.keys import SignatureKey, SliceKey
 from parsewatch.warehouse.rollups import Rollups, retries_in
 
 MOST_CALLS_A_BATCH = 10_000
 EVIDENCE_CHARACTERS = 48
 
-_KEY = list(tables.calls.c.keys()).index("key")
 _STATE = (
     f"SELECT value, (SELECT version_num FROM {migrations.VERSION_TABLE})"
     f" FROM {tables.properties.name} WHERE name = 'warehouse_id'"
 )
 _ANY_PRUNED = f"SELECT 1 FROM {tables.pruned_calls.name} LIMIT 1"
+
+
+class _Entry(Struct, gc=False):
+    """A call's row, and what the rollups need of it."""
+
+    row: Any
+    call: Call
+    day: int
+    signatures: list[list[int]]
+    retries: list[tuple[int, Attempt]]
 
 
 class Ingest:
@@ -37,10 +49,8 @@ class Ingest:
         try:
             with self._warehouse.writing() as connection:
                 added = self._write_calls(connection, calls) if calls else 0
-                lost = [
-                    (bytes.fromhex(d.id), microseconds(d.time), d.count, d.reason) for d in drops
-                ]
-                dialects.insert_all(connection, tables.drops, sorted(lost), "DO NOTHING")
+                lost = sorted(map(_drop_row, drops))
+                dialects.insert_all(connection, tables.drops, lost, "DO NOTHING")
                 return added
         except BaseException:
             self._warehouse_id = None
@@ -53,10 +63,9 @@ class Ingest:
         if warehouse_id != self._warehouse_id:
             self._warehouse_id, self._dimensions = warehouse_id, Dimensions()
         made = [self._entry(connection, call) for call in calls]
-        entries = {
-            entry[0][_KEY]: entry for entry in reversed(made)
-        }  # of equal ids, the first is kept
-        ordered = [entries[key][0] for key in sorted(entries)]
+        # Of calls with equal ids, the first is kept.
+        entries = {entry.row.key: entry for entry in reversed(made)}
+        ordered = [astuple(entries[key].row) for key in sorted(entries)]
         inserted = dialects.insert_new(connection, tables.calls, ordered)
         new = entries.keys() if inserted is None else inserted
         # Checked after the insert, which waits for a prune that is deleting the same call.
@@ -64,12 +73,12 @@ class Ingest:
             new = new - _remove_pruned(connection, list(new))
         rollups = Rollups()
         for key in new:
-            rollups.add(*entries[key][1])
+            entry = entries[key]
+            rollups.add(entry.call, entry.day, entry.row.slice_id, entry.signatures, entry.retries)
         rollups.write(connection)
         return len(new)
 
-    def _entry(self, connection: Connection, call: Call) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-        """The call's row, and what the rollups need of it."""
+    def _entry(self, connection: Connection, call: Call) -> _Entry:
         time = microseconds(call.time)
         day = time // MICROSECONDS_A_DAY
         key = stored_key = rows.slice_key(call)
@@ -83,7 +92,7 @@ class Ingest:
         if first.findings or not first.ok or len(call.attempts) > 1:
             response = call.first_response
             for attempt in call.attempts:
-                signatures.append(self._signatures(connection, attempt, key[4], day))
+                signatures.append(self._signatures(connection, attempt, key.schema, day))
                 if attempt is response and attempt.findings:
                     lead = signatures[-1][0]
             kinds = self._dimensions.retry_kinds
@@ -96,11 +105,13 @@ class Ingest:
             signatures=tuple(s for found in signatures for s in found) if signatures else (),
             signature_id=lead,
         )
-        return row, (call, day, slice_id, signatures, retries)
+        return _Entry(row=row, call=call, day=day, signatures=signatures, retries=retries)
 
-    def _add_slice(self, connection: Connection, call: Call, key: Key, day: int) -> tuple[int, Key]:
+    def _add_slice(
+        self, connection: Connection, call: Call, key: SliceKey, day: int
+    ) -> tuple[int, SliceKey]:
         slice_id, stored_key = self._dimensions.slices.resolve(connection, key, week_number(day))
-        digest = stored_key[5]
+        digest = stored_key.schema_digest
         if digest not in self._dimensions.schema_digests:
             dialects.insert_all(connection, tables.schemas, [(digest, call.schema)], "DO NOTHING")
             self._dimensions.schema_digests.add(digest)
@@ -111,14 +122,30 @@ class Ingest:
     ) -> list[int]:
         ids = []
         for finding in attempt.findings:
-            key = (schema, finding.category, finding.field or "", finding.shape, finding.detail)
+            key = SignatureKey(
+                schema=schema,
+                category=finding.category,
+                field=finding.field or "",
+                shape=finding.shape,
+                detail=finding.detail,
+            )
             evidence = attempt.evidence(finding)[:EVIDENCE_CHARACTERS].replace("\0", "\ufffd")
-            ids.append(_id(self._dimensions.signatures, connection, key, day, evidence, None))
+            ids.append(_id(self._dimensions.signatures, connection, key, day, evidence=evidence))
         return ids
 
 
-def _id(dimension: Dimension, connection: Connection, key: Key, day: int, *rest: Any) -> int:
-    return dimension.ids.get(key) or dimension.resolve(connection, key, week_number(day), *rest)[0]
+def _id(
+    dimension: Dimension[Key], connection: Connection, key: Key, day: int, **others: Any
+) -> int:
+    if known := dimension.ids.get(key):
+        return known
+    identity, _ = dimension.resolve(connection, key, week_number(day), **others)
+    return identity
+
+
+def _drop_row(drop: Drop) -> tuple[Any, ...]:
+    stored = {"key": bytes.fromhex(drop.id), "time": microseconds(drop.time)}
+    return tables.in_order(tables.drops, {**stored, "count": drop.count, "reason": drop.reason})
 
 
 def _remove_pruned(connection: Connection, keys: list[bytes]) -> set[bytes]:

@@ -45,7 +45,7 @@ def with_models(warehouse: Warehouse) -> list[tuple[int, int]]:
 
 
 def model(warehouse: Warehouse, version: int, largest_bytes: int) -> bytes:
-    """Empty where it is gone or too large."""
+    """A version's model, or no bytes where it is gone or too large."""
     query = select(_p.model).where(_p.version == version, func.length(_p.model) <= largest_bytes)
     with warehouse.reading() as connection:
         return connection.scalar(query) or b""
@@ -85,7 +85,7 @@ def traffic(warehouse: Warehouse) -> list[Traffic]:
 
 class Drawn(NamedTuple):
     weight: float
-    """Of all the calls together."""
+    """The weight of all the calls together."""
     newest_first: Iterator[tuple[Call, float]]
 
 
@@ -131,7 +131,7 @@ class SampleReader:
         self._reader = CallReader()
 
     def latest_calls(self, pair: Traffic, most: int) -> Drawn:
-        """With or without their text, so each stands for itself."""
+        """The latest calls, with or without their text, so that each stands for itself."""
         missing = most
         for first in reversed(pair.days):
             if (missing := missing - first.responses) <= 0:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Double, Table
 
 from parsewatch.records import Attempt, Call
 from parsewatch.warehouse import dialects, tables
-from parsewatch.warehouse.dimensions import Key
+from parsewatch.warehouse.keys import RetryKindKey
 
 LAST_NUMBERED_ATTEMPT = 20
 
@@ -36,7 +36,7 @@ _ROLLUPS = [
 ]
 
 
-def retries_in(call: Call) -> Iterator[tuple[Key, Attempt]]:
+def retries_in(call: Call) -> Iterator[tuple[RetryKindKey, Attempt]]:
     """Each model request that followed a rejected response, with its kind."""
     previous, number = None, 1
     for attempt in call.attempts:
@@ -46,8 +46,14 @@ def retries_in(call: Call) -> Iterator[tuple[Key, Attempt]]:
             number = min(number + 1, LAST_NUMBERED_ATTEMPT)
             category = previous.findings[0].category if previous.findings else "other"
             temperature = "" if attempt.temperature is None else f"{attempt.temperature:.2g}"
-            mechanism, model = attempt.mechanism or "", attempt.model or ""
-            yield (str(number), category, mechanism, model, temperature), attempt
+            kind = RetryKindKey(
+                number=str(number),
+                category=category,
+                mechanism=attempt.mechanism or "",
+                retry_model=attempt.model or "",
+                temperature=temperature,
+            )
+            yield kind, attempt
         previous = attempt
 
 

@@ -10,13 +10,14 @@ from functools import lru_cache
 from typing import Any, get_args
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, defstruct
 from msgspec.structs import astuple
 
 from parsewatch.diagnosis.schema.text import schema_name
 from parsewatch.records import Attempt, Call, Outcome, PromptMeasures
+from parsewatch.warehouse import tables
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
-from parsewatch.warehouse.dimensions import Key
+from parsewatch.warehouse.keys import SliceKey
 
 OUTCOMES: dict[Outcome, int] = {outcome: code for code, outcome in enumerate(get_args(Outcome))}
 
@@ -24,7 +25,7 @@ OUTCOMES: dict[Outcome, int] = {outcome: code for code, outcome in enumerate(get
 class Detail(Struct, omit_defaults=True, gc=False):
     attempts: tuple[Attempt, ...]
     signatures: tuple[int, ...] = ()
-    """One for each finding, in order."""
+    """The signature of each finding, in order."""
     id: str | None = None
     input_hash: str | None = None
     names: dict[str, str | None] | None = None
@@ -35,7 +36,8 @@ _encode = msgspec.json.Encoder().encode
 decode_detail = msgspec.json.Decoder(Detail).decode
 _encode_measures = msgspec.msgpack.Encoder().encode
 _decode_measures = msgspec.msgpack.Decoder(tuple[int, ...]).decode
-_SLICE_NAMES = ("app", "chain", "prompt_version", "schema", "parser", "hash_key_id")
+_SLICE_NAMES = [name for name in SliceKey._fields if name in Call.__struct_fields__]
+_CallRow: Any = defstruct("CallRow", [str(c.name) for c in tables.calls.c], gc=False)
 
 
 def encode_detail(detail: Detail) -> str:
@@ -66,10 +68,18 @@ def _schema_names(schema: str | None) -> tuple[str, str]:
     return "".join(filter(str.isprintable, (schema_name(schema) or "")[:200])), digest
 
 
-def slice_key(call: Call) -> Key:
+def slice_key(call: Call) -> SliceKey:
     name, digest = _schema_names(call.schema)
-    model, version = call.attempts[0].model or "", call.prompt_version or ""
-    return call.app, call.chain, model, version, name, digest, call.parser, call.hash_key_id or ""
+    return SliceKey(
+        app=call.app,
+        chain=call.chain,
+        model=call.attempts[0].model or "",
+        prompt_version=call.prompt_version or "",
+        schema=name,
+        schema_digest=digest,
+        parser=call.parser,
+        hash_key_id=call.hash_key_id or "",
+    )
 
 
 def to_row(
@@ -80,7 +90,8 @@ def to_row(
     folded: bool,
     signatures: tuple[int, ...],
     signature_id: int | None,
-) -> tuple[Any, ...]:
+) -> Any:
+    """A struct with the columns of `calls`, in their order."""
     key, odd_id = pack(call.id, 16)
     input_hash = odd_hash = bucket = measures = detail = None
     if call.input_hash is not None:
@@ -91,29 +102,37 @@ def to_row(
     first = call.attempts[0]
     if folded or odd_id or odd_hash or call.attempts != (_from_columns(first, first.model),):
         names = {name: getattr(call, name) for name in _SLICE_NAMES} if folded else None
-        detail = encode_detail(Detail(call.attempts, signatures, odd_id, odd_hash, names))
-    return (
-        time,
-        bucket,
-        first.latency_ms,
-        first.temperature,
-        first.input_tokens,
-        first.output_tokens,
-        slice_id,
-        signature_id,
-        call.sample_weight,
-        OUTCOMES[call.outcome],
-        key,
-        input_hash,
-        first.finish_reason,
-        measures,
-        detail,
+        detail = encode_detail(
+            Detail(
+                attempts=call.attempts,
+                signatures=signatures,
+                id=odd_id,
+                input_hash=odd_hash,
+                names=names,
+            )
+        )
+    return _CallRow(
+        time=time,
+        hash_bucket=bucket,
+        latency_ms=first.latency_ms,
+        temperature=first.temperature,
+        input_tokens=first.input_tokens,
+        output_tokens=first.output_tokens,
+        slice_id=slice_id,
+        signature_id=signature_id,
+        sample_weight=call.sample_weight,
+        outcome=OUTCOMES[call.outcome],
+        key=key,
+        input_hash=input_hash,
+        finish_reason=first.finish_reason,
+        prompt_measures=measures,
+        detail=detail,
     )
 
 
 def _from_columns(row: Any, model: str | None) -> Attempt:
     return Attempt(
-        True,
+        ok=True,
         model=model,
         temperature=row.temperature,
         finish_reason=row.finish_reason,
@@ -132,17 +151,18 @@ def from_row(row: Any, slice_: Any, types: Mapping[int, int | None]) -> Call:
         for finding, signature in zip(findings, detail.signatures, strict=True):
             finding.type = types[signature]
     call = Call(
-        detail.id or row.key.hex(),
-        row.time / 1e6,
-        slice_.chain,
-        detail.attempts,
-        slice_.app,
-        slice_.prompt_version or None,
-        slice_.text,
-        slice_.parser,
-        detail.input_hash or (row.input_hash and row.input_hash.hex()),
-        slice_.hash_key_id or None,
-        row.prompt_measures and PromptMeasures(*_decode_measures(row.prompt_measures)),
-        row.sample_weight,
+        id=detail.id or row.key.hex(),
+        time=row.time / 1e6,
+        chain=slice_.chain,
+        attempts=detail.attempts,
+        app=slice_.app,
+        prompt_version=slice_.prompt_version or None,
+        schema=slice_.text,
+        parser=slice_.parser,
+        input_hash=detail.input_hash or (row.input_hash and row.input_hash.hex()),
+        hash_key_id=slice_.hash_key_id or None,
+        prompt_measures=row.prompt_measures
+        and PromptMeasures(*_decode_measures(row.prompt_measures)),
+        sample_weight=row.sample_weight,
     )
     return msgspec.structs.replace(call, **detail.names) if detail.names else call

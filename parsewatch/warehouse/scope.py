@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, select
 
 from parsewatch.warehouse import tables
 from parsewatch.warehouse.days import day_number
+from parsewatch.warehouse.keys import SliceKey
 
 Names = str | tuple[str, ...] | None
 
@@ -24,7 +25,7 @@ class Scope:
     prompt_version: Names = None
     schema: Names = None
     types: tuple[int, ...] | None = None
-    """With `category`, it narrows findings and lists of calls, never the totals of calls."""
+    """`types` and `category` narrow findings and lists of calls, never the totals of calls."""
     category: Names = None
 
     def day_conditions(self, day: ColumnElement[int]) -> list[ColumnElement[bool]]:
@@ -32,8 +33,8 @@ class Scope:
         return after + ([day <= day_number(self.end)] if self.end else [])
 
     def slice_conditions(self, slice_id: ColumnElement[int]) -> list[ColumnElement[bool]]:
-        names = ("app", "chain", "model", "prompt_version", "schema")
-        return _among(slice_id, tables.slices, {name: getattr(self, name) for name in names})
+        wanted = {name: getattr(self, name, None) for name in SliceKey._fields}
+        return _among(slice_id, tables.slices, wanted)
 
     def signature_conditions(self, signature_id: ColumnElement[int]) -> list[ColumnElement[bool]]:
         wanted = {"type": self.types, "category": self.category}

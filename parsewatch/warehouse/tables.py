@@ -1,5 +1,6 @@
 """The warehouse's tables. Days count from 1970-01-01 in UTC, and times are in microseconds."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import (
@@ -16,6 +17,8 @@ from sqlalchemy import (
     text,
 )
 
+from parsewatch.warehouse.keys import RetryKindKey, SignatureKey, SliceKey
+
 metadata = MetaData()
 
 
@@ -28,11 +31,11 @@ def _required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
 
 
-def _dimension(name: str, key: str, *others: Column[Any]) -> Table:
-    """Gives each combination of names a small id. An absent name is the empty text."""
+def _dimension(name: str, key: tuple[str, ...], *others: Column[Any]) -> Table:
+    """Gives each combination of names a small id."""
     identity = Column("id", Integer, primary_key=True, autoincrement=False)
     first_week = Column("first_week", Integer, nullable=False)
-    return _table(name, identity, first_week, *_required(Text, *key.split()), *others)
+    return _table(name, identity, first_week, *_required(Text, *key), *others)
 
 
 def _rollup(name: str, key: str, counts: str, tokens: str, milliseconds: str) -> Table:
@@ -50,22 +53,25 @@ def _partial_index(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
+def in_order(table: Table, row: Mapping[str, Any]) -> tuple[Any, ...]:
+    """A row that is given by name, as the bulk inserts take it. An absent column is null."""
+    return tuple(row.get(column.name) for column in table.c)
+
+
 properties = _table("properties", Column("name", Text, primary_key=True), *_required(Text, "value"))
 
 schemas = _table("schemas", Column("digest", Text, primary_key=True), *_required(Text, "text"))
 
-slices = _dimension(
-    "slices", "app chain model prompt_version schema schema_digest parser hash_key_id"
-)
+slices = _dimension("slices", SliceKey._fields)
 
 signatures = _dimension(
     "signatures",
-    "schema category field shape detail",
+    SignatureKey._fields,
     Column("evidence", Text, nullable=False),
     Column("type", Integer),
 )
 
-retry_kinds = _dimension("retry_kinds", "number category mechanism retry_model temperature")
+retry_kinds = _dimension("retry_kinds", RetryKindKey._fields)
 
 # The order of the columns spares Postgres its alignment padding.
 calls = _table(

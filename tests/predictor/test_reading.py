@@ -44,7 +44,7 @@ def test_no_start_of_a_good_reply_is_doomed(order, escaped, indent, wrapper):
     text = wrapper.format(json.dumps(order, ensure_ascii=escaped, indent=indent))
     contract = Contract("pydantic", json.dumps(ORDER))
     for length in range(1, len(text) + 1):
-        assert read_start(text[:length], contract).verdict != "doomed", text[:length]
+        assert read_start(text[:length], contract).outlook != "doomed", text[:length]
 
 
 @pytest.mark.parametrize(
@@ -63,31 +63,31 @@ def test_no_start_of_a_good_reply_is_doomed(order, escaped, indent, wrapper):
 )
 def test_a_fault_that_no_more_text_can_mend_dooms_the_start(start, category):
     reading = read_start(start, COURSE)
-    assert (reading.verdict, reading.finding.category) == ("doomed", category)
+    assert (reading.outlook, reading.finding.category) == ("doomed", category)
 
 
 def test_a_fault_after_the_last_required_field_is_forgiven_as_the_parser_forgives_it():
-    assert read_start('{"name": "a", "credit": 3, oops: 1, "b', COURSE).verdict == "sound"
+    assert read_start('{"name": "a", "credit": 3, oops: 1, "b', COURSE).outlook == "sound"
 
 
 def test_words_before_the_answer_are_fatal_only_to_a_strict_parser():
-    assert read_start("Here it is:", COURSE).verdict == "astray"
-    assert read_start('Here it is:\n```json\n{"na', COURSE).verdict == "open"
-    assert read_start("Here it is:", Contract("json_schema", COURSE_SCHEMA)).verdict == "doomed"
+    assert read_start("Here it is:", COURSE).outlook == "astray"
+    assert read_start('Here it is:\n```json\n{"na', COURSE).outlook == "open"
+    assert read_start("Here it is:", Contract("json_schema", COURSE_SCHEMA)).outlook == "doomed"
 
 
 def test_other_formats_are_not_held_to_the_rules_of_json():
-    assert read_start("name: Data\ncre", Contract("yaml", COURSE_SCHEMA)).verdict == "open"
+    assert read_start("name: Data\ncre", Contract("yaml", COURSE_SCHEMA)).outlook == "open"
 
 
 def test_a_schema_that_the_parser_never_checks_still_dooms_the_reply():
-    assert read_whole('{"name": "a"}', Contract("json", COURSE_SCHEMA)).verdict == "doomed"
-    assert read_whole('{"name": "a"}', Contract("json")).verdict == "sound"
+    assert read_whole('{"name": "a"}', Contract("json", COURSE_SCHEMA)).outlook == "doomed"
+    assert read_whole('{"name": "a"}', Contract("json")).outlook == "sound"
 
 
 def test_tool_arguments_are_read_as_such():
     assert (
-        read_whole('{"name": "a", "credit": 3}', Contract("tools", COURSE_SCHEMA)).verdict
+        read_whole('{"name": "a", "credit": 3}', Contract("tools", COURSE_SCHEMA)).outlook
         == "sound"
     )
 
@@ -95,6 +95,6 @@ def test_tool_arguments_are_read_as_such():
 def test_a_fault_that_a_mask_made_is_not_counted():
     schema = {"properties": {"mail": {"type": "string", "pattern": "@"}}, "type": "object"}
     contract, text = Contract("pydantic", json.dumps(schema)), '{"mail": "[email]"}'
-    assert read_whole(text, contract).verdict == "doomed"
-    assert read_whole(text, contract, masked=()).verdict == "sound"
-    assert read_whole(text, contract, (Finding("value.constraint", "mail"),)).verdict == "doomed"
+    assert read_whole(text, contract).outlook == "doomed"
+    assert read_whole(text, contract, masked=()).outlook == "sound"
+    assert read_whole(text, contract, (Finding("value.constraint", "mail"),)).outlook == "doomed"

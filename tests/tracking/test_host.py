@@ -23,7 +23,8 @@ from pydantic import field_validator
 import parsewatch
 from parsewatch import ParseWatch, hash_input
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.sources.langchain import open_calls, tracker
+from parsewatch.collector.sources.langchain import open_calls, run_table
+from parsewatch.collector.sources.langchain.judges import models
 from tests.scenarios.models import (
     ADA,
     GOOD,
@@ -79,11 +80,11 @@ def replay(handler, number, root, result):
 @pytest.mark.parametrize("under_one_root", [False, True])
 def test_memory_is_flat_and_no_finished_call_is_lost(monkeypatch, under_one_root):
     counted, dropped = [0], []
-    monkeypatch.setattr(tracker, "MAX_OPEN_RUNS", 200)
-    monkeypatch.setattr(open_calls, "SWEEP_AT_RESPONSES", 100)
-    monkeypatch.setattr(open_calls, "MAX_RESPONSES_PER_ROOT", 400)
+    monkeypatch.setattr(run_table, "MAX_OPEN_RUNS", 200)
+    monkeypatch.setattr(open_calls, "SWEEP_AT_ATTEMPTS", 100)
+    monkeypatch.setattr(open_calls, "MAX_ATTEMPTS_PER_ROOT", 400)
     monkeypatch.setattr(Recorder, "submit", lambda _, call: counted.append(counted.pop() + 1))
-    monkeypatch.setattr(Recorder, "drop", lambda _, reason: dropped.append(reason))
+    monkeypatch.setattr(Recorder, "drop", lambda _, reason, count: dropped.extend([reason] * count))
     handler, root = ParseWatch(), uuid.uuid4() if under_one_root else None
     if root:
         handler.on_chain_start(None, {}, run_id=root, name="worker")
@@ -100,7 +101,7 @@ def test_memory_is_flat_and_no_finished_call_is_lost(monkeypatch, under_one_root
 
 @pytest.mark.parametrize("method", ["batch", "abatch"])
 def test_a_batch_is_never_taken_for_abandoned_runs(monkeypatch, submitted, method):
-    monkeypatch.setattr(tracker, "MAX_OPEN_RUNS", 8)
+    monkeypatch.setattr(run_table, "MAX_OPEN_RUNS", 8)
     texts = [f"item {number}" for number in range(40)]
     result = getattr(chain_of(*[GOOD] * 40), method)(texts, {"callbacks": [ParseWatch()]})
     assert (asyncio.run(result) if method == "abatch" else result) == [ADA] * 40
@@ -115,7 +116,7 @@ def test_abandoned_streams_leave_nothing_behind(handler, config, submitted):
             await asyncio.sleep(0)
 
     asyncio.run(abandon(150))
-    assert len(handler.tracker._runs) <= 4 * tracker._ABANDONED_KEPT and not submitted
+    assert len(handler.tracker._runs) <= 4 * run_table.ABANDONED_KEPT and not submitted
 
 
 def test_a_long_roots_calls_appear_while_it_runs(monkeypatch):
@@ -257,7 +258,7 @@ def test_events_without_a_start_or_a_parent_are_harmless(handler, config):
 
 def test_a_fault_of_our_own_is_counted_and_kept_from_the_host(handler, config, monkeypatch, caplog):
     monkeypatch.setattr(ParseWatch, "raise_error", False)
-    monkeypatch.setattr(tracker, "read_result", lambda result: {}[GOOD])
+    monkeypatch.setattr(models, "read_result", lambda result: {}[GOOD])
     assert chain_of(GOOD).invoke(INPUT, config) == ADA
     assert not handler.flush() and not handler.tracker._runs
     assert "a callback failed" in caplog.text and "Ada" not in caplog.text

@@ -18,7 +18,7 @@ class Check:
     max_failure_rate: float | None
     week: str
     calls: int
-    """In the two weeks that were checked."""
+    """The calls of the two weeks that were checked."""
     unclustered: int
     """Failures that could not be judged, since they have no type."""
     alerts: list[Alert]

@@ -54,14 +54,19 @@ class Case(NamedTuple):
     chain: str
     model: str
     sign: str
-    verdict: str
+    outlook: str
     measures: tuple[float, ...]
-    """In the order of `PROMPT_SUBJECTS`, then of `TEXT_SUBJECTS` where there is a text."""
+    """The values of `PROMPT_SUBJECTS`, then of `TEXT_SUBJECTS` where there is a text."""
+
+    @property
+    def groups(self) -> tuple[str, str, str, str]:
+        """The names under which `rates` counts it."""
+        return self.chain, self.model, self.sign, self.outlook
 
     @property
     def breaks_a_rule(self) -> bool:
         """Trees know only the failures that they have seen, so they are not asked about these."""
-        return self.verdict in ("astray", "doomed")
+        return self.outlook in ("astray", "doomed")
 
 
 def before_call(chain: str, model: str, prompt: PromptMeasures | None) -> Case:
@@ -81,4 +86,4 @@ def with_text(case: Case, text: str, reading: Reading) -> Case:
         min(numbers, default=0),
         *map(head.count, _MARKS),
     )
-    return Case(case.chain, case.model, reading.sign, reading.verdict, case.measures + measures)
+    return Case(case.chain, case.model, reading.sign, reading.outlook, case.measures + measures)

@@ -12,8 +12,8 @@ from sklearn.metrics import average_precision_score
 
 from parsewatch.analysis.predictor import rates
 from parsewatch.analysis.predictor.cases import StageName
-from parsewatch.analysis.predictor.model import Node, Stage
-from parsewatch.analysis.predictor.sampling import Example
+from parsewatch.analysis.predictor.model import Stage, TreeNode
+from parsewatch.analysis.predictor.sampling import TrainingCase
 from parsewatch.analysis.predictor.versions import CalibrationBin, Scores, StageMetrics
 
 FEWEST_TO_LEARN = 10
@@ -26,7 +26,7 @@ _BINS = 10
 _LEVELS = 128
 
 
-def train_stage(name: StageName, examples: list[Example]) -> tuple[Stage | None, StageMetrics]:
+def train_stage(name: StageName, examples: list[TrainingCase]) -> tuple[Stage | None, StageMetrics]:
     """The stage fitted on all examples, if one fitted without the latest does well on those."""
     earlier = [example for example in examples if not example.latest]
     latest = [example for example in examples if example.latest and not example.extra]
@@ -40,7 +40,12 @@ def train_stage(name: StageName, examples: list[Example]) -> tuple[Stage | None,
     failed = np.array([example.failed for example in latest])
     weights = np.array([example.weight for example in latest])
     predicted = np.array([trial.predict(example.case)[0] for example in latest])
-    past = np.array([rates.past_rate(trial.counts, *example.case[:2]) for example in latest])
+    past = np.array(
+        [
+            rates.past_rate(trial.counts, example.case.chain, example.case.model)
+            for example in latest
+        ]
+    )
     gains = (past - failed) ** 2 - (predicted - failed) ** 2
     gain = np.average(gains, weights=weights)
     error = np.linalg.norm(weights * (gains - gain)) / weights.sum()
@@ -69,11 +74,11 @@ def score(failed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = N
     )
 
 
-def count(examples: Iterable[Example]) -> rates.Counts:
+def count(examples: Iterable[TrainingCase]) -> rates.Counts:
     alike: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0.0, 0.0])
     groups: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for example in examples:
-        sums, weight = alike[example.case[:4]], example.weight * example.recency
+        sums, weight = alike[example.case.groups], example.weight * example.recency
         sums[0] += weight
         sums[1] += weight * example.failed
     for names, (responses, failures) in alike.items():
@@ -84,7 +89,7 @@ def count(examples: Iterable[Example]) -> rates.Counts:
     return {group: (round(sums[0], 3), round(sums[1], 3)) for group, sums in largest}
 
 
-def fit(examples: Sequence[Example]) -> Stage:
+def fit(examples: Sequence[TrainingCase]) -> Stage:
     counts = count(examples)
     open_to_doubt = [example for example in examples if not example.case.breaks_a_rule]
     if _rarer_class(open_to_doubt) < FEWEST_TO_LEARN:
@@ -112,7 +117,7 @@ def as_stage(classifier: HistGradientBoostingClassifier, counts: rates.Counts) -
 
 
 def _rows(
-    wanted: Sequence[Example], counted: Sequence[Example], counts: rates.Counts
+    wanted: Sequence[TrainingCase], counted: Sequence[TrainingCase], counts: rates.Counts
 ) -> NDArray[np.float64]:
     """An example's rates come from other calls only, as they will when serving."""
     without = []
@@ -131,10 +136,10 @@ def _rows(
 
     rows = []
     for example in wanted:
-        chain, model, sign, verdict, measures = example.case
+        chain, model, sign, outlook, measures = example.case
         if sign and example.call % _ONE_STRANGER_IN == 0:
             model = "\0"  # teaches what a text means when its model has no history
-        rows.append(measures + history(example.call % _FOLDS, chain, model, sign, verdict))
+        rows.append(measures + history(example.call % _FOLDS, chain, model, sign, outlook))
     return np.array(rows, float)
 
 
@@ -145,16 +150,16 @@ def _coarsened(column: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.take(levels, np.searchsorted((levels[:-1] + levels[1:]) / 2, column))
 
 
-def _copy(nodes: Any, index: int) -> Node:
+def _copy(nodes: Any, index: int) -> TreeNode:
     node = nodes[index]
     if node["is_leaf"]:
-        return Node(round(float(node["value"]), 5))
+        return TreeNode(round(float(node["value"]), 5))
     left, right = _copy(nodes, node["left"]), _copy(nodes, node["right"])
     share = nodes[node["left"]]["count"] / node["count"]
     mean = round(float(share * left.value + (1 - share) * right.value), 5)
-    return Node(mean, int(node["feature_idx"]), float(node["num_threshold"]), (left, right))
+    return TreeNode(mean, int(node["feature_idx"]), float(node["num_threshold"]), (left, right))
 
 
-def _rarer_class(examples: Iterable[Example]) -> int:
+def _rarer_class(examples: Iterable[TrainingCase]) -> int:
     outcomes = [example.failed for example in examples if not example.extra]
     return min(sum(outcomes), len(outcomes) - sum(outcomes))

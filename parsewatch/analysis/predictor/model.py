@@ -22,24 +22,24 @@ _SUBJECTS = (*PROMPT_SUBJECTS, *TEXT_SUBJECTS)
 _LogOdds = Annotated[float, Meta(ge=-100, le=100)]
 
 
-class Node(Struct, array_like=True, omit_defaults=True, gc=False):
+class TreeNode(Struct, array_like=True, omit_defaults=True, gc=False):
     value: _LogOdds
     """A leaf's share of the log-odds, or the mean over the leaves below."""
     feature: Annotated[int, Meta(ge=0)] = 0
     threshold: float = 0.0
-    branches: "tuple[Node, Node] | None" = None
+    branches: "tuple[TreeNode, TreeNode] | None" = None
 
 
 class Stage(Struct):
     counts: rates.Counts
     intercept: _LogOdds
-    trees: Annotated[list[Node], Meta(max_length=_MOST_TREES)]
+    trees: Annotated[list[TreeNode], Meta(max_length=_MOST_TREES)]
 
     def predict(self, case: Case) -> tuple[float, dict[str, float]]:
         """The probability of a failure, and how far each measure moved its log-odds."""
         if case.sign and (case.breaks_a_rule or not self.trees):
-            return rates.rate_of_sign(self.counts, *case[:4]), {}
-        row = case.measures + rates.history(self.counts, *case[:4])
+            return rates.rate_of_sign(self.counts, *case.groups), {}
+        row = case.measures + rates.history(self.counts, *case.groups)
         effects = [0.0] * len(row)
         log_odds = self.intercept
         for node in self.trees:
@@ -55,11 +55,11 @@ class Stage(Struct):
 class Model(Struct):
     format: int = FORMAT
     counts: rates.Counts = {}
-    """Behind the baseline."""
+    """The counts behind the baseline."""
     stages: dict[StageName, Stage] = {}
-    """Those that beat it."""
+    """The stages whose classifier beat the baseline."""
     contracts: dict[str, list[Contract]] = {}
-    """By the key of a chain: those of its latest calls, newest first."""
+    """The contracts of each chain's latest calls, newest first, by the chain's key."""
 
 
 class DamagedModel(ValueError):
@@ -87,7 +87,7 @@ def decode(stored: bytes) -> Model:
     return model
 
 
-def _fits(node: Node, width: int, depth: int) -> bool:
+def _fits(node: TreeNode, width: int, depth: int) -> bool:
     if node.branches is None:
         return True
     below = (_fits(branch, width, depth - 1) for branch in node.branches)

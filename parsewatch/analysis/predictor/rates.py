@@ -25,12 +25,12 @@ Ladder = tuple[Rung, ...]
 
 
 def key(*names: str) -> str:
-    """Of one size whatever the names, which bounds the stored model."""
+    """A group's key. It has one size whatever the names, which bounds the stored model."""
     return blake2b(repr(names).encode(), digest_size=6).hexdigest()
 
 
 @lru_cache(maxsize=4096)
-def ladders(chain: str, model: str, sign: str = "", verdict: str = "") -> tuple[Ladder, ...]:
+def ladders(chain: str, model: str, sign: str = "", outlook: str = "") -> tuple[Ladder, ...]:
     """The groups that a case belongs to. The first ladder ends at its chain and model."""
     overall = Rung(key(), 10)
     found: tuple[Ladder, ...] = (
@@ -40,8 +40,8 @@ def ladders(chain: str, model: str, sign: str = "", verdict: str = "") -> tuple[
     if not sign:
         return found
     general: Ladder = (Rung(key("sign", sign), 5),)
-    if verdict != "doomed":  # A parser that forgives one fault says nothing of a new kind.
-        general = (Rung(key("verdict", verdict), 5), *general)
+    if outlook != "doomed":  # A parser that forgives one fault says nothing of a new kind.
+        general = (Rung(key("verdict", outlook), 5), *general)
     in_chain = (Rung(key("chain", chain, sign), 5), Rung(key("pair", chain, model, sign), 5))
     return (*found, (*general, *in_chain), (*general, Rung(key("model", model, sign), 5)))
 
@@ -57,26 +57,26 @@ def climb(counts: Counts, ladder: Ladder, rate: float = FIRST_GUESS) -> list[flo
 
 
 def past_rate(counts: Counts, chain: str, model: str) -> float:
-    """The baseline."""
+    """The baseline: how often this model has failed in this chain."""
     return climb(counts, ladders(chain, model)[0])[-1]
 
 
 def responses(counts: Counts, chain: str, model: str) -> tuple[float, float]:
-    """How many stand behind the rate of the chain, and of the model in it."""
+    """How many responses stand behind the rate of the chain, and of the model in it."""
     _, of_chain, of_pair = (counts.get(rung.key, (0, 0))[0] for rung in ladders(chain, model)[0])
     return of_chain, of_pair
 
 
-def rate_of_sign(counts: Counts, chain: str, model: str, sign: str, verdict: str) -> float:
+def rate_of_sign(counts: Counts, chain: str, model: str, sign: str, outlook: str) -> float:
     """How often a text that reads like this one has failed."""
-    return climb(counts, ladders(chain, model, sign, verdict)[2], _GUESSES[verdict])[-1]
+    return climb(counts, ladders(chain, model, sign, outlook)[2], _GUESSES[outlook])[-1]
 
 
-def history(counts: Counts, chain: str, model: str, sign: str, verdict: str) -> tuple[float, ...]:
+def history(counts: Counts, chain: str, model: str, sign: str, outlook: str) -> tuple[float, ...]:
     """The rates as features. A failure grows likelier with each."""
-    by_pair, by_model, *by_sign = ladders(chain, model, sign, verdict)
+    by_pair, by_model, *by_sign = ladders(chain, model, sign, outlook)
     rates = [*climb(counts, by_pair)[1:], climb(counts, by_model)[-1]]
     if by_sign:
-        in_chain, of_model = (climb(counts, ladder, _GUESSES[verdict]) for ladder in by_sign)
+        in_chain, of_model = (climb(counts, ladder, _GUESSES[outlook]) for ladder in by_sign)
         rates += [*in_chain[-3:], of_model[-1]]
     return tuple(rates)

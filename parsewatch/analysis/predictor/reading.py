@@ -8,14 +8,14 @@ from msgspec import Struct
 from pydantic_core import from_json, to_json
 
 from parsewatch.diagnosis import PARSERS, examine
-from parsewatch.diagnosis.causes.json_outputs import STRICT_PARSERS
+from parsewatch.diagnosis.parser_kinds import JSON_PARSERS, STRICT_PARSERS
+from parsewatch.diagnosis.reading.reader import first_fault
 from parsewatch.diagnosis.schema.text import schema_name
 from parsewatch.diagnosis.taxonomy import CATEGORIES, describe
 from parsewatch.records import Finding
 
-Verdict = Literal["sound", "open", "astray", "doomed"]
+Outlook = Literal["sound", "open", "astray", "doomed"]
 
-_JSON_PARSERS = ("pydantic", "json", "json_schema", "tools", "custom")
 _SCHEMA_FAMILIES = ("shape.", "value.")
 _MENDED_BY_MORE_TEXT = ("shape.missing_field", "value.item_count")
 # The key that these miss may yet come.
@@ -36,7 +36,7 @@ class Contract(Struct, frozen=True, array_like=True):
 
 
 class Reading(NamedTuple):
-    verdict: Verdict
+    outlook: Outlook
     """The same few words for every chain and model, so what they mean carries over to new ones."""
     lead: str = ""
     """What comes before the payload."""
@@ -47,19 +47,19 @@ class Reading(NamedTuple):
     @property
     def sign(self) -> str:
         cause = (self.finding.category, self.finding.field) if self.finding else ""
-        return f"{self.verdict} {self.lead} {self.state} {cause}"
+        return f"{self.outlook} {self.lead} {self.state} {cause}"
 
     def in_words(self) -> str | None:
         if found := self.finding:
             title, _ = describe(found.category, found.shape, [found.field], found.detail)
             category = CATEGORIES[found.category]
             words = category.meaning if title == category.label else f"{title}."
-            return f"{words} The parser lets this pass." if self.verdict == "sound" else words
+            return f"{words} The parser lets this pass." if self.outlook == "sound" else words
         if self.lead == "tag":
             return "The reply opens with a tag, such as `<think>`, and not with the answer."
-        if self.verdict == "astray":
+        if self.outlook == "astray":
             return "The reply opens with other text, and not with the answer."
-        return "The text breaks none of the parser's rules." if self.verdict == "sound" else None
+        return "The text breaks none of the parser's rules." if self.outlook == "sound" else None
 
 
 def fails(accepted: bool, findings: tuple[Finding, ...], contract: Contract) -> bool:
@@ -82,7 +82,7 @@ def read_whole(text: str, contract: Contract, masked: tuple[Finding, ...] | None
 def read_start(text: str, contract: Contract, masked: tuple[Finding, ...] | None = None) -> Reading:
     """Only what no further text can mend counts against a response that is still arriving."""
     lead, payload = _split(text.lstrip())
-    if contract.parser not in _JSON_PARSERS:
+    if contract.parser not in JSON_PARSERS:
         return Reading("open", lead, contract.parser)
     state, finding = _syntax(payload)
     if lead and contract.parser in STRICT_PARSERS:
@@ -101,7 +101,7 @@ def read_start(text: str, contract: Contract, masked: tuple[Finding, ...] | None
     if finding and finding.start is not None:  # A parser makes nothing of what follows a break.
         text = text[: len(text) - len(payload) + finding.start + _READ_PAST_A_BREAK]
     whole = read_whole(text, contract, masked)
-    if whole.verdict == "doomed":
+    if whole.outlook == "doomed":
         return Reading("doomed", lead, state, finding or whole.finding, payload)
     return Reading("sound", lead, state, payload=payload)
 
@@ -130,22 +130,15 @@ def _syntax(payload: str) -> tuple[str, Finding | None]:
         rest = payload[error.pos :]
         if error.msg.startswith("Unterminated") or _HALF_A_TOKEN.fullmatch(rest):
             return "open", None
-        return "broken", Finding(
-            _syntax_category(error.msg, payload[: error.pos], rest), start=error.pos
-        )
+        return "broken", Finding(_category_of_break(payload, error.pos), start=error.pos)
     except (ValueError, RecursionError):  # a number too long, or nesting too deep
         return "broken", Finding("other")
     return "followed" if payload[end:].strip("` \t\r\n") else "closed", None
 
 
-def _syntax_category(message: str, before: str, rest: str) -> str:
-    if "escape" in message:
-        return "syntax.bad_escape"
-    if rest[0] in "，：、“”｛｝［］":
-        return "syntax.fullwidth_punctuation"
-    if "delimiter" in message and before.rstrip(" ").endswith('"'):
-        return "syntax.unescaped_quote"
-    return "syntax.delimiter" if rest[0] in '{}[],:"' else "syntax.non_json_dialect"
+def _category_of_break(payload: str, place: int) -> str:
+    fault = first_fault(payload[: place + _READ_PAST_A_BREAK])
+    return fault.category if fault else "other"
 
 
 def _fault_so_far(

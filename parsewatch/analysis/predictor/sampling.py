@@ -27,7 +27,7 @@ _SCHEMAS_A_CHAIN = 16
 _SCHEMA_BYTES = 1_000_000
 
 
-class Example(NamedTuple):
+class TrainingCase(NamedTuple):
     case: Case
     failed: bool
     weight: float
@@ -38,12 +38,12 @@ class Example(NamedTuple):
     latest: bool
     """Among the last calls of its chain and model, on which training is judged."""
     extra: bool = False
-    """A further prefix of the same reply: learned from, never judged on."""
+    """A further prefix of the same output: learned from, never judged on."""
 
 
 @dataclass
 class Sample:
-    examples: dict[StageName, list[Example]] = field(
+    examples: dict[StageName, list[TrainingCase]] = field(
         default_factory=lambda: {stage: [] for stage in STAGES}
     )
     contracts: dict[str, list[Contract]] = field(default_factory=dict)
@@ -86,7 +86,7 @@ def _fair_share(counts: list[int], budget: int) -> int:
 
 def _examples(
     drawn: predictors.Drawn, chance: random.Random
-) -> Iterator[tuple[Call, Attempt, Example]]:
+) -> Iterator[tuple[Call, Attempt, TrainingCase]]:
     later = now = 0.0
     for place, (call, weight) in enumerate(drawn.newest_first):
         if place < rates.ENOUGH_RESPONSES:  # so that one stray date cannot age all the others
@@ -98,11 +98,15 @@ def _examples(
             recency = 0.5 ** min((now - call.time) / HALF_LIFE_SECONDS, 10)
             latest = later <= _HELD_OUT * drawn.weight
             number = chance.getrandbits(30)
-            yield call, response, Example(case, failed, weight, recency, number, latest)
+            yield call, response, TrainingCase(case, failed, weight, recency, number, latest)
 
 
 def _add_texts(
-    sample: Sample, contract: Contract, response: Attempt, example: Example, chance: random.Random
+    sample: Sample,
+    contract: Contract,
+    response: Attempt,
+    example: TrainingCase,
+    chance: random.Random,
 ) -> None:
     text = response.output
     if text is None:
@@ -112,7 +116,7 @@ def _add_texts(
         reading = _as_if_unmasked(read_whole(text, contract, masked), response, text)
         case = with_text(example.case, text, reading)
         sample.examples["output"].append(example._replace(case=case))
-    # The lengths do not depend on the reply's own, which a stream does not tell.
+    # The lengths do not depend on the output's own, which a stream does not tell.
     other = round(JUDGED_PREFIX * (_LONGEST_PREFIX / JUDGED_PREFIX) ** chance.uniform(-1.2, 1))
     for extra, prefix in enumerate(dict.fromkeys([text[:JUDGED_PREFIX], text[:other]])):
         if prefix.strip():
@@ -123,11 +127,11 @@ def _add_texts(
 
 def _as_if_unmasked(reading: Reading, response: Attempt, text: str) -> Reading:
     """A mask may have replaced the very characters that broke the syntax."""
-    if response.masked and not response.ok and reading.verdict in ("sound", "open"):
+    if response.masked and not response.ok and reading.outlook in ("sound", "open"):
         for finding in response.findings:
             if finding.category.startswith("syntax.") and (finding.start or 0) < len(text):
                 state = reading.state and "broken"
-                return reading._replace(verdict="doomed", state=state, finding=finding)
+                return reading._replace(outlook="doomed", state=state, finding=finding)
     return reading
 
 

@@ -30,7 +30,7 @@ _NOTABLE_LOG_ODDS = 0.4
 @dataclass(frozen=True, slots=True)
 class Risk:
     probability: float
-    """That the parser rejects the response, or that it breaks its schema unnoticed."""
+    """The chance that the parser rejects the response, or that it breaks its schema unnoticed."""
     high: bool
     reasons: list[str]
     stage: StageName
@@ -184,7 +184,7 @@ def _contract(trained: Model, chain: str, schema: Any, text: str) -> Contract | 
         return Contract(likeliest.parser, given)
     if len(known) < 2:
         return next(iter(known), None)
-    # The chain serves several schemas, and the reply's keys say which one it was asked for.
+    # The chain serves several schemas, and the output's keys say which one it was asked for.
     best = max(known, key=lambda each: _share_named(each.schema, text))
     return best if _share_named(best.schema, text) > 0.5 else Contract(known[0].parser)
 

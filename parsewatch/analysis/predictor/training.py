@@ -4,7 +4,12 @@ import msgspec
 from msgspec import Struct
 
 from parsewatch.analysis.predictor import model, sampling
-from parsewatch.analysis.predictor.versions import Metrics, StageMetrics, Version, stored_versions
+from parsewatch.analysis.predictor.versions import (
+    StageMetrics,
+    TrainingMetrics,
+    Version,
+    stored_versions,
+)
 from parsewatch.warehouse import Warehouse, predictors
 from parsewatch.warehouse.predictors import Traffic
 
@@ -46,7 +51,7 @@ def train(warehouse: Warehouse, force: bool = False) -> Training:
     sample = sampling.draw(warehouse, traffic)
     trained = model.Model(counts=fitting.count(sample.examples["prompt"]))
     trained.contracts = sample.contracts
-    metrics = Metrics(_responses(traffic), _last_day(traffic), [])
+    metrics = TrainingMetrics(_responses(traffic), _last_day(traffic), [])
     for name, examples in sample.examples.items():
         stage, judged = fitting.train_stage(name, examples)
         metrics.stages.append(judged)

@@ -17,7 +17,7 @@ class CalibrationBin(Struct):
     predicted: float
     observed: float
     share: float
-    """Of the calls judged."""
+    """The share of the judged calls that failed."""
 
 
 class Scores(Struct):
@@ -35,7 +35,7 @@ class StageMetrics(Struct):
     trained_on: int = 0
     judged_on: int = 0
     classifier: Scores | None = None
-    """None, like `baseline`, where there was too little to judge it on."""
+    """The classifier's score. None, like `baseline`, where there was too little to judge it on."""
     baseline: Scores | None = None
 
     @property
@@ -43,7 +43,7 @@ class StageMetrics(Struct):
         return STAGE_LABELS[self.stage]
 
 
-class Metrics(Struct):
+class TrainingMetrics(Struct):
     responses: int
     """How many calls in the warehouse had a response."""
     last_day: int
@@ -64,7 +64,7 @@ def stored_versions(warehouse: Warehouse, limit: int = 50) -> list[Version]:
     versions = []
     for number, time, text in predictors.latest_metrics(warehouse, limit):
         try:
-            metrics = msgspec.json.decode(text, type=Metrics)
+            metrics = msgspec.json.decode(text, type=TrainingMetrics)
         except (msgspec.DecodeError, ValueError, RecursionError):
             continue
         versions.append(Version(number, time, metrics.responses, metrics.last_day, metrics.stages))

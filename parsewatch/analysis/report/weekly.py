@@ -84,7 +84,7 @@ class WeeklyReport:
 def weekly_report(
     warehouse: Warehouse, week: date | None = None, scope: Scope = EVERYTHING
 ) -> WeeklyReport:
-    """For the week of any day, by default the last full one. The scope's own days are ignored."""
+    """The report of any day's week, by default the last full one. The scope's days are ignored."""
     period = Period.week(week or last_full_week())
     scope = replace(period.limit(scope), types=None, category=None)
     known = Period.of(warehouse, replace(scope, start=None, end=None))
@@ -118,7 +118,7 @@ def weekly_report(
 
 
 def by_saving(types: list[FailureType]) -> list[FailureType]:
-    """By a type's share of the failures plus its share of the tokens spent on retries."""
+    """The types, ranked by their share of the failures plus their share of the retries' tokens."""
     retry_tokens = max(sum(each.retry_tokens for each in types), 1)
     present = [each for each in types if each.count]
     return sorted(present, key=lambda each: -(each.share + each.retry_tokens / retry_tokens))

@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from parsewatch.diagnosis.causes.values import judge_value, quantity_in
-from parsewatch.diagnosis.reading.reader import Path, Span
-from parsewatch.diagnosis.schema.compiled import ANYTHING, Node, fold, kind_of
+from parsewatch.diagnosis.reading.reader import Span
+from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode, fold, kind_of
 from parsewatch.diagnosis.schema.error_issues import child_of
-from parsewatch.diagnosis.schema.validation import Issue, Validation
+from parsewatch.diagnosis.schema.validation import Issue, Path, Validation
 from parsewatch.records import Finding
 
 MAX_FINDINGS = 50
@@ -30,7 +30,7 @@ class _Cause(NamedTuple):
     is_key: bool = False
 
 
-def field_name(parent: str, step: str | int, node: Node) -> str:
+def field_name(parent: str, step: str | int, node: SchemaNode) -> str:
     """The path one step below `parent`, whose schema is `node`."""
     if isinstance(step, int):
         return f"{parent}[]"
@@ -39,7 +39,9 @@ def field_name(parent: str, step: str | int, node: Node) -> str:
     return f"{parent}.{name}" if parent else name
 
 
-def field_findings(issues: list[Issue], data: Any, schema: Node, locate: Locate) -> list[Finding]:
+def field_findings(
+    issues: list[Issue], data: Any, schema: SchemaNode, locate: Locate
+) -> list[Finding]:
     judge = _Judge(data, schema)
     causes: dict[str | None, _Cause] = {}
     for cause in judge.causes(issues):
@@ -54,13 +56,13 @@ def field_findings(issues: list[Issue], data: Any, schema: Node, locate: Locate)
 
 
 class _Judge:
-    def __init__(self, data: Any, schema: Node) -> None:
+    def __init__(self, data: Any, schema: SchemaNode) -> None:
         self.validation = Validation()
-        self.places: dict[Path, tuple[Any, Node, str]] = {
+        self.places: dict[Path, tuple[Any, SchemaNode, str]] = {
             (): (data, self.validation.branch(schema, data), "")
         }
 
-    def at(self, path: Path) -> tuple[Any, Node, str]:
+    def at(self, path: Path) -> tuple[Any, SchemaNode, str]:
         """The value at a path, its schema and its field name."""
         if path not in self.places:
             parent, node, name = self.at(path[:-1])
@@ -138,7 +140,9 @@ class _Judge:
                 finding = Finding("shape.key_mismatch", shape=shape, detail=stand_in)
                 yield _Cause(finding, (*path, name), (*path, stand_in), True)
 
-    def _stand_ins(self, missing: list[str], spare: dict[str, Any], node: Node) -> dict[str, str]:
+    def _stand_ins(
+        self, missing: list[str], spare: dict[str, Any], node: SchemaNode
+    ) -> dict[str, str]:
         """Pairs missing keys with unknown ones: by likeness of name first, then of value."""
         ranked = []
         for name in missing:
@@ -156,7 +160,7 @@ class _Judge:
                 pairs[name] = key
         return pairs
 
-    def _fit(self, node: Node, value: Any) -> int:
+    def _fit(self, node: SchemaNode, value: Any) -> int:
         """2 if the field would take the value, 1 if it is the same sort of thing, else 0."""
         if not self.validation.issues(node, value):
             return 2
@@ -178,7 +182,7 @@ def is_subschema(value: Any) -> bool:
 
 
 def _keys_within(value: Any, names: set[str], levels: int) -> set[str]:
-    """Those of the names that are keys a few levels down."""
+    """The given names that are keys a few levels down."""
     level = [value]
     for _ in range(levels):
         objects = [each[0] if isinstance(each, list) and each else each for each in level]
@@ -189,7 +193,7 @@ def _keys_within(value: Any, names: set[str], levels: int) -> set[str]:
     return set()
 
 
-def _inner_keys(node: Node) -> set[str]:
+def _inner_keys(node: SchemaNode) -> set[str]:
     """The keys of the object, or of the list's objects, that a field holds."""
     holders = [*node.branches, *(item for each in node.branches for item in each.others.branches)]
     return {key for holder in holders for key in holder.properties}

@@ -1,17 +1,18 @@
-"""Diagnoses a reply that was meant to be JSON."""
+"""Diagnoses an output that was meant to be JSON."""
 
 import re
 from functools import partial
 from typing import Any
 
 from parsewatch.diagnosis.causes.fields import field_findings
+from parsewatch.diagnosis.causes.specimen import Specimen
 from parsewatch.diagnosis.causes.whole_outputs import (
-    Reply,
     find_refusal,
     judge_ending,
     spanning,
     wrong_format,
 )
+from parsewatch.diagnosis.parser_kinds import STRICT_PARSERS
 from parsewatch.diagnosis.reading.envelope import Envelope
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
 from parsewatch.diagnosis.reading.reader import BAD_ESCAPE, DELIMITER, FULLWIDTH, Payload, locate
@@ -20,7 +21,6 @@ from parsewatch.diagnosis.schema.error_issues import placed
 from parsewatch.diagnosis.schema.validation import UNKNOWN, check
 from parsewatch.records import Finding
 
-STRICT_PARSERS = ("json_schema", "tools")
 _TOOL_PROTOCOL = "response.tool_protocol"
 _UNKNOWN_TOOL = re.compile(r"unknown tool|not a valid tool|tool .{0,80}not found", re.IGNORECASE)
 _SEVERAL_CALLS = re.compile(r"MultipleStructuredOutputs|multiple structured responses")
@@ -33,66 +33,72 @@ _TAGS = re.compile(r"</?[\w|:-]{1,40}>")
 _STAND_IN = '{"payload": 0}'
 
 
-def is_unknown_tool(reply: Reply) -> bool:
-    title = reply.schema.raw.get("title")
-    if reply.message or reply.tool_name is None or not isinstance(title, str):
-        return bool(_UNKNOWN_TOOL.search(reply.message[:200]))
-    return reply.parser == "tools" and fold(title) != fold(reply.tool_name)
+def is_unknown_tool(specimen: Specimen) -> bool:
+    title = specimen.schema.raw.get("title")
+    if specimen.message or specimen.tool_name is None or not isinstance(title, str):
+        return bool(_UNKNOWN_TOOL.search(specimen.message[:200]))
+    return specimen.parser == "tools" and fold(title) != fold(specimen.tool_name)
 
 
-def json_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
+def json_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
     payloads = envelope.payloads
-    if whole := _judge_whole(reply, envelope):
+    if whole := _judge_whole(specimen, envelope):
         return [whole]
     if not payloads:
-        return field_findings(placed(reply.issues, UNKNOWN), UNKNOWN, reply.schema, lambda _: {})
-    # A lenient parser's verdict says nothing of what it dropped, so see what it returned.
-    is_strict = reply.parser in STRICT_PARSERS or bool(_STRICT_ERROR.search(reply.message))
+        return field_findings(
+            placed(specimen.issues, UNKNOWN), UNKNOWN, specimen.schema, lambda _: {}
+        )
+    # A lenient parser's judgement says nothing of what it dropped, so see what it returned.
+    is_strict = specimen.parser in STRICT_PARSERS or bool(_STRICT_ERROR.search(specimen.message))
     payload = payloads[0]
-    if reply.ok and not is_strict and _lost_nothing(reply, payloads):
-        return _field_findings(reply, payload)
-    around = _judge_envelope(reply, envelope, is_strict)
+    if specimen.ok and not is_strict and _lost_nothing(specimen, payloads):
+        return _field_findings(specimen, payload)
+    around = _judge_envelope(specimen, envelope, is_strict)
     if around and len(payloads) > 1:
         return [around]
-    syntax = _judge_syntax(reply, payload, is_strict)
-    fields = _field_findings(reply, payload, as_reported=not (around or syntax))
-    if not (reply.ok or around or syntax or fields) and reply.parser != "custom":
+    syntax = _judge_syntax(specimen, payload, is_strict)
+    fields = _field_findings(specimen, payload, as_reported=not (around or syntax))
+    if not (specimen.ok or around or syntax or fields) and specimen.parser != "custom":
         # The parser is stricter than its kind suggests.
-        around = _judge_envelope(reply, envelope, True) if not reply.message else None
-        syntax = _judge_syntax(reply, payload, True)
+        around = _judge_envelope(specimen, envelope, True) if not specimen.message else None
+        syntax = _judge_syntax(specimen, payload, True)
     return [*filter(None, (around, syntax)), *fields]
 
 
-def _judge_whole(reply: Reply, envelope: Envelope) -> Finding | None:
-    text, payloads = reply.text, envelope.payloads
+def _judge_whole(specimen: Specimen, envelope: Envelope) -> Finding | None:
+    text, payloads = specimen.text, envelope.payloads
     has_object = any(isinstance(each.value, dict | list) for each in payloads)
     if not has_object and (refusal := find_refusal(text, envelope)):
         return refusal
     is_whole = bool(payloads) and payloads[-1].closed
-    if not is_whole or reply.finish == "length" or (not reply.ok and text[-1:].isspace()):
+    if not is_whole or specimen.finish == "length" or (not specimen.ok and text[-1:].isspace()):
         is_open = bool(payloads) and not is_whole and not _only_looks_cut(text, payloads[-1])
-        ending = judge_ending(reply, envelope, is_open=is_open)
+        ending = judge_ending(specimen, envelope, is_open=is_open)
         # A provider closes cut-off tool arguments itself, so theirs only look whole.
-        is_kept = is_whole and reply.ok and reply.tool_name is None
+        is_kept = is_whole and specimen.ok and specimen.tool_name is None
         is_harmless = is_kept and ending and ending.category == "response.truncated"
         if (
             ending
             and not is_harmless
-            and (reply.tool_name is None or text.strip() or reply.finish == "length")
+            and (specimen.tool_name is None or text.strip() or specimen.finish == "length")
         ):
             return ending
-    was_called = reply.tool_name is not None or reply.issues
-    if reply.parser == "tools" and not (
-        was_called or _STRICT_ERROR.search(reply.message) or _SEVERAL_CALLS.search(reply.message)
+    was_called = specimen.tool_name is not None or specimen.issues
+    if specimen.parser == "tools" and not (
+        was_called
+        or _STRICT_ERROR.search(specimen.message)
+        or _SEVERAL_CALLS.search(specimen.message)
     ):
         return spanning(_TOOL_PROTOCOL, "as_text" if has_object else "no_call", text, 0, len(text))
-    if not reply.ok and is_unknown_tool(reply):
+    if not specimen.ok and is_unknown_tool(specimen):
         return Finding(_TOOL_PROTOCOL, shape="unknown_tool")
-    if payloads or (reply.issues and reply.parser == "custom"):
+    if payloads or (specimen.issues and specimen.parser == "custom"):
         return None
-    if reply.parser == "custom" and not (reply.schema.keys or "json" in reply.message.lower()):
+    if specimen.parser == "custom" and not (
+        specimen.schema.keys or "json" in specimen.message.lower()
+    ):
         return None
-    return wrong_format(text, envelope) if reply.parser != "custom" or not reply.ok else None
+    return wrong_format(text, envelope) if specimen.parser != "custom" or not specimen.ok else None
 
 
 def _only_looks_cut(text: str, payload: Payload) -> bool:
@@ -105,15 +111,15 @@ def _only_looks_cut(text: str, payload: Payload) -> bool:
     )
 
 
-def _lost_nothing(reply: Reply, payloads: list[Payload]) -> bool:
+def _lost_nothing(specimen: Specimen, payloads: list[Payload]) -> bool:
     first = payloads[0]
     if any(each.value != first.value for each in payloads[1:]):
         return False
-    if reply.parser == "custom":  # It may well be more able than LangChain's.
+    if specimen.parser == "custom":  # It may well be more able than LangChain's.
         return True
-    if not first.closed and not reply.text[: first.end].rstrip().endswith(('"', "}", "]")):
-        return reply.text.count('"', first.start) % 2 == 0 and _is_returned(reply.text, first)
-    return _is_returned(reply.text, first)
+    if not first.closed and not specimen.text[: first.end].rstrip().endswith(('"', "}", "]")):
+        return specimen.text.count('"', first.start) % 2 == 0 and _is_returned(specimen.text, first)
+    return _is_returned(specimen.text, first)
 
 
 def _is_returned(text: str, payload: Payload) -> bool:
@@ -123,8 +129,8 @@ def _is_returned(text: str, payload: Payload) -> bool:
     return bool(returned == payload.value) or "NaN" in text or "Infinity" in text
 
 
-def _judge_envelope(reply: Reply, envelope: Envelope, is_strict: bool) -> Finding | None:
-    text, payloads = reply.text, envelope.payloads
+def _judge_envelope(specimen: Specimen, envelope: Envelope, is_strict: bool) -> Finding | None:
+    text, payloads = specimen.text, envelope.payloads
     first = payloads[0]
     before, after = text[: first.start], text[first.end :]
     if len(payloads) == 1 and not before.strip() and not after.strip():
@@ -136,7 +142,9 @@ def _judge_envelope(reply: Reply, envelope: Envelope, is_strict: bool) -> Findin
         other = next((each for each in payloads if each.value != first.value), None)
         if other or not is_removed:
             second, shape = other or payloads[1], "different" if other else "repeated"
-            return Finding("envelope.multiple_objects", None, second.start, second.end, shape)
+            return Finding(
+                "envelope.multiple_objects", start=second.start, end=second.end, shape=shape
+            )
     if is_removed or (not first.closed and not before.strip()):
         return None
     words = _FENCES.sub("", before + " " + after).strip()
@@ -146,30 +154,34 @@ def _judge_envelope(reply: Reply, envelope: Envelope, is_strict: bool) -> Findin
     return spanning("envelope.surrounding_text", shape, text, *span)
 
 
-def _judge_syntax(reply: Reply, payload: Payload, is_strict: bool) -> Finding | None:
+def _judge_syntax(specimen: Specimen, payload: Payload, is_strict: bool) -> Finding | None:
     faults = dict(payload.faults)
     # LangChain reads tool arguments, like text, with raw line breaks allowed.
-    if not is_strict or (reply.parser == "tools" and (reply.ok or reply.issues or len(faults) > 1)):
+    if not is_strict or (
+        specimen.parser == "tools" and (specimen.ok or specimen.issues or len(faults) > 1)
+    ):
         faults.pop((BAD_ESCAPE, "control_character"), None)
     if faults:
         return min(faults.values(), key=lambda each: (each.category != FULLWIDTH, each.start))
     if payload.closed:
         return None
-    end = len(reply.text[: payload.end].rstrip())
-    return Finding(DELIMITER, None, max(end - 20, payload.start), end, "unclosed")
+    end = len(specimen.text[: payload.end].rstrip())
+    return Finding(DELIMITER, start=max(end - 20, payload.start), end=end, shape="unclosed")
 
 
-def _field_findings(reply: Reply, payload: Payload, *, as_reported: bool = False) -> list[Finding]:
-    if reply.ok and reply.parser != "json":
+def _field_findings(
+    specimen: Specimen, payload: Payload, *, as_reported: bool = False
+) -> list[Finding]:
+    if specimen.ok and specimen.parser != "json":
         return []
-    if as_reported and reply.issues:
-        issues = placed(reply.issues, payload.value)
+    if as_reported and specimen.issues:
+        issues = placed(specimen.issues, payload.value)
     elif payload.garbled or not payload.closed:
         return []
     else:
-        issues = check(reply.schema, payload.value)
+        issues = check(specimen.schema, payload.value)
     if not issues:
         return []
     return field_findings(
-        issues, payload.value, reply.schema, partial(locate, reply.text, payload.start)
+        issues, payload.value, specimen.schema, partial(locate, specimen.text, payload.start)
     )

@@ -1,4 +1,4 @@
-"""Diagnoses replies that were meant to be XML or YAML."""
+"""Diagnoses outputs that were meant to be XML or YAML."""
 
 import re
 from functools import partial
@@ -8,12 +8,13 @@ from xml.parsers import expat
 import yaml
 
 from parsewatch.diagnosis.causes.fields import field_findings
+from parsewatch.diagnosis.causes.specimen import Specimen
 from parsewatch.diagnosis.causes.text_outputs import first_fullwidth
-from parsewatch.diagnosis.causes.whole_outputs import Reply, judge_ending, spanning, wrong_format
+from parsewatch.diagnosis.causes.whole_outputs import judge_ending, spanning, wrong_format
 from parsewatch.diagnosis.reading.envelope import Envelope
-from parsewatch.diagnosis.reading.reader import Path, Span, TooDeepError
+from parsewatch.diagnosis.reading.reader import Span, TooDeepError
 from parsewatch.diagnosis.schema.error_issues import placed
-from parsewatch.diagnosis.schema.validation import check
+from parsewatch.diagnosis.schema.validation import Path, check
 from parsewatch.records import Finding
 
 _MAX_ALIASES = 30
@@ -32,23 +33,25 @@ class _Fault(NamedTuple):
     place: int
 
 
-def accepts(reply: Reply, text: str) -> bool:
-    if reply.parser == "xml":
+def accepts(specimen: Specimen, text: str) -> bool:
+    if specimen.parser == "xml":
         return _xml_fault(text[slice(*_xml_span(text))]) is None
     data = _load_yaml(text[slice(*_yaml_span(text))])
-    return not isinstance(data, _Fault) and not check(reply.schema, data)
+    return not isinstance(data, _Fault) and not check(specimen.schema, data)
 
 
-def markup_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
-    if reply.ok:
+def markup_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
+    if specimen.ok:
         return []
-    if envelope.reasoning and envelope.reasoning[0] == len(reply.text) - len(reply.text.lstrip()):
-        return [spanning("envelope.reasoning_block", "", reply.text, *envelope.reasoning)]
-    return (_xml_findings if reply.parser == "xml" else _yaml_findings)(reply, envelope)
+    if envelope.reasoning and envelope.reasoning[0] == len(specimen.text) - len(
+        specimen.text.lstrip()
+    ):
+        return [spanning("envelope.reasoning_block", "", specimen.text, *envelope.reasoning)]
+    return (_xml_findings if specimen.parser == "xml" else _yaml_findings)(specimen, envelope)
 
 
-def has_markup(reply: Reply) -> bool:
-    return bool((_XML_TAG if reply.parser == "xml" else _YAML_KEY).search(reply.text))
+def has_markup(specimen: Specimen) -> bool:
+    return bool((_XML_TAG if specimen.parser == "xml" else _YAML_KEY).search(specimen.text))
 
 
 def _xml_span(text: str) -> Span:
@@ -76,8 +79,8 @@ def _refuse_entities(*declaration: object) -> None:
     raise ValueError("Entities are not expanded.")
 
 
-def _xml_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
-    text = reply.text
+def _xml_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
+    text = specimen.text
     start, end = _xml_span(text)
     tag = _XML_TAG.search(text, start, end)
     if not tag:
@@ -92,15 +95,15 @@ def _xml_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
         return findings
     place = tag.start() + fault.place
     is_open = fault.problem in _XML_ENDS_OPEN and end == len(text)
-    if is_open and (ending := judge_ending(reply, envelope, is_open=True)):
+    if is_open and (ending := judge_ending(specimen, envelope, is_open=True)):
         return [ending]
     if fault.problem.startswith("junk") and _XML_TAG.match(text, place):
         return [spanning("envelope.multiple_objects", "different", text, place, end)]
     closed_at = text.rfind(">", 0, end) + 1
     if place >= closed_at and not _xml_fault(text[tag.start() : closed_at]):
         return findings or [spanning("envelope.surrounding_text", "prose", text, closed_at, end)]
-    span = (max(place - 2, 0), min(place + 10, len(text)))
-    return [*findings, Finding("syntax.markup", None, *span, "xml")]
+    first, last = max(place - 2, 0), min(place + 10, len(text))
+    return [*findings, Finding("syntax.markup", start=first, end=last, shape="xml")]
 
 
 def _yaml_span(text: str) -> Span:
@@ -132,18 +135,18 @@ def _load_yaml(text: str) -> Any:
         return _Fault("value", 0)
 
 
-def _yaml_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
-    text = reply.text
+def _yaml_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
+    text = specimen.text
     start, end = _yaml_span(text)
     body = text[start:end]
     data = _load_yaml(body)
-    is_broken = not isinstance(data, dict | list) or bool(check(reply.schema, data))
+    is_broken = not isinstance(data, dict | list) or bool(check(specimen.schema, data))
     for converted in (_YAML_KEY_COLON.sub(r"\1: ", body), body.translate(_YAML_TO_ASCII)):
-        if is_broken and converted != body and _is_document(reply, converted):
+        if is_broken and converted != body and _is_document(specimen, converted):
             return [first_fullwidth(text, "：，“”")]
     if isinstance(data, dict | list):
-        issues = placed(reply.issues, data) or check(reply.schema, data)
-        return field_findings(issues, data, reply.schema, partial(_locate_yaml, body, start))
+        issues = placed(specimen.issues, data) or check(specimen.schema, data)
+        return field_findings(issues, data, specimen.schema, partial(_locate_yaml, body, start))
     first_key = _YAML_KEY.search(body)
     if not isinstance(data, _Fault) or not first_key:
         return [wrong_format(text, envelope)]
@@ -151,25 +154,25 @@ def _yaml_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
     if "single document" in data.problem:
         return [spanning("envelope.multiple_objects", "different", text, place, end)]
     is_open = "end of stream" in data.problem or "<stream end>" in data.problem
-    if is_open and end == len(text) and (ending := judge_ending(reply, envelope, is_open=True)):
+    if is_open and end == len(text) and (ending := judge_ending(specimen, envelope, is_open=True)):
         return [ending]
-    if prose := _yaml_prose(reply, body, first_key.start()):
+    if prose := _yaml_prose(specimen, body, first_key.start()):
         return [spanning("envelope.surrounding_text", "prose", text, *(start + n for n in prose))]
     line_end = text.find("\n", place)
     span = (text.rfind("\n", 0, place) + 1, len(text) if line_end < 0 else line_end)
     return [spanning("syntax.markup", "yaml", text, *span)]
 
 
-def _is_document(reply: Reply, body: str) -> bool:
+def _is_document(specimen: Specimen, body: str) -> bool:
     data = _load_yaml(body)
-    return isinstance(data, dict | list) and not check(reply.schema, data)
+    return isinstance(data, dict | list) and not check(specimen.schema, data)
 
 
-def _yaml_prose(reply: Reply, body: str, first_key: int) -> Span | None:
+def _yaml_prose(specimen: Specimen, body: str, first_key: int) -> Span | None:
     """The sentences before or after the document, if it is sound without them."""
     last = body.rstrip().rfind("\n\n")
     end = last if last > first_key and not _YAML_LINE.match(body, last + 2) else len(body)
-    if not _is_document(reply, body[first_key:end]):
+    if not _is_document(specimen, body[first_key:end]):
         return None
     return (0, first_key) if body[:first_key].strip() else (end, len(body))
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from parsewatch.diagnosis.errors import causes
+from parsewatch.libraries.introspection import causes
 from parsewatch.records import Finding
 
 Finish = Literal["stop", "length", "filter", "refusal", "malformed"]
@@ -99,7 +99,7 @@ def judge_request(error: object, message: str) -> Finding:
 
 
 def is_from_provider(error: object, message: str) -> bool:
-    """For an error that comes without an output, and without word of where it arose."""
+    """Whether an error that comes with no output, and no word of its origin, is a provider's."""
     return _status(error, message) is not None or bool(_CLIENT_ERROR.search(message[:200]))
 
 

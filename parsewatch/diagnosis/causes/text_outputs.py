@@ -1,10 +1,11 @@
-"""Diagnoses replies to the parsers of plain text: ReAct, boolean, enum, datetime and list."""
+"""Diagnoses outputs to the parsers of plain text: ReAct, boolean, enum, datetime and list."""
 
 import re
 from datetime import datetime
 
+from parsewatch.diagnosis.causes.specimen import Specimen
 from parsewatch.diagnosis.causes.values import in_ascii, is_misspelt, judge_absence, judge_date
-from parsewatch.diagnosis.causes.whole_outputs import Reply, spanning, wrong_format
+from parsewatch.diagnosis.causes.whole_outputs import spanning, wrong_format
 from parsewatch.diagnosis.reading.envelope import Envelope
 from parsewatch.diagnosis.reading.reader import FULLWIDTH
 from parsewatch.records import Finding
@@ -24,16 +25,16 @@ _PREAMBLE = re.compile(
 )
 
 
-def accepts(reply: Reply, text: str) -> bool:
+def accepts(specimen: Specimen, text: str) -> bool:
     """What LangChain's parser of this kind says, with its default settings."""
-    match reply.parser:
+    match specimen.parser:
         case "react":
             return _has_action(text) != (_FINAL_ANSWER in text)
         case "boolean":
             return len({word.lower() for word in _YES_OR_NO.findall(text)}) == 1
         case "enum":
-            choices = _choices(reply)
-            return text.strip() in choices if choices else not reply.message
+            choices = _choices(specimen)
+            return text.strip() in choices if choices else not specimen.message
         case "datetime":
             try:
                 datetime.strptime(text.strip(), _DATETIME_FORMAT)  # noqa: DTZ007
@@ -42,24 +43,24 @@ def accepts(reply: Reply, text: str) -> bool:
     return True
 
 
-def text_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
-    text = reply.text
-    if reply.parser == "list":
-        return _list_findings(reply, envelope)
-    if reply.ok:
+def text_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
+    text = specimen.text
+    if specimen.parser == "list":
+        return _list_findings(specimen, envelope)
+    if specimen.ok:
         return []
-    if not accepts(reply, text) and accepts(reply, in_ascii(text)):
-        return [first_fullwidth(text, "：" if reply.parser == "react" else "")]
+    if not accepts(specimen, text) and accepts(specimen, in_ascii(text)):
+        return [first_fullwidth(text, "：" if specimen.parser == "react" else "")]
     answer = envelope.answer(text).strip()
-    if envelope.reasoning and (reply.parser != "react" or accepts(reply, answer)):
+    if envelope.reasoning and (specimen.parser != "react" or accepts(specimen, answer)):
         return [spanning("envelope.reasoning_block", "", text, *envelope.reasoning)]
-    if reply.parser == "react":
+    if specimen.parser == "react":
         if _FINAL_ANSWER in text and _has_action(text):
             start = text.index(_FINAL_ANSWER)
-            span = (start, start + len(_FINAL_ANSWER))
-            return [Finding("response.tool_protocol", None, *span, "react_conflict")]
+            end = start + len(_FINAL_ANSWER)
+            return [spanning("response.tool_protocol", "react_conflict", text, start, end)]
         return [spanning("response.tool_protocol", "react_missing", text, 0, len(text))]
-    finding = _judge_answer(reply, answer)
+    finding = _judge_answer(specimen, answer)
     finding.start = text.find(answer)
     finding.end = finding.start + len(answer)
     return [finding]
@@ -73,7 +74,7 @@ def first_fullwidth(text: str, marks: str = "") -> Finding:
     place = next((text.index(mark) for mark in marks if mark in text), None)
     place = next(changed, 0) if place is None else place
     shape = "quote" if text[place] in "“”‘’" else "separator"
-    return Finding(FULLWIDTH, None, place, place + 1, shape)
+    return Finding(FULLWIDTH, start=place, end=place + 1, shape=shape)
 
 
 def _has_action(text: str) -> bool:
@@ -81,27 +82,27 @@ def _has_action(text: str) -> bool:
     return bool(action and _ACTION_INPUT.search(text, action.end()))
 
 
-def _choices(reply: Reply) -> list[str]:
-    listed = reply.message.partition("expected values: ")[2]
-    choices = [str(choice) for branch in reply.schema.branches for choice in branch.choices]
+def _choices(specimen: Specimen) -> list[str]:
+    listed = specimen.message.partition("expected values: ")[2]
+    choices = [str(choice) for branch in specimen.schema.branches for choice in branch.choices]
     return choices or _LISTED_CHOICES.findall(listed)
 
 
-def _judge_answer(reply: Reply, answer: str) -> Finding:
-    if reply.parser == "enum" and is_misspelt(answer, _choices(reply)):
+def _judge_answer(specimen: Specimen, answer: str) -> Finding:
+    if specimen.parser == "enum" and is_misspelt(answer, _choices(specimen)):
         return Finding("value.enum_miss", shape="case")
     if absence := judge_absence(answer):
         return absence
-    if reply.parser == "datetime":
+    if specimen.parser == "datetime":
         return judge_date(answer)
-    return Finding("value.enum_miss", shape="boolean" if reply.parser == "boolean" else "other")
+    return Finding("value.enum_miss", shape="boolean" if specimen.parser == "boolean" else "other")
 
 
-def _list_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
+def _list_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
     """List parsers reject nothing, so their failures are silent."""
-    text = reply.text
+    text = specimen.text
     if _BULLET.search(text):  # Right for the numbered and the Markdown parser.
-        return [] if reply.ok else [wrong_format(text, envelope)]
+        return [] if specimen.ok else [wrong_format(text, envelope)]
     if envelope.reasoning:
         return [spanning("envelope.reasoning_block", "", text, *envelope.reasoning)]
     if preamble := _PREAMBLE.match(text):
@@ -111,4 +112,4 @@ def _list_findings(reply: Reply, envelope: Envelope) -> list[Finding]:
     if "," not in text and _WIDE_COMMA.search(text):
         return [first_fullwidth(text, "，、；")]
     is_json = text.lstrip().startswith(('["', "['", '{"'))
-    return [wrong_format(text, envelope)] if is_json or not reply.ok else []
+    return [wrong_format(text, envelope)] if is_json or not specimen.ok else []

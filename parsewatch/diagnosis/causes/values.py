@@ -7,7 +7,7 @@ from pydantic_core import SchemaValidator
 from pydantic_core.core_schema import ErrorType
 
 from parsewatch.diagnosis.reading.reader import FULLWIDTH, Payload, read
-from parsewatch.diagnosis.schema.compiled import Node, fold, kind_of
+from parsewatch.diagnosis.schema.compiled import SchemaNode, fold, kind_of
 from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, check
 from parsewatch.records import Finding
 
@@ -96,7 +96,7 @@ def stringified(value: Any) -> Payload | None:
     return payload if is_whole else None
 
 
-def judge_value(issue: Issue, node: Node) -> Finding:
+def judge_value(issue: Issue, node: SchemaNode) -> Finding:
     """The finding for an issue, as yet without a field or a place."""
     kind, value = issue.type, issue.value
     wanted = _WANTED_BY.get(kind.partition("_")[0]) if kind in _PYDANTIC_TYPES else None
@@ -182,7 +182,7 @@ def in_ascii(text: str) -> str:
     return text.translate(_TO_ASCII)
 
 
-def _passes_in_ascii(value: str, kind: str, node: Node) -> bool:
+def _passes_in_ascii(value: str, kind: str, node: SchemaNode) -> bool:
     if value.isascii() or (converted := in_ascii(value)) == value:
         return False
     if node.kind or node.choices:

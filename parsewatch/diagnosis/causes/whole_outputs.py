@@ -1,12 +1,9 @@
-"""Faults of the reply as a whole, in any format: loops, cuts, refusals and blanks."""
+"""Faults of the output as a whole, in any format: loops, cuts, refusals and blanks."""
 
 import re
-from dataclasses import dataclass
 
-from parsewatch.diagnosis.causes.providers import Finish
+from parsewatch.diagnosis.causes.specimen import Specimen
 from parsewatch.diagnosis.reading.envelope import Envelope
-from parsewatch.diagnosis.schema.compiled import Node
-from parsewatch.diagnosis.schema.validation import Issue
 from parsewatch.records import Finding
 
 _LOOP_BLANKS = 100
@@ -41,32 +38,18 @@ _FORMATS = {
 }
 
 
-@dataclass(slots=True)
-class Reply:
-    """All that is known about one output."""
-
-    text: str
-    schema: Node
-    parser: str
-    finish: Finish | None
-    tool_name: str | None
-    ok: bool
-    message: str
-    """The error's own words."""
-    issues: list[Issue]
-    """What the user's validator reported."""
-
-
-def judge_ending(reply: Reply, envelope: Envelope, *, is_open: bool) -> Finding | None:
-    """For a reply that was rejected or is not known to be whole."""
-    text = reply.text
+def judge_ending(specimen: Specimen, envelope: Envelope, *, is_open: bool) -> Finding | None:
+    """A loop, cut or blank in an output that was rejected or is not known to be whole."""
+    text = specimen.text
     if loop := find_loop(text):
         return loop
-    if reply.finish == "length" or (reply.finish is None and (is_open or envelope.in_reasoning)):
-        shape = "token_limit" if reply.finish else "open"
+    if specimen.finish == "length" or (
+        specimen.finish is None and (is_open or envelope.in_reasoning)
+    ):
+        shape = "token_limit" if specimen.finish else "open"
         shape = "reasoning" if envelope.in_reasoning else shape
         end = len(text.rstrip())
-        return Finding("response.truncated", None, max(end - _EVIDENCE, 0), end, shape)
+        return Finding("response.truncated", start=max(end - _EVIDENCE, 0), end=end, shape=shape)
     if _NOTHING.fullmatch(envelope.answer(text)):
         return Finding("response.empty", shape="reasoning" if envelope.reasoning else "blank")
     return None
@@ -75,7 +58,7 @@ def judge_ending(reply: Reply, envelope: Envelope, *, is_open: bool) -> Finding 
 def find_loop(text: str) -> Finding | None:
     end = len(text.rstrip())
     if len(text) - end >= _LOOP_BLANKS:
-        return Finding("response.repetition_loop", None, end, len(text), "whitespace")
+        return Finding("response.repetition_loop", start=end, end=len(text), shape="whitespace")
     loop = _LOOP.match(text[max(end - _LONGEST_FRAGMENT * _LOOP_REPEATS, 0) : end][::-1])
     if not loop:
         return None
@@ -83,14 +66,18 @@ def find_loop(text: str) -> Finding | None:
     is_filler = not any(map(str.isalpha, loop[1])) and len(loop[1]) == 1
     if (is_filler and loop.end() < _EVIDENCE) or not loop[1].strip("}] \n"):
         return None
-    return Finding("response.repetition_loop", None, end - loop.end(), end, "fragment")
+    return Finding("response.repetition_loop", start=end - loop.end(), end=end, shape="fragment")
 
 
 def find_refusal(text: str, envelope: Envelope) -> Finding | None:
-    """For a reply without a payload."""
+    """A refusal in words, in an output that has no payload."""
     start = envelope.reasoning[1] if envelope.reasoning else 0
     found = _REFUSAL.search(text, start, start + _OPENING_WORDS)
-    return Finding("response.refusal", None, *found.span(), "words") if found else None
+    return (
+        Finding("response.refusal", start=found.start(), end=found.end(), shape="words")
+        if found
+        else None
+    )
 
 
 def wrong_format(text: str, envelope: Envelope) -> Finding:
@@ -105,4 +92,4 @@ def spanning(category: str, shape: str, text: str, start: int, end: int) -> Find
     """A finding whose evidence is this stretch of the text, less the blanks around it."""
     stretch = text[start:end]
     start += len(stretch) - len(stretch.lstrip())
-    return Finding(category, None, start, start + len(stretch.strip()), shape)
+    return Finding(category, start=start, end=start + len(stretch.strip()), shape=shape)

@@ -1,4 +1,4 @@
-"""Finds the payloads in a reply, among its reasoning, prose and fences."""
+"""Finds the payloads in an output, among its reasoning, prose and fences."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 
 from parsewatch.diagnosis.reading.quotes import KEY
 from parsewatch.diagnosis.reading.reader import DELIMITER, Payload, Span, read, read_sound
-from parsewatch.diagnosis.schema.compiled import Node, fold
+from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
 
 MAX_CHARACTERS = 1_000_000
 MAX_PAYLOADS = 50
@@ -39,7 +39,7 @@ class Envelope:
     payloads: list[Payload]
     reasoning: Span | None = None
     in_reasoning: bool = False
-    """The reply ends before its reasoning does."""
+    """The output ends before its reasoning does."""
 
     def answer(self, text: str) -> str:
         """The text without its reasoning."""
@@ -47,7 +47,7 @@ class Envelope:
 
 
 def find_reasoning(text: str) -> Envelope:
-    """For formats other than JSON, where a tag cannot be within a string."""
+    """The reasoning in a format other than JSON, where a tag cannot be within a string."""
     opening, closing = _OPENS_REASONING.search(text), _CLOSES_REASONING.search(text)
     if closing:
         start = opening.start() if opening and opening.start() < closing.start() else 0
@@ -55,7 +55,7 @@ def find_reasoning(text: str) -> Envelope:
     return Envelope([], (opening.start(), len(text)), True) if opening else Envelope([])
 
 
-def open_envelope(text: str, schema: Node) -> Envelope:
+def open_envelope(text: str, schema: SchemaNode) -> Envelope:
     if scalar := _without_brackets(text):
         return Envelope(scalar)
     envelope = Envelope([])
@@ -75,7 +75,7 @@ def open_envelope(text: str, schema: Node) -> Envelope:
     return envelope
 
 
-def _candidates(text: str, schema: Node, envelope: Envelope) -> Iterator[Payload]:
+def _candidates(text: str, schema: SchemaNode, envelope: Envelope) -> Iterator[Payload]:
     """Every bracket that may begin an answer, read. Reasoning is noted on the way, and skipped."""
     position = found = false_starts = 0
     while found < MAX_PAYLOADS and (landmark := _LANDMARK.search(text, position)):
@@ -104,7 +104,7 @@ def _skip_reasoning(text: str, start: int, envelope: Envelope) -> int | None:
         end = closing.end() if closing else len(text)
     elif closing := _CLOSES_REASONING.match(text, start):
         end = closing.end()
-        # A lone closing tag ends reasoning that began with the reply, unless it comes last.
+        # A lone closing tag ends reasoning that began with the output, unless it comes last.
         start = 0 if _LANDMARK.search(text, end) or not _OBJECT.search(text, 0, start) else start
     else:
         return None
@@ -112,7 +112,7 @@ def _skip_reasoning(text: str, start: int, envelope: Envelope) -> int | None:
     return end
 
 
-def _may_begin_payload(text: str, start: int, schema: Node) -> bool:
+def _may_begin_payload(text: str, start: int, schema: SchemaNode) -> bool:
     if text[start] in "{｛":
         return bool(_OBJECT.match(text, start)) or _is_presented(text, start)
     if not _LIST.match(text, start):
@@ -128,7 +128,7 @@ def _may_begin_payload(text: str, start: int, schema: Node) -> bool:
 
 
 def _is_presented(text: str, start: int) -> bool:
-    """Whether this is the first thing in the reply, in a JSON fence or after the reasoning."""
+    """Whether this is the first thing in the output, in a JSON fence or after the reasoning."""
     before = text[max(start - 200, 0) : start]
     words = before.rstrip(" \t\r\n\ufeff")
     if not words:
@@ -138,7 +138,7 @@ def _is_presented(text: str, start: int) -> bool:
     )
 
 
-def _is_answer(text: str, payload: Payload, schema: Node) -> bool:
+def _is_answer(text: str, payload: Payload, schema: SchemaNode) -> bool:
     """Tells an attempt at the answer from the braces of a formula or of code."""
     doubtful = payload.garbled or not payload.closed
     if doubtful and _CLOSES_REASONING.search(text, payload.start, payload.end):
@@ -154,7 +154,7 @@ def _is_answer(text: str, payload: Payload, schema: Node) -> bool:
     )
 
 
-def _has_schema_key(value: Any, schema: Node) -> bool:
+def _has_schema_key(value: Any, schema: SchemaNode) -> bool:
     pending = [value]
     while pending and schema.keys:
         value = pending.pop()
@@ -167,7 +167,7 @@ def _has_schema_key(value: Any, schema: Node) -> bool:
     return False
 
 
-def _without_asides(text: str, candidates: list[Payload], schema: Node) -> list[Payload]:
+def _without_asides(text: str, candidates: list[Payload], schema: SchemaNode) -> list[Payload]:
     """Drops examples that have nothing of the schema, unless they adjoin an answer."""
     answers = [each for each in candidates if _has_schema_key(each.value, schema)]
     if not answers:
@@ -180,7 +180,7 @@ def _without_asides(text: str, candidates: list[Payload], schema: Node) -> list[
 
 
 def _without_brackets(text: str) -> list[Payload]:
-    """A reply that is one JSON string, number or literal."""
+    """An output that is one JSON string, number or literal."""
     scalar = _SCALAR.match(text)
     payload = scalar and read_sound(text, scalar.end())
     return [payload] if payload and not text[payload.end :].strip("` \t\r\n") else []

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from parsewatch.diagnosis.reading.escapes import is_misread, unescape
 from parsewatch.diagnosis.reading.quotes import OPENING_QUOTES, Place, are_quotations, find_extent
+from parsewatch.diagnosis.schema.validation import Path
 from parsewatch.records import Finding
 
 MAX_DEPTH = 200
-Path = tuple[str | int, ...]
 Span = tuple[int, int]
 
 FULLWIDTH = "syntax.fullwidth_punctuation"
@@ -63,13 +63,13 @@ class Payload:
     """The first fault of each category and shape."""
     closed: bool = True
     garbled: bool = False
-    """Its structure is in doubt, so that its fields cannot be judged."""
+    """The payload's structure is in doubt, so that its fields cannot be judged."""
     guessed: bool = False
     """Some value has more than one reading."""
 
     def note(self, category: str, shape: str, start: int, end: int) -> None:
         if (category, shape) not in self.faults:
-            self.faults[category, shape] = Finding(category, None, start, end, shape)
+            self.faults[category, shape] = Finding(category, start=start, end=end, shape=shape)
 
 
 def read(text: str, start: int = 0) -> Payload:
@@ -84,6 +84,16 @@ def read_sound(text: str, start: int) -> Payload | None:
     except (ValueError, RecursionError):
         return None
     return None if is_misread(text[start:end]) else Payload(start, end, value)
+
+
+def first_fault(text: str) -> Finding | None:
+    """The earliest fault of the value that begins the text, but for a raw line break."""
+    try:
+        faults = read(text).faults
+    except TooDeepError:
+        return None
+    faults.pop((BAD_ESCAPE, "control_character"), None)
+    return min(faults.values(), key=lambda fault: fault.start or 0, default=None)
 
 
 def locate(text: str, start: int, paths: Collection[Path]) -> dict[tuple[Path, bool], Span]:

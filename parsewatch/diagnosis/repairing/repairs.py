@@ -16,7 +16,7 @@ from parsewatch.diagnosis.reading.envelope import (
 )
 from parsewatch.diagnosis.reading.quotes import KEY
 from parsewatch.diagnosis.reading.reader import Payload, TooDeepError, Written
-from parsewatch.diagnosis.schema.compiled import Node, compile_schema, fold, kind_of
+from parsewatch.diagnosis.schema.compiled import SchemaNode, compile_schema, fold, kind_of
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.schema.validation import Validation
 
@@ -81,7 +81,9 @@ def repair(output: str, schema: Any = None, *, units: Units | None = None) -> Re
         return None
 
 
-def mend(text: str, envelope: Envelope, schema: Node, units: Units) -> tuple[Any, list[str]] | None:
+def mend(
+    text: str, envelope: Envelope, schema: SchemaNode, units: Units
+) -> tuple[Any, list[str]] | None:
     """The mended value and the steps to it."""
     if not 0 < len(envelope.payloads) < MAX_PAYLOADS or envelope.in_reasoning:
         return None
@@ -110,7 +112,7 @@ def _syntax_steps(payload: Payload) -> list[str]:
     return [_STEPS.get(shape) or _STEPS[category] for category, shape in payload.faults]
 
 
-def _has_stray_members(text: str, payload: Payload, envelope: Envelope, schema: Node) -> bool:
+def _has_stray_members(text: str, payload: Payload, envelope: Envelope, schema: SchemaNode) -> bool:
     """Whether the text around the payload holds more of the answer, or the start of another."""
     start = envelope.reasoning[1] if envelope.reasoning else 0
     around = f"{text[start : payload.start]}\n{text[payload.end :]}"
@@ -139,10 +141,10 @@ class _Fitter:
         self.steps = steps
         self.validation = Validation()
 
-    def passes(self, node: Node, value: Any) -> bool:
+    def passes(self, node: SchemaNode, value: Any) -> bool:
         return not self.validation.issues(node, value)
 
-    def fit(self, value: Any, node: Node, field: str) -> Any:
+    def fit(self, value: Any, node: SchemaNode, field: str) -> Any:
         branch = self.validation.branch(node, value)
         if branch.kind == "object" and isinstance(value, dict):
             return self._fit_object(value, branch, field)
@@ -171,7 +173,7 @@ class _Fitter:
             return self._without_unit(value, field)
         return value
 
-    def _fit_object(self, members: dict[str, Any], node: Node, field: str) -> Any:
+    def _fit_object(self, members: dict[str, Any], node: SchemaNode, field: str) -> Any:
         if (key := _wrapper_key(members, node)) and _holds_fields(members[key], node):
             self.steps.append(f"took {_named(field)} out of its wrapper")
             return self.fit(members[key], node, field)
@@ -181,7 +183,7 @@ class _Fitter:
             for key, value in members.items()
         }
 
-    def _respelt(self, members: dict[str, Any], node: Node, field: str) -> dict[str, Any]:
+    def _respelt(self, members: dict[str, Any], node: SchemaNode, field: str) -> dict[str, Any]:
         absent = [name for name in node.properties if name not in members]
         unknown = [key for key in members if key not in node.properties] if absent else []
         names = {}
@@ -193,7 +195,7 @@ class _Fitter:
                 self.steps.append(f"respelt the key of `{field_name(field, name, node)}`")
         return {names.get(key, key): value for key, value in members.items()}
 
-    def _nested(self, members: dict[str, Any], node: Node, field: str) -> dict[str, Any]:
+    def _nested(self, members: dict[str, Any], node: SchemaNode, field: str) -> dict[str, Any]:
         """Gathers the keys of a missing object, if no other object could claim them."""
         for name in node.required:
             if name in members:
@@ -236,7 +238,7 @@ def _spelling(key: str) -> str:
     return re.sub(r"[\s_\\-]", "", key).casefold()
 
 
-def _wrapper_key(value: Any, node: Node) -> str | None:
+def _wrapper_key(value: Any, node: SchemaNode) -> str | None:
     """The one key of an object that only wraps the answer, be it the schema's `properties`."""
     if not isinstance(value, dict):
         return None
@@ -251,7 +253,7 @@ def _wrapper_key(value: Any, node: Node) -> str | None:
     return str(key)
 
 
-def _holds_fields(value: Any, node: Node) -> bool:
+def _holds_fields(value: Any, node: SchemaNode) -> bool:
     """Whether the value is the object that the schema describes, or wraps it in turn."""
     if node.others.raw or not node.properties:
         return False

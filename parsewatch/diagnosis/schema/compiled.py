@@ -43,7 +43,7 @@ def kind_of(value: Any) -> str:
 
 
 @lru_cache(CACHED_SCHEMAS)
-def compile_schema(text: str | None) -> "Node":
+def compile_schema(text: str | None) -> "SchemaNode":
     schema = load_schema(text)
     return _Document(schema).node(schema)
 
@@ -51,13 +51,13 @@ def compile_schema(text: str | None) -> "Node":
 class _Document:
     def __init__(self, root: dict[str, Any]) -> None:
         self.root = root
-        self.nodes: dict[int, Node] = {}
+        self.nodes: dict[int, SchemaNode] = {}
 
-    def node(self, raw: Any) -> "Node":
+    def node(self, raw: Any) -> "SchemaNode":
         """One node for each part of the schema, so that recursive schemas stay finite."""
         if not isinstance(raw, dict):
             return ANYTHING
-        return self.nodes.setdefault(id(raw), Node(raw, self))
+        return self.nodes.setdefault(id(raw), SchemaNode(raw, self))
 
     def target(self, reference: Any) -> Any:
         if not isinstance(reference, str) or not reference.startswith("#"):
@@ -89,7 +89,7 @@ class _Document:
         return [*merged, {"type": "null"}] if raw.get("nullable") is True else merged
 
 
-class Node:
+class SchemaNode:
     """One part of a schema. Whatever is malformed or unknown in it constrains nothing."""
 
     def __init__(self, raw: dict[str, Any], document: _Document) -> None:
@@ -97,9 +97,11 @@ class Node:
         self.document = document
 
     @cached_property
-    def branches(self) -> list["Node"]:
+    def branches(self) -> list["SchemaNode"]:
         """The alternatives. The other attributes are meant for these."""
-        return [Node(raw, self.document) for raw in self.document.alternatives(self.raw, set())]
+        return [
+            SchemaNode(raw, self.document) for raw in self.document.alternatives(self.raw, set())
+        ]
 
     def allows(self, kind: str) -> bool:
         return any(branch.kind in (kind, None) for branch in self.branches)
@@ -138,7 +140,7 @@ class Node:
         return [self.raw["const"]] if "const" in self.raw else _list(self.raw, "enum")
 
     @cached_property
-    def properties(self) -> dict[str, "Node"]:
+    def properties(self) -> dict[str, "SchemaNode"]:
         declared = _dict(self.raw, "properties")
         names = [*declared, *self.required]
         return {name: self.document.node(declared.get(name)) for name in names}
@@ -152,7 +154,7 @@ class Node:
         return self.raw.get("additionalProperties") is False and "patternProperties" not in self.raw
 
     @cached_property
-    def others(self) -> "Node":
+    def others(self) -> "SchemaNode":
         """What the members or items that have no schema of their own must be."""
         if self.kind == "array":
             return self.document.node(self.raw.get("items"))
@@ -160,11 +162,11 @@ class Node:
         return self.document.node(patterned or self.raw.get("additionalProperties"))
 
     @cached_property
-    def positions(self) -> list["Node"]:
+    def positions(self) -> list["SchemaNode"]:
         parts = _list(self.raw, "prefixItems") or _list(self.raw, "items")
         return [self.document.node(part) for part in parts]
 
-    def child(self, step: str | int) -> "Node":
+    def child(self, step: str | int) -> "SchemaNode":
         if isinstance(step, str):
             return self.properties.get(step, self.others)
         return self.positions[step] if step < len(self.positions) else self.others
@@ -211,4 +213,4 @@ def _merge(base: dict[str, Any], part: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-ANYTHING = Node({}, _Document({}))
+ANYTHING = SchemaNode({}, _Document({}))

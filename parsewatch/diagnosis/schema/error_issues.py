@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from parsewatch.diagnosis.errors import causes, text_of
-from parsewatch.diagnosis.reading.reader import Path
-from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, distance
+from parsewatch.diagnosis.errors import text_of
+from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, Path, distance
+from parsewatch.libraries.introspection import causes
 
 _MAX_REPORTED = 5000
 _HEADER = re.compile(r"\d validation errors? for [^\n]{0,300}+\n")

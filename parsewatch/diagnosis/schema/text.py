@@ -10,9 +10,9 @@ import typing_extensions
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from parsewatch.libraries.schema_wrappers import schema_within
+
 CACHED_SCHEMAS = 512
-_WRAPPER_KEYS = ("function", "json_schema")
-_BODY_KEYS = ("parameters", "input_schema", "schema")
 
 
 def schema_text(schema: Any) -> str | None:
@@ -49,16 +49,8 @@ def load_schema(text: str | None) -> dict[str, Any]:
 
 
 def _unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
-    """The schema within a tool or `response_format` definition, titled with that one's name."""
-    if "properties" in schema:
-        return schema
-    for key in _WRAPPER_KEYS:
-        if isinstance(schema.get(key), dict):
-            schema = schema[key]
-    for key in _BODY_KEYS:
-        if isinstance(body := schema.get(key), dict):
-            return {**body, "title": schema["name"]} if "name" in schema else body
-    return schema
+    within = schema_within(schema)
+    return schema if within is None else within
 
 
 class _Tolerant(GenerateJsonSchema):

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from pydantic_core import ValidationError
 
-from parsewatch.diagnosis.reading.reader import Path
-from parsewatch.diagnosis.schema.compiled import ANYTHING, Node
+from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode
+
+Path = tuple[str | int, ...]
 
 MAX_ISSUES = 500
 UNKNOWN: Any = object()
@@ -36,9 +37,9 @@ class Validation:
     """Checks the parts of one unchanging value, each against each union at most once."""
 
     def __init__(self) -> None:
-        self._unions: dict[tuple[int, int], tuple[Node, list[Issue], Any]] = {}
+        self._unions: dict[tuple[int, int], tuple[SchemaNode, list[Issue], Any]] = {}
 
-    def issues(self, node: Node, value: Any) -> list[Issue]:
+    def issues(self, node: SchemaNode, value: Any) -> list[Issue]:
         if type(value) is str and node.takes_any_text:
             return []
         branches = node.branches
@@ -46,10 +47,10 @@ class Validation:
             return self._check(branches[0], value)
         return self._nearest(node, value)[1]
 
-    def branch(self, node: Node, value: Any) -> Node:
+    def branch(self, node: SchemaNode, value: Any) -> SchemaNode:
         return node.branches[0] if len(node.branches) == 1 else self._nearest(node, value)[0]
 
-    def _nearest(self, node: Node, value: Any) -> tuple[Node, list[Issue], Any]:
+    def _nearest(self, node: SchemaNode, value: Any) -> tuple[SchemaNode, list[Issue], Any]:
         key = (id(node), id(value))
         if key not in self._unions:
             failures = []
@@ -65,7 +66,7 @@ class Validation:
             )
         return self._unions[key]
 
-    def _check(self, node: Node, value: Any) -> list[Issue]:
+    def _check(self, node: SchemaNode, value: Any) -> list[Issue]:
         if node.kind == "object":
             return self._check_object(node, value)
         if node.kind == "array":
@@ -81,7 +82,7 @@ class Validation:
             return [Issue("string_unicode", (), value)]
         return []
 
-    def _check_object(self, node: Node, value: Any) -> list[Issue]:
+    def _check_object(self, node: SchemaNode, value: Any) -> list[Issue]:
         if not isinstance(value, dict):
             return [Issue("dict_type", (), value)]
         issues = []
@@ -99,7 +100,7 @@ class Validation:
                 issues += self._check_each((str(key), node.others, value[key]) for key in extras)
         return issues[:MAX_ISSUES]
 
-    def _check_array(self, node: Node, value: Any) -> list[Issue]:
+    def _check_array(self, node: SchemaNode, value: Any) -> list[Issue]:
         if not isinstance(value, list):
             return [Issue("list_type", (), value)]
         schemas = chain(node.positions, repeat(node.others))
@@ -111,7 +112,7 @@ class Validation:
             return [Issue("too_short", (), value), *issues]
         return issues
 
-    def _check_each(self, parts: Iterable[tuple[str | int, Node, Any]]) -> list[Issue]:
+    def _check_each(self, parts: Iterable[tuple[str | int, SchemaNode, Any]]) -> list[Issue]:
         """Like items fail alike, so only the first of each complaint is kept."""
         issues: dict[tuple[str, Path, type], Issue] = {}
         for step, node, value in parts:
@@ -122,5 +123,5 @@ class Validation:
         return list(issues.values())
 
 
-def check(node: Node, value: Any) -> list[Issue]:
+def check(node: SchemaNode, value: Any) -> list[Issue]:
     return Validation().issues(node, value)

@@ -8,14 +8,10 @@ from typing import Any, Self
 
 from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
 
-from parsewatch.collector.sources.langchain.call_stack import (
-    ambient_run_id,
-    bare_parse_id,
-    field,
-    lineage,
-)
-from parsewatch.collector.sources.langchain.runs import Options, Run
+from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
+from parsewatch.collector.sources.langchain.runs import BareParse, Options
 from parsewatch.collector.sources.langchain.tracker import Tracker
+from parsewatch.libraries.introspection import field, lineage
 
 _BASE: Any = BaseLLMOutputParser
 _METHODS = ("parse", "parse_result", "parse_with_prompt")
@@ -89,7 +85,7 @@ class _BareRun:
         patch, parser = self._patch, self._parser
         try:
             parsed = _parsed(self._arguments)
-            run = Run("parser", None, [], {}, patch.options, parser, lineage(parser), parsed)
+            run = BareParse(None, [], {}, patch.options, parser, lineage(parser), parsed)
             patch.tracker.start_bare(self, run)
         except Exception as error:
             patch.fail(error)

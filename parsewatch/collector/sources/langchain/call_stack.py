@@ -1,34 +1,18 @@
-"""What LangChain knows but tells no handler, read from its stack frames and context.
-
-Classes are recognised by name, so that none of their packages has to be imported.
-"""
+"""What LangChain knows but tells no handler, read from its stack frames and context."""
 
 import sys
-from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import lru_cache
-from traceback import walk_tb
-from types import FrameType
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
+
+from parsewatch.libraries.introspection import class_names
 
 _MAX_DISPATCH_FRAMES = 8
 _DISPATCH = {"on_chain_start", "on_tool_start"}
 
 bare_parse_id: ContextVar[object] = ContextVar("parsewatch_bare_parse", default=None)
 """Set while a parser that was called directly is at work."""
-
-
-@lru_cache(maxsize=1024)
-def class_names(cls: type) -> frozenset[str]:
-    return frozenset(base.__name__ for base in cls.__mro__)
-
-
-def lineage(value: object) -> frozenset[str]:
-    """The names of a value's class and of its bases."""
-    cls: type = type(value)
-    return class_names(cls)
 
 
 def starting_runnable(name: str | None) -> tuple[Any, frozenset[str]]:
@@ -62,13 +46,3 @@ def ambient_run_id() -> Any:
     config = var_child_runnable_config.get()
     run_id = getattr(config.get("callbacks"), "parent_run_id", None) if config else None
     return getattr(run_id, "int", run_id)
-
-
-def frames_of(error: BaseException) -> Iterator[FrameType]:
-    """The frames that an error has passed through, outermost first."""
-    return (frame for frame, _ in walk_tb(error.__traceback__))
-
-
-def field(value: object, name: str) -> Any:
-    """An instance's own attribute. `getattr` is slow on pydantic models, and may run their code."""
-    return getattr(value, "__dict__", {}).get(name)

@@ -1,11 +1,18 @@
-"""Linked responses, written out as observed calls."""
+"""Linked attempts, written out as observed calls."""
 
 from collections.abc import Iterator
 
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
-from parsewatch.collector.sources.langchain.call_stack import field
 from parsewatch.collector.sources.langchain.requests import template_wording
-from parsewatch.collector.sources.langchain.runs import Response, Run, Verdict
+from parsewatch.collector.sources.langchain.runs import (
+    Judgement,
+    ModelRun,
+    OpenAttempt,
+    ParserRun,
+    Run,
+    ToolRun,
+)
+from parsewatch.libraries.introspection import field
 from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, schemas_differ
 
 # Names that frameworks give, which say nothing about what a chain is for.
@@ -15,31 +22,31 @@ _STOCK_NAMES = {
 }
 
 
-def observed_calls(responses: list[Response]) -> Iterator[ObservedCall]:
-    """Usually one. A verdict that came after the link may show that they were separate requests."""
-    group: list[tuple[Response, Verdict]] = []
-    for response in responses:
-        if verdict := response.verdict:
-            if group and _ends_call(group[-1][1], response, verdict):
+def observed_calls(attempts: list[OpenAttempt]) -> Iterator[ObservedCall]:
+    """Usually one call. A judgement after the link may show that they were separate requests."""
+    group: list[tuple[OpenAttempt, Judgement]] = []
+    for attempt in attempts:
+        if judgement := attempt.judgement:
+            if group and _ends_call(group[-1][1], attempt, judgement):
                 yield from _call(group)
                 group = []
-            group.append((response, verdict))
+            group.append((attempt, judgement))
     yield from _call(group)
 
 
-def _ends_call(last: Verdict, response: Response, verdict: Verdict) -> bool:
+def _ends_call(last: Judgement, attempt: OpenAttempt, judgement: Judgement) -> bool:
     if last.ok and not last.suspect:
         return True
-    is_text = not response.reply.tool_calls
-    return is_text and schemas_differ(last.schema, verdict.schema)
+    is_text = not attempt.response.tool_calls
+    return is_text and schemas_differ(last.schema, judgement.schema)
 
 
-def _call(group: list[tuple[Response, Verdict]]) -> Iterator[ObservedCall]:
+def _call(group: list[tuple[OpenAttempt, Judgement]]) -> Iterator[ObservedCall]:
     attempts, schema, is_structured = [], None, False
-    for response, verdict in group:
-        attempts.append(_attempt(response, verdict, is_last=response is group[-1][0]))
-        schema = schema or verdict.schema
-        is_structured = is_structured or verdict.parser != PLAIN_TEXT
+    for attempt, judgement in group:
+        attempts.append(_attempt(attempt, judgement, is_last=attempt is group[-1][0]))
+        schema = schema or judgement.schema
+        is_structured = is_structured or judgement.parser != PLAIN_TEXT
     if not is_structured:
         return
     attempts[0].mechanism = None
@@ -60,43 +67,43 @@ def _call(group: list[tuple[Response, Verdict]]) -> Iterator[ObservedCall]:
     )
 
 
-def _attempt(response: Response, verdict: Verdict, is_last: bool) -> ObservedAttempt:
-    reply, metadata, calls = response.reply, response.run.metadata, verdict.tool_calls
-    ok = verdict.ok if is_last else False
-    text = reply.text if verdict.text is None else verdict.text
+def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> ObservedAttempt:
+    response, metadata, calls = attempt.response, attempt.run.metadata, judgement.tool_calls
+    ok = judgement.ok if is_last else False
+    text = response.text if judgement.text is None else judgement.text
     return ObservedAttempt(
         output="\n".join([call.arguments for call in calls]) if calls else text,
         ok=ok,
-        error=verdict.error if ok is False else None,
-        parser="provider" if verdict.parser == PLAIN_TEXT else verdict.parser,
+        error=judgement.error if ok is False else None,
+        parser="provider" if judgement.parser == PLAIN_TEXT else judgement.parser,
         # A patch is not an instance of the schema, so the schema can find nothing in it.
-        findings=() if ok and response.mechanism == "patch" else None,
-        model=_model_name(response),
+        findings=() if ok and attempt.mechanism == "patch" else None,
+        model=_model_name(attempt),
         temperature=metadata.get("ls_temperature"),
-        finish_reason=reply.finish_reason,
-        latency_ms=response.latency_ms,
-        input_tokens=reply.input_tokens,
-        output_tokens=reply.output_tokens,
+        finish_reason=response.finish_reason,
+        latency_ms=attempt.latency_ms,
+        input_tokens=response.input_tokens,
+        output_tokens=response.output_tokens,
         tool_name=calls[0].name if calls else None,
-        mechanism=response.mechanism,
-        cached=reply.cached,
-        repaired=verdict.repaired,
+        mechanism=attempt.mechanism,
+        cached=response.cached,
+        repaired=judgement.repaired,
     )
 
 
-def _model_name(response: Response) -> str | None:
+def _model_name(attempt: OpenAttempt) -> str | None:
     """The name that was asked for comes first: an error has no other, and must share its slice."""
-    name = response.run.metadata.get("ls_model_name")
-    if not name and response.request:
-        parameters = response.request.parameters
+    name = attempt.run.metadata.get("ls_model_name")
+    if not name and attempt.request:
+        parameters = attempt.request.parameters
         name = parameters.get("model") or parameters.get("model_name") or parameters.get("model_id")
     if isinstance(name, str) and name:
         return name
-    return response.reply.model or (response.request.model_class if response.request else None)
+    return attempt.response.model or (attempt.request.model_class if attempt.request else None)
 
 
 def chain_name(innermost: Run, model_class: str | None = None) -> str | None:
-    """The one in the metadata, else the nearest name that the user gave."""
+    """The chain named in the metadata, else the nearest name that the user gave."""
     if stated := innermost.metadata.get("parsewatch_chain"):
         return str(stated)
     run: Run | None = innermost
@@ -112,10 +119,10 @@ def _is_given(run: Run, name: str) -> bool:
         return False
     if run.is_graph_node:
         return not run.parent or run.parent.name != "TrustCall"
-    if run.kind == "model" or run.runnable is None:
-        return run.kind != "parser"
+    if isinstance(run, ModelRun) or run.runnable is None:
+        return not isinstance(run, ParserRun)
     runnable = field(run.runnable, "bound") or run.runnable
     function = field(runnable, "func") or field(runnable, "afunc") or field(runnable, "_transform")
-    if function and run.kind != "tool":
+    if function and not isinstance(run, ToolRun):
         return name != getattr(function, "__name__", None)
     return bool(field(runnable, "name")) or name != runnable.get_name()

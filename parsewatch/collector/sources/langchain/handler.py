@@ -10,7 +10,14 @@ from langchain_core.callbacks import BaseCallbackHandler
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.call_stack import starting_runnable
 from parsewatch.collector.sources.langchain.requests import Request
-from parsewatch.collector.sources.langchain.runs import Kind, Options, Run
+from parsewatch.collector.sources.langchain.runs import (
+    ModelRun,
+    Options,
+    ParserRun,
+    PromptRun,
+    Run,
+    ToolRun,
+)
 from parsewatch.collector.sources.langchain.tracker import tracker_for
 from parsewatch.settings import Database
 
@@ -19,7 +26,7 @@ ERROR_KEYS = (
     *("validation_error", "validation_errors", "parse_error", "parsing_error"),
     *("valid", "is_valid"),
 )
-_KINDS: dict[str | None, Kind] = {"prompt": "prompt", "parser": "parser"}
+_RUN_CLASSES: dict[str | None, type[Run]] = {"prompt": PromptRun, "parser": ParserRun}
 
 
 class ParseWatch(BaseCallbackHandler):
@@ -32,7 +39,7 @@ class ParseWatch(BaseCallbackHandler):
         store_text: False stores no model text at all.
         metrics: True, or a Prometheus registry, also counts calls there.
         clock: Gives the time of a call, and its latency, in seconds since the epoch.
-        idle_seconds: How long a call waits for a retry or a verdict while its root runs on.
+        idle_seconds: How long a call waits for a retry or a judgement while its root runs on.
         error_keys: The keys of a graph's state in which its nodes report an invalid answer.
     """
 
@@ -58,7 +65,7 @@ class ParseWatch(BaseCallbackHandler):
         recording: dict[str, Any] = {"app": app, "mask": mask, "store_text": store_text}
         self._recorder = Recorder(db=db, metrics=metrics, **recording)
         self._arguments: dict[str, Any] = recording | {
-            "db": self._recorder.url,
+            "db": self._recorder.destination,
             "metrics": bool(metrics),
             "clock": clock,
             "idle_seconds": idle_seconds,
@@ -76,6 +83,9 @@ class ParseWatch(BaseCallbackHandler):
         self.tracker.close_finished()
         return self._recorder.flush(timeout)
 
+    def recorded_chain(self, run_id: Any) -> str | None:
+        return self.tracker.chain_name(run_id)
+
     def on_chain_start(
         self,
         serialized: Any,
@@ -91,9 +101,8 @@ class ParseWatch(BaseCallbackHandler):
     ) -> None:
         try:
             runnable, classes = starting_runnable(name)
-            kind = _KINDS.get(run_type, "chain")
-            run = Run(
-                kind, name, tags or [], metadata or {}, self.options, runnable, classes, inputs
+            run = _RUN_CLASSES.get(run_type, Run)(
+                name, tags or [], metadata or {}, self.options, runnable, classes, inputs
             )
             self.tracker.start(run_id, parent_run_id, run)
         except Exception as error:
@@ -117,13 +126,13 @@ class ParseWatch(BaseCallbackHandler):
             parameters = invocation_params or {}
             key = "ls_structured_output_format"
             request = Request(
-                messages[0][:],
-                parameters,
-                (options or {}).get(key) or parameters.get(key),
-                (serialized or {}).get("name"),
+                messages=messages[0][:],
+                parameters=parameters,
+                structured_output=(options or {}).get(key) or parameters.get(key),
+                model_class=(serialized or {}).get("name"),
             )
-            run = Run("model", name, tags or [], metadata or {}, self.options)
-            self.tracker.start(run_id, parent_run_id, run, request)
+            run = ModelRun(name, tags or [], metadata or {}, self.options, request=request)
+            self.tracker.start(run_id, parent_run_id, run)
         except Exception as error:
             self.fail(error)
 
@@ -144,10 +153,9 @@ class ParseWatch(BaseCallbackHandler):
     ) -> None:
         try:
             name = (serialized or {}).get("name")
-            run = Run(
-                "tool", name, tags or [], metadata or {}, self.options, *starting_runnable(name)
-            )
-            self.tracker.start(run_id, parent_run_id, run, tool_call_id)
+            run = ToolRun(name, tags or [], metadata or {}, self.options, *starting_runnable(name))
+            run.call_id = tool_call_id
+            self.tracker.start(run_id, parent_run_id, run)
         except Exception as error:
             self.fail(error)
 

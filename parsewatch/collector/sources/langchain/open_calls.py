@@ -1,233 +1,236 @@
-"""The open calls: their verdicts, their links, and when they close."""
+"""The open calls: their judgements, their links, and when they close."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
 from time import monotonic
 
+from parsewatch.collector.hints import HEAL_ATTEMPT_TAG
 from parsewatch.collector.sources.langchain.calls import observed_calls
-from parsewatch.collector.sources.langchain.judges.unjudged import default_verdict
-from parsewatch.collector.sources.langchain.retries import HEAL_ATTEMPT_TAG, find_retried
-from parsewatch.collector.sources.langchain.runs import Response, Run, Tree, Verdict
+from parsewatch.collector.sources.langchain.judges.unjudged import default_judgement
+from parsewatch.collector.sources.langchain.retries import find_retried
+from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, ParserRun, Run, Tree
+from parsewatch.libraries.introspection import causes
 
 SETTLE_SECONDS = 1.0
-"""How long an answer that nothing is waiting on can still be overruled."""
-SWEEP_AT_RESPONSES = 500
-MAX_RESPONSES_PER_ROOT = 20_000
+"""How long an output that nothing is waiting on can still be overruled."""
+SWEEP_AT_ATTEMPTS = 500
+MAX_ATTEMPTS_PER_ROOT = 20_000
 MAX_UNCLAIMED = 256
 _LONGEST_REQUEST_SECONDS = 600  # a cancelled request may never be reported as ended
 _RETRIERS = {"RunnableRetry", "RunnableWithFallbacks"}
 
 
-class Ledger:
+class OpenCalls:
     def __init__(self) -> None:
         self.trees: dict[Tree, None] = {}
         self.loose = Tree(is_open=False)
         """Calls whose root has ended, but which code outside any chain may still parse or retry."""
-        self.unclaimed: dict[Response, None] = {}
-        """The latest responses that no parser has read yet, whatever their root."""
+        self.unclaimed: dict[OpenAttempt, None] = {}
+        """The latest attempts that no parser has read yet, whatever their root."""
 
-    def open(self, response: Response) -> None:
-        tree = response.place.tree
-        size = len(tree.responses)
-        if size >= SWEEP_AT_RESPONSES and size >= 2 * tree.size_at_sweep:
+    def open(self, attempt: OpenAttempt) -> None:
+        tree = attempt.place.tree
+        size = len(tree.attempts)
+        if size >= SWEEP_AT_ATTEMPTS and size >= 2 * tree.size_at_sweep:
             self._make_room(tree)
-        self.trees[tree] = tree.responses[response] = None
+        self.trees[tree] = tree.attempts[attempt] = None
 
-    def arrive(self, response: Response) -> None:
-        response.ended = monotonic()
-        run: Run | None = response.place
+    def arrive(self, attempt: OpenAttempt) -> None:
+        attempt.ended = monotonic()
+        run: Run | None = attempt.place
         while run:
             if run.is_open:
-                run.latest = response
+                run.latest = attempt
             run = run.parent
-        self.unclaimed[response] = None
+        self.unclaimed[attempt] = None
         if len(self.unclaimed) > MAX_UNCLAIMED:
             del self.unclaimed[next(iter(self.unclaimed))]
 
-    def move(self, response: Response, place: Run) -> None:
-        """Bring a response's call into the tree of a run that is about to judge or repair it."""
-        for member in response.call():
+    def move(self, attempt: OpenAttempt, place: Run) -> None:
+        """Bring an attempt's call into the tree of a run that is about to judge or repair it."""
+        for member in attempt.call():
             self._unlist(member)
             member.place, member.is_closed = place, False
             self.open(member)
-        self.arrive(response)
-        self._list_if_rejected(response)
+        self.arrive(attempt)
+        self._list_if_rejected(attempt)
 
-    def judge(self, response: Response, verdict: Verdict, judge: Run | None = None) -> None:
-        if response.is_closed:
+    def judge(self, attempt: OpenAttempt, judgement: Judgement, judge: Run | None = None) -> None:
+        if attempt.is_closed:
             return
-        earlier, response.verdict = response.verdict, verdict
-        response.judge = judge or response.judge
-        response.judged = response.ended if verdict.suspect else monotonic()
-        self.unclaimed.pop(response, None)
+        earlier, attempt.judgement = attempt.judgement, judgement
+        attempt.judge = judge or attempt.judge
+        attempt.judged = attempt.ended if judgement.suspect else monotonic()
+        self.unclaimed.pop(attempt, None)
         if earlier:
-            verdict.schema = verdict.schema or earlier.schema
-        elif response.request:
-            response.prompt, response.input = response.request.prompt(), response.request.input()
-        if not response.previous and (not earlier or earlier.schema is not verdict.schema):
-            self._link(response)
-        if verdict.invites_retry:
-            self._list_if_rejected(response)
+            judgement.schema = judgement.schema or earlier.schema
+        elif attempt.request:
+            attempt.prompt, attempt.input = attempt.request.prompt(), attempt.request.input()
+        if not attempt.previous and (not earlier or earlier.schema is not judgement.schema):
+            self._link(attempt)
+        if judgement.invites_retry:
+            self._list_if_rejected(attempt)
         elif earlier:
-            self._forget_rejection(response)
+            self._forget_rejection(attempt)
 
-    def rejected_with(self, errors: list[BaseException], run: Run) -> Response | None:
-        """The response that one of these errors has already been counted against."""
+    def rejected_with(self, error: BaseException, run: Run) -> OpenAttempt | None:
+        """The attempt against which this error, or a cause of it, has already been counted."""
+        errors = [*causes(error, with_context=True)]
         for tree in (run.tree, self.loose):
-            for response in reversed([*tree.responses]):
-                if response.verdict and any(response.verdict.error is e for e in errors):
-                    return response
+            for attempt in reversed([*tree.attempts]):
+                if attempt.judgement and any(attempt.judgement.error is e for e in errors):
+                    return attempt
         return None
 
     def end_root(self, root: Run) -> None:
         tree = root.tree
         tree.is_open = False
-        is_bare = root.kind == "parser" or root.repairs is not None
-        for response in [*tree.responses]:
-            if response.is_closed or response.next or (response.run.is_open and not response.ended):
+        is_bare = isinstance(root, ParserRun) or bool(root.handling and root.handling.attempt)
+        for attempt in [*tree.attempts]:
+            if attempt.is_closed or attempt.next or (attempt.run.is_open and not attempt.ended):
                 continue
-            if is_bare or (not response.verdict and default_verdict(response)):
-                self._loosen(response)
-            elif response.verdict:
-                self.close(response)
+            if is_bare or (not attempt.judgement and default_judgement(attempt)):
+                self._loosen(attempt)
+            elif attempt.judgement:
+                self.close(attempt)
             else:  # plain chat
-                del tree.responses[response]
-                response.is_closed = True
-        if not tree.responses:
+                del tree.attempts[attempt]
+                attempt.is_closed = True
+        if not tree.attempts:
             self.trees.pop(tree, None)
 
     def sweep(self, *, hurried: bool) -> None:
         """Close the calls that have been idle; in a hurry, all that no open run is waiting on."""
         now = monotonic()
         for tree in [*self.trees]:
-            for response in [*_closable(tree, now, hurried)]:
-                self.close(response)
-            if not tree.responses:
+            for attempt in [*_closable(tree, now, hurried)]:
+                self.close(attempt)
+            if not tree.attempts:
                 self.trees.pop(tree, None)
-        for response in [*self.unclaimed]:
-            if now - response.ended > response.run.options.idle_seconds:
-                self.unclaimed.pop(response, None)
+        for attempt in [*self.unclaimed]:
+            if now - attempt.ended > attempt.run.options.idle_seconds:
+                self.unclaimed.pop(attempt, None)
 
     def close_all(self) -> None:
         for tree in [*self.trees]:
-            for response in [*tree.responses]:
-                self.close(response)
+            for attempt in [*tree.attempts]:
+                self.close(attempt)
         self.trees.clear()
 
-    def close(self, response: Response) -> None:
-        if response.is_closed:
+    def close(self, attempt: OpenAttempt) -> None:
+        if attempt.is_closed:
             return
-        if not response.verdict and response.ended and (verdict := default_verdict(response)):
-            self.judge(response, verdict)
-        responses = response.call()
-        for member in responses:
+        if not attempt.judgement and attempt.ended and (judgement := default_judgement(attempt)):
+            self.judge(attempt, judgement)
+        attempts = attempt.call()
+        for member in attempts:
             self._unlist(member)
             member.is_closed = True
-        if response.verdict:
-            for call in observed_calls(responses):
-                responses[0].run.options.recorder.submit(call)
-        for member in responses:
+        if attempt.judgement:
+            for call in observed_calls(attempts):
+                attempts[0].run.options.recorder.submit(call)
+        for member in attempts:
             member.previous = member.next = member.judge = member.value = None
 
-    def _link(self, response: Response) -> None:
-        if retried := find_retried(response):
-            response.previous, response.mechanism = retried
-            response.previous.next = response
-            self._forget_rejection(response.previous)
+    def _link(self, attempt: OpenAttempt) -> None:
+        if retried := find_retried(attempt):
+            attempt.previous, attempt.mechanism = retried
+            attempt.previous.next = attempt
+            self._forget_rejection(attempt.previous)
 
-    def _list_if_rejected(self, response: Response) -> None:
-        if response.verdict and response.verdict.invites_retry and not response.next:
-            for run in response.place.path():
+    def _list_if_rejected(self, attempt: OpenAttempt) -> None:
+        if attempt.judgement and attempt.judgement.invites_retry and not attempt.next:
+            for run in attempt.place.path():
                 run.rejected = run.rejected or {}
-                run.rejected[response] = None
+                run.rejected[attempt] = None
 
-    def _forget_rejection(self, response: Response) -> None:
-        run: Run | None = response.place
+    def _forget_rejection(self, attempt: OpenAttempt) -> None:
+        run: Run | None = attempt.place
         while run:
             if run.rejected:
-                run.rejected.pop(response, None)
+                run.rejected.pop(attempt, None)
             run = run.parent
 
-    def _unlist(self, response: Response) -> None:
-        response.place.tree.responses.pop(response, None)
-        if self.loose.responses:
-            self.loose.responses.pop(response, None)
-        self._forget_rejection(response)
+    def _unlist(self, attempt: OpenAttempt) -> None:
+        attempt.place.tree.attempts.pop(attempt, None)
+        if self.loose.attempts:
+            self.loose.attempts.pop(attempt, None)
+        self._forget_rejection(attempt)
 
-    def _loosen(self, response: Response) -> None:
-        for member in response.call():
+    def _loosen(self, attempt: OpenAttempt) -> None:
+        for member in attempt.call():
             self._unlist(member)
-            self.trees[self.loose] = self.loose.responses[member] = None
-        while len(self.loose.responses) > MAX_UNCLAIMED:
-            self.close(next(iter(self.loose.responses)))
+            self.trees[self.loose] = self.loose.attempts[member] = None
+        while len(self.loose.attempts) > MAX_UNCLAIMED:
+            self.close(next(iter(self.loose.attempts)))
 
     def _make_room(self, tree: Tree) -> None:
-        newest = [*tree.responses][-SWEEP_AT_RESPONSES // 2 :]
-        for response in [*_closable(tree, monotonic(), hurried=True)]:
-            if response.started < newest[0].started:
-                self.close(response)
-        while len(tree.responses) > MAX_RESPONSES_PER_ROOT // 2:
-            self.close(next(iter(tree.responses)))
-        tree.size_at_sweep = len(tree.responses)
+        newest = [*tree.attempts][-SWEEP_AT_ATTEMPTS // 2 :]
+        for attempt in [*_closable(tree, monotonic(), hurried=True)]:
+            if attempt.started < newest[0].started:
+                self.close(attempt)
+        while len(tree.attempts) > MAX_ATTEMPTS_PER_ROOT // 2:
+            self.close(next(iter(tree.attempts)))
+        tree.size_at_sweep = len(tree.attempts)
 
 
-def _closable(tree: Tree, now: float, hurried: bool) -> Iterator[Response]:
-    responses, recently = [*tree.responses], now - _LONGEST_REQUEST_SECONDS
+def _closable(tree: Tree, now: float, hurried: bool) -> Iterator[OpenAttempt]:
+    attempts, recently = [*tree.attempts], now - _LONGEST_REQUEST_SECONDS
     under_way = sorted(
-        each.started for each in responses if each.started > recently and _is_under_way(each)
+        each.started for each in attempts if each.started > recently and _is_under_way(each)
     )
-    for response in responses:
-        if response.next or _is_under_way(response):
+    for attempt in attempts:
+        if attempt.next or _is_under_way(attempt):
             continue
-        since = max(response.ended, response.judged)
-        idle_seconds = response.run.options.idle_seconds
-        if response.verdict and response.verdict.invites_retry and tree.is_open:
-            later = bisect_left(under_way, response.ended)
+        since = max(attempt.ended, attempt.judged)
+        idle_seconds = attempt.run.options.idle_seconds
+        if attempt.judgement and attempt.judgement.invites_retry and tree.is_open:
+            later = bisect_left(under_way, attempt.ended)
             may_be_retrying = later < len(under_way) and under_way[later] < since + idle_seconds
-            if may_be_retrying or _is_in_open_retrier(response):
+            if may_be_retrying or _is_in_open_retrier(attempt):
                 continue
         if hurried:
-            if not _is_latest_of_graph(response):
-                yield response
-        elif now - since > (idle_seconds if _has_prospects(response) else SETTLE_SECONDS):
-            yield response
+            if not _is_latest_of_graph(attempt):
+                yield attempt
+        elif now - since > (idle_seconds if _has_prospects(attempt) else SETTLE_SECONDS):
+            yield attempt
 
 
-def _is_under_way(response: Response) -> bool:
-    """Whether the model is still answering, or the answer has yet to get through its parser."""
-    if (response.run.is_open and not response.ended) or (response.judge and response.judge.is_open):
+def _is_under_way(attempt: OpenAttempt) -> bool:
+    """Whether the model is still answering, or the output has yet to get through its parser."""
+    if (attempt.run.is_open and not attempt.ended) or (attempt.judge and attempt.judge.is_open):
         return True
-    return not response.verdict and _has_later_steps(response)
+    return not attempt.judgement and _has_later_steps(attempt)
 
 
-def _has_later_steps(response: Response) -> bool:
-    parent = response.place.parent
+def _has_later_steps(attempt: OpenAttempt) -> bool:
+    parent = attempt.place.parent
     return parent is not None and parent.is_open and "RunnableSequence" in parent.classes
 
 
-def _is_in_open_retrier(response: Response) -> bool:
-    """Whether its branch has ended inside a wrapper that is about to start another."""
-    for run in response.place.path():
+def _is_in_open_retrier(attempt: OpenAttempt) -> bool:
+    """Whether the attempt's branch has ended inside a wrapper that is about to start another."""
+    for run in attempt.place.path():
         parent = run.parent
         if parent and parent.is_open:
             return bool(parent.classes & _RETRIERS) or run.tag(HEAL_ATTEMPT_TAG) is not None
     return False
 
 
-def _is_latest_of_graph(response: Response) -> bool:
-    """Whether a graph's next node may yet validate or correct it."""
+def _is_latest_of_graph(attempt: OpenAttempt) -> bool:
+    """Whether a graph's next node may yet validate or correct the attempt."""
     return any(
-        run.is_graph_node and run.parent and run.parent.latest is response
-        for run in response.place.path()
+        run.is_graph_node and run.parent and run.parent.latest is attempt
+        for run in attempt.place.path()
     )
 
 
-def _has_prospects(response: Response) -> bool:
-    """Whether a retry or another verdict is likely enough to wait the whole idle time for."""
-    verdict = response.verdict
-    if not response.place.tree.is_open:
+def _has_prospects(attempt: OpenAttempt) -> bool:
+    """Whether a retry or another judgement is likely enough to wait the whole idle time for."""
+    judgement = attempt.judgement
+    if not attempt.place.tree.is_open:
         return False
-    if verdict is None or verdict.invites_retry:
+    if judgement is None or judgement.invites_retry:
         return True
-    is_validated = isinstance(verdict.schema, type) and verdict.parser != "json"
-    return _is_latest_of_graph(response) or (not is_validated and _has_later_steps(response))
+    is_validated = isinstance(judgement.schema, type) and judgement.parser != "json"
+    return _is_latest_of_graph(attempt) or (not is_validated and _has_later_steps(attempt))

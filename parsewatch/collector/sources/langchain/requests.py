@@ -4,8 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from parsewatch.collector.sources.langchain.call_stack import field, lineage
-from parsewatch.libraries.langchain_messages import content_text
+from parsewatch.libraries.introspection import field, lineage
+from parsewatch.libraries.provider_bodies import content_text
+from parsewatch.libraries.schema_wrappers import schema_within
 from parsewatch.privacy import freeze
 
 _MAX_TEMPLATES = 256
@@ -24,12 +25,12 @@ class Rendering(Struct):
     template: Any
     variables: Any
     text: str | None = None
-    """Of the last message that it made, by which the model run that it feeds is recognised."""
+    """The text of the last message that it made, by which its model's run is recognised."""
 
 
 class Request(Struct):
     messages: list[Any] | str
-    """A string for a text model."""
+    """The messages, or a text model's one string."""
     parameters: dict[str, Any]
     structured_output: dict[str, Any] | None
     """The method and schema of `with_structured_output`."""
@@ -72,12 +73,12 @@ class Request(Struct):
             stated = self.structured_output.get("schema")
         if stated is None and self.demands_tool_call() and len(tools := self.tool_schemas()) == 1:
             return next(iter(tools.values()))
-        return _json_schema(stated)
+        return schema_within(stated)
 
     def tool_schemas(self) -> dict[str, Any]:
         """The JSON Schema of each bound tool's arguments, by the tool's name."""
         tools = self.parameters.get("tools") or self.parameters.get("functions") or ()
-        schemas = [_json_schema(tool) for tool in tools]
+        schemas = [schema_within(tool) for tool in tools]
         return {schema["title"]: schema for schema in schemas if schema and "title" in schema}
 
     def _response_format(self) -> Any:
@@ -87,19 +88,6 @@ class Request(Struct):
                 return None if is_text or stated == "text" else stated
         config = self.parameters.get("output_config")
         return config.get("format") if isinstance(config, dict) else None
-
-
-def _json_schema(stated: Any) -> dict[str, Any] | None:
-    """The schema inside any provider's tool or response format, titled with its name."""
-    if not isinstance(stated, dict):
-        return None
-    if "properties" in stated or stated.get("type") in ("object", "array"):
-        return stated
-    stated = stated.get("function") or stated.get("json_schema") or stated
-    schema = stated.get("parameters") or stated.get("input_schema") or stated.get("schema")
-    if not isinstance(schema, dict):
-        return None
-    return {**schema, "title": stated["name"]} if "name" in stated else schema
 
 
 def start_rendering(template: Any, inputs: Any) -> Rendering:

@@ -1,6 +1,6 @@
 """The rules by which a response is another attempt at a rejected one.
 
-Each rule looks at a fork: a run that is an ancestor of both. It returns the response that the new
+Each rule looks at a fork: a run that is an ancestor of both. It returns the attempt that the new
 one follows, from the rejected ones beneath that fork, newest first.
 """
 
@@ -8,55 +8,54 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from parsewatch.collector.sources.langchain.call_stack import lineage
+from parsewatch.collector.hints import HEAL_ATTEMPT_TAG
 from parsewatch.collector.sources.langchain.judges.step_code import function_of
-from parsewatch.collector.sources.langchain.runs import Response, Run
+from parsewatch.collector.sources.langchain.runs import OpenAttempt, Run
+from parsewatch.libraries.introspection import lineage
 from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, schemas_differ
 from parsewatch.privacy.hashing import texts_in
 
-HEAL_ATTEMPT_TAG = "heal:attempt:"
-HEAL_REPAIR_TAG = "heal:repair"
 # Searching a prompt costs its length, so only this many of the latest rejections are searched for.
 _SEARCHED = 4
 _SHORTLISTED = 8
 _COMPARED = 256
 _SHORTEST_QUOTE = 8
 
-Rule = Callable[[Run, Response, list[Response]], Response | None]
+Rule = Callable[[Run, OpenAttempt, list[OpenAttempt]], OpenAttempt | None]
 
 
-def _heal(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _heal(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     return rejected[0] if new.place.branch_of(fork).tag(HEAL_ATTEMPT_TAG) else None
 
 
-def _fallback(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _fallback(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     if "RunnableWithFallbacks" not in fork.classes:
         return None
     earlier = _in_other_branches(fork, new, rejected)
     return _same_prompt(new, earlier) or next(iter(earlier), None)
 
 
-def _with_retry(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _with_retry(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     if not new.place.branch_of(fork).tag("retry:attempt:"):
         return None
     earlier = _in_other_branches(fork, new, rejected)
     if same := _same_prompt(new, earlier):
         return same
     # The whole branch runs again, so this may be the repeat of a neighbour that had succeeded.
-    if any(old.prompt == new.prompt and old is not new for old in fork.tree.responses):
+    if any(old.prompt == new.prompt and old is not new for old in fork.tree.attempts):
         return None
     return next((old for old in earlier if _steps(old.call()[0], fork) == _steps(new, fork)), None)
 
 
-def _agent(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _agent(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     return rejected[0] if "AgentExecutor" in fork.classes else None
 
 
-def _middleware(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _middleware(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     return rejected[0] if is_agent_node(fork) else None
 
 
-def _graph_retry(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _graph_retry(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     node = new.place.branch_of(fork)
     if not node.is_graph_node:
         return None
@@ -69,17 +68,18 @@ def _graph_retry(fork: Run, new: Response, rejected: list[Response]) -> Response
     return _same_prompt(new, earlier) or _asked_again(new, earlier)
 
 
-def _tool_feedback(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _tool_feedback(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     """The conversation that the model now continues holds the rejected tool call."""
     if not new.request or isinstance(new.request.messages, str):
         return None
     seen = {getattr(message, "id", None) for message in new.request.messages} - {None}
     return next(
-        (old for old in rejected if old.reply.tool_calls and old.reply.message_id in seen), None
+        (old for old in rejected if old.response.tool_calls and old.response.message_id in seen),
+        None,
     )
 
 
-def _graph_loop(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _graph_loop(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     node = new.place.branch_of(fork)
     if not node.is_graph_node:
         return None
@@ -88,7 +88,7 @@ def _graph_loop(fork: Run, new: Response, rejected: list[Response]) -> Response 
     return _same_prompt(new, earlier) or _asked_again(new, earlier)
 
 
-def _loop(fork: Run, new: Response, rejected: list[Response]) -> Response | None:
+def _loop(fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     """A guess, for hand-written loops: one function asks the same question again."""
     if "RunnableParallel" in fork.classes or "RunnableEach" in fork.classes:
         return None
@@ -113,19 +113,20 @@ RULES: tuple[tuple[str, Rule], ...] = (
 )
 
 
-def find_retried(new: Response) -> tuple[Response, str] | None:
-    """The rejected response that this one follows, and the mechanism that asked for it."""
+def find_retried(new: OpenAttempt) -> tuple[OpenAttempt, str] | None:
+    """The rejected attempt that this one follows, and the mechanism that asked for it."""
     run: Run | None = new.place
     while run:
-        if run.repairs and run.repairs.next is None and _can_follow(new, run.repairs):
-            return run.repairs, _repair_mechanism(run)
+        handling = run.handling
+        if handling and (old := handling.attempt) and old.next is None and _can_follow(new, old):
+            return old, _repair_mechanism(handling.parser)
         if run.rejected and (found := _apply_rules(run, new, _shortlist(run.rejected, new))):
             return found
         run = run.parent
     return None
 
 
-def _shortlist(rejected: dict[Response, None], new: Response) -> list[Response]:
+def _shortlist(rejected: dict[OpenAttempt, None], new: OpenAttempt) -> list[OpenAttempt]:
     """The latest rejections, and of older ones those that had the same prompt."""
     newest_first, prompt = reversed(rejected), new.prompt
     latest = [*islice(newest_first, _SHORTLISTED)]
@@ -133,7 +134,9 @@ def _shortlist(rejected: dict[Response, None], new: Response) -> list[Response]:
     return latest + [old for old in older if old.prompt == prompt or old.previous]
 
 
-def _apply_rules(fork: Run, new: Response, rejected: list[Response]) -> tuple[Response, str] | None:
+def _apply_rules(
+    fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]
+) -> tuple[OpenAttempt, str] | None:
     if patched := _patched(new, rejected):
         return patched, "patch"
     if candidates := [old for old in rejected if _can_follow(new, old)]:
@@ -143,34 +146,34 @@ def _apply_rules(fork: Run, new: Response, rejected: list[Response]) -> tuple[Re
     return None
 
 
-def _can_follow(new: Response, old: Response) -> bool:
+def _can_follow(new: OpenAttempt, old: OpenAttempt) -> bool:
     if old is new or old.is_closed or old.ended > new.started:
         return False
-    if not old.verdict or not new.verdict:
+    if not old.judgement or not new.judgement:
         return False
-    if old.verdict.parser == PLAIN_TEXT and old.prompt != new.prompt:
+    if old.judgement.parser == PLAIN_TEXT and old.prompt != new.prompt:
         return False
-    return not schemas_differ(old.verdict.schema, new.verdict.schema) or any(
+    return not schemas_differ(old.judgement.schema, new.judgement.schema) or any(
         call.name == rejected.name
-        for call in new.reply.tool_calls
-        for rejected in old.verdict.tool_calls
+        for call in new.response.tool_calls
+        for rejected in old.judgement.tool_calls
     )
 
 
-def _patched(new: Response, rejected: list[Response]) -> Response | None:
+def _patched(new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     """A tool call that names a rejected one, as trustcall's patches do, has a schema of its own."""
-    for call in new.reply.tool_calls:
+    for call in new.response.tool_calls:
         for old in rejected[:_SEARCHED]:
-            first = old.call()[0].reply.tool_calls
+            first = old.call()[0].response.tool_calls
             if old is not new and any(f'"{named.id}"' in call.arguments for named in first):
                 return old
     return None
 
 
-def _repair_mechanism(run: Run) -> str:
-    if run.repairer is None:
+def _repair_mechanism(parser: object) -> str:
+    if parser is None:
         return "loop"
-    return "fixing_parser" if "OutputFixingParser" in lineage(run.repairer) else "retry_parser"
+    return "fixing_parser" if "OutputFixingParser" in lineage(parser) else "retry_parser"
 
 
 def is_agent_node(run: Run) -> bool:
@@ -179,45 +182,47 @@ def is_agent_node(run: Run) -> bool:
     return getattr(function, "__module__", "").startswith("langchain.agents")
 
 
-def _in_other_branches(fork: Run, new: Response, rejected: list[Response]) -> list[Response]:
+def _in_other_branches(
+    fork: Run, new: OpenAttempt, rejected: list[OpenAttempt]
+) -> list[OpenAttempt]:
     branch = new.place.branch_of(fork)
     return [old for old in rejected if old.place.branch_of(fork) is not branch]
 
 
-def _steps(response: Response, fork: Run) -> list[str | None]:
-    """Its position beneath the fork."""
+def _steps(attempt: OpenAttempt, fork: Run) -> list[str | None]:
+    """The attempt's position beneath the fork."""
     steps = []
-    for run in response.place.path():
+    for run in attempt.place.path():
         if run is fork:
             break
         steps.append(run.tag("seq:step:") or run.tag("map:key:"))
     return steps
 
 
-def _same_prompt(new: Response, rejected: list[Response]) -> Response | None:
+def _same_prompt(new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
     for old in rejected if new.prompt else ():
         if old.prompt == new.prompt or (old.previous and old.call()[0].prompt == new.prompt):
             return old
     return None
 
 
-def _asked_again(new: Response, rejected: list[Response]) -> Response | None:
-    """The latest whose answer, error or whole input is in the new prompt."""
+def _asked_again(new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt | None:
+    """The latest attempt whose output, error or whole input is in the new prompt."""
     searched = rejected[:_SEARCHED]
     quoted = next((old for old in searched if _quotes(new, old)), None)
     return quoted or next((old for old in searched if _repeats_input(new, old)), None)
 
 
-def _quotes(new: Response, old: Response) -> bool:
-    feedback = old.verdict.feedback if old.verdict else ""
+def _quotes(new: OpenAttempt, old: OpenAttempt) -> bool:
+    feedback = old.judgement.feedback if old.judgement else ""
     first, again = old.call()[0].prompt or "", new.prompt or ""
     return any(
         len(quote) >= _SHORTEST_QUOTE and quote in again and quote not in first
-        for quote in (old.reply.text.strip(), *feedback.splitlines()[:_SEARCHED])
+        for quote in (old.response.text.strip(), *feedback.splitlines()[:_SEARCHED])
     )
 
 
-def _repeats_input(new: Response, old: Response) -> bool:
+def _repeats_input(new: OpenAttempt, old: OpenAttempt) -> bool:
     """Whether the prompt holds the whole of the first input, among other words than before."""
     first, again = old.call()[0], new.prompt or ""
     if abs(len(again) - len(first.prompt or "")) < _SHORTEST_QUOTE:

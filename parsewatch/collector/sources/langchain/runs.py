@@ -1,22 +1,20 @@
-"""The run tree, and the model responses that wait in it for a verdict or a retry."""
+"""The run tree, and the attempts that wait in it for a judgement or a retry."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct, field
 
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.requests import Rendering, Request
-from parsewatch.libraries.langchain_messages import Reply, ToolCall
-
-Kind = Literal["chain", "prompt", "model", "parser", "tool"]
+from parsewatch.libraries.responses import Response, ToolCall
 
 
 class Options(Struct):
-    """Those of the handler that saw a run."""
+    """The options of the handler that saw a run."""
 
     recorder: Recorder
     clock: Callable[[], float]
@@ -28,22 +26,34 @@ class Options(Struct):
 class Tree(Struct, eq=False):
     """What the runs under one root share."""
 
-    responses: dict[Response, None] = field(default_factory=dict)
-    """Those of its open calls, oldest first."""
+    attempts: dict[OpenAttempt, None] = field(default_factory=dict)
+    """The attempts of the tree's open calls, oldest first."""
     is_open: bool = True
     open_runs: int = 0
     size_at_sweep: int = 0
 
-    def recent(self, count: int) -> list[Response]:
-        """Its latest responses, newest first."""
-        return [*islice(reversed(self.responses), count)]
+    def recent(self, count: int) -> list[OpenAttempt]:
+        """The latest attempts, newest first."""
+        return [*islice(reversed(self.attempts), count)]
 
 
 _NO_TREE: Any = None  # until the tracker attaches it: only a root needs a new one
 
 
+class Handling(Struct):
+    """A parse error that was being handled when a run started."""
+
+    error: BaseException | None
+    """None once the run has ended."""
+    attempt: OpenAttempt | None
+    """The attempt that the error was about."""
+    parser: Any = None
+    """The fixing or retry parser, if the run is its repair chain."""
+
+
 class Run(Struct, eq=False):
-    kind: Kind
+    """One run of a chain or of a step in it. Other kinds of run have subclasses."""
+
     name: str | None
     tags: list[str]
     metadata: dict[str, Any]
@@ -52,30 +62,23 @@ class Run(Struct, eq=False):
     classes: frozenset[str] = frozenset()
     """The names of the runnable's class and of its bases."""
     inputs: Any = None
-    reported_parent_id: Any = None
     parent: Run | None = None
     tree: Tree = _NO_TREE
     is_open: bool = True
-    is_busy: bool = False
-    """It has started a child since the table of runs was last too full."""
-    is_bare: bool = False
-    """It stands for a parser that was called directly, of which LangChain tells nothing."""
-    has_stand_ins: bool = False
-    """A run that names it as parent may really be the child of one of its children."""
-    latest: Response | None = None
-    """The last response that arrived beneath it."""
-    subject: Response | None = None
-    """The response that it is producing, or judging."""
-    tool_call: ToolCall | None = None
-    handling: BaseException | None = None
-    """The parse error that was being handled when it started."""
-    repairs: Response | None = None
-    """The response that the error was about."""
-    repairer: Any = None
-    """The fixing or retry parser whose repair chain it is."""
-    rejected: dict[Response, None] | None = None
-    """The responses beneath it that a retry could follow."""
+    latest: OpenAttempt | None = None
+    """The last attempt whose response arrived beneath this run."""
+    rejected: dict[OpenAttempt, None] | None = None
+    """The attempts beneath this run that a retry could follow."""
     rendering: Rendering | None = None
+    """The template that this run, or its latest child, filled in."""
+    handling: Handling | None = None
+
+    def release(self) -> None:
+        """Attempts keep their runs, so an ended run lets go of all that is the host's."""
+        self.is_open = False
+        self.latest = self.inputs = self.rendering = None
+        if self.handling:
+            self.handling.error = None
 
     def tag(self, prefix: str) -> str | None:
         """What follows the prefix, in the first tag that has it."""
@@ -89,7 +92,7 @@ class Run(Struct, eq=False):
         return "langgraph_node" in self.metadata and self.tag("graph:step:") is not None
 
     def path(self) -> Iterator[Run]:
-        """Itself, then its ancestors."""
+        """This run, then its ancestors."""
         run: Run | None = self
         while run:
             yield run
@@ -99,27 +102,60 @@ class Run(Struct, eq=False):
         """The ancestor's child that leads to this run."""
         return next((run for run in self.path() if run.parent is ancestor), self)
 
-    def nearest_response(self) -> Response | None:
+    def nearest_attempt(self) -> OpenAttempt | None:
         run: Run | None = self
         while run and not run.latest:
             run = run.parent
         return run.latest if run else None
 
 
-class Verdict(Struct):
+class PromptRun(Run):
+    pass
+
+
+class AttemptRun(Run):
+    attempt: OpenAttempt | None = None
+    """The attempt that this run is making, or judging."""
+
+    def release(self) -> None:
+        Run.release(self)
+        self.attempt = None
+
+
+class ModelRun(AttemptRun):
+    request: Request | None = None
+    """It moves to the attempt when the run starts."""
+
+
+class ParserRun(AttemptRun):
+    pass
+
+
+class BareParse(ParserRun):
+    """A parser that was called directly, of which LangChain tells nothing."""
+
+
+class ToolRun(AttemptRun):
+    call_id: str | None = None
+    tool_call: ToolCall | None = None
+
+
+class Judgement(Struct):
+    """What a parser, a tool or a step of the user's made of a response."""
+
     ok: bool | None
-    """None leaves it to be worked out from the text and the schema."""
+    """None leaves acceptance to be worked out from the output and the schema."""
     parser: str
     schema: Any = None
     error: BaseException | str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
-    """The ones that were judged, in place of the text."""
+    """The tool calls that were judged, in place of the text."""
     text: str | None = None
     """What was judged, where a step changed the model's text on the way."""
     feedback: str = ""
     """The error in the words in which the application may show it to the model."""
     suspect: bool = False
-    """It counts as rejected if a retry follows."""
+    """The response counts as rejected if a retry follows."""
     repaired: bool = False
 
     @property
@@ -127,38 +163,38 @@ class Verdict(Struct):
         return self.suspect or (self.ok is False and not self.repaired)
 
 
-class Response(Struct, eq=False):
+class OpenAttempt(Struct, eq=False):
     """One model run, or one text that reached a parser from somewhere else."""
 
     run: Run
     place: Run
-    """Where it is in its tree: its own run, or the parser's that took it from another tree."""
+    """Where the attempt is: its own run, or that of a parser which took it from another tree."""
     request: Request | None
     time: float
     started: float
-    """This and the next two are readings of the monotonic clock."""
+    """`started`, `ended` and `judged` are readings of the monotonic clock."""
     ended: float = 0.0
     judged: float = 0.0
     latency_ms: float | None = None
-    reply: Reply = field(default_factory=Reply)
-    verdict: Verdict | None = None
+    response: Response = field(default_factory=Response)
+    judgement: Judgement | None = None
     judge: Run | None = None
     value: Any = None
-    """What its parser made of it."""
+    """What the parser made of the output."""
     prompt: str | None = None
     input: Any = None
-    previous: Response | None = None
-    next: Response | None = None
+    previous: OpenAttempt | None = None
+    next: OpenAttempt | None = None
     mechanism: str | None = None
     is_closed: bool = False
 
-    def call(self) -> list[Response]:
-        """The responses of its call, in order."""
-        response = self
-        while response.previous:
-            response = response.previous
-        responses = [response]
-        while response.next:
-            response = response.next
-            responses.append(response)
-        return responses
+    def call(self) -> list[OpenAttempt]:
+        """The attempts of its call, in order."""
+        attempt = self
+        while attempt.previous:
+            attempt = attempt.previous
+        attempts = [attempt]
+        while attempt.next:
+            attempt = attempt.next
+            attempts.append(attempt)
+        return attempts

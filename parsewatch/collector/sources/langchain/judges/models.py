@@ -1,23 +1,86 @@
-"""Errors of the model's own run."""
+"""The model's own run, which opens an attempt and may fail it."""
 
+from time import monotonic
 from typing import Any
 
-from parsewatch.collector.sources.langchain.requests import Request
-from parsewatch.collector.sources.langchain.runs import Response, Verdict
+from parsewatch.collector.sources.langchain.judges import graphs
+from parsewatch.collector.sources.langchain.judges.unjudged import default_judgement
+from parsewatch.collector.sources.langchain.open_calls import OpenCalls
+from parsewatch.collector.sources.langchain.requests import Rendering, Request, start_rendering
+from parsewatch.collector.sources.langchain.runs import Judgement, ModelRun, OpenAttempt, Run
 from parsewatch.libraries.exceptions import is_rejection_by_sdk, schema_behind
-from parsewatch.libraries.langchain_messages import read_failure
-from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, awaiting_parser, schema_of
+from parsewatch.libraries.introspection import field, lineage
+from parsewatch.libraries.langchain_messages import read_failure, read_result
+from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, is_parser, kind_of, schema_of
 
 
-def failure_verdict(
-    response: Response, request: Request, error: BaseException, result: Any
-) -> Verdict:
+def on_start(open_calls: OpenCalls, run: ModelRun) -> None:
+    request, run.request = run.request, None
+    if request is None:
+        return
+    if "langgraph_node" in run.metadata:
+        graphs.on_model_start(open_calls, run)
+    request.rendering = _rendering_behind(request, run.parent)
+    run.attempt = OpenAttempt(
+        run=run, place=run, request=request, time=run.options.clock(), started=monotonic()
+    )
+    open_calls.open(run.attempt)
+
+
+def on_end(open_calls: OpenCalls, run: ModelRun, result: Any, error: BaseException | None) -> None:
+    attempt = run.attempt
+    if attempt is None or attempt.request is None:
+        return
+    attempt.latency_ms = (run.options.clock() - attempt.time) * 1000
+    open_calls.arrive(attempt)
+    if error is not None:
+        open_calls.judge(attempt, _failure_judgement(attempt, attempt.request, error, result))
+        return
+    attempt.response = read_result(result)
+    # OpenAI's structured output starts no parser for a refusal.
+    if attempt.response.finish_reason == "refusal" and (judgement := default_judgement(attempt)):
+        open_calls.judge(attempt, judgement)
+
+
+def _rendering_behind(request: Request, parent: Run | None) -> Rendering | None:
+    outer = parent
+    while outer:
+        if outer.rendering and request.was_made_by(outer.rendering):
+            return outer.rendering
+        outer = outer.parent
+    if parent and "LLMChain" in parent.classes:
+        template = field(parent.runnable, "prompt")  # it is filled in without a run
+        return start_rendering(template, parent.inputs) if template else None
+    return None
+
+
+def _failure_judgement(
+    attempt: OpenAttempt, request: Request, error: BaseException, result: Any
+) -> Judgement:
     if request.wants_json() and is_rejection_by_sdk(error):
-        response.reply = read_failure(error, result)
+        attempt.response = read_failure(error, result)
         schema = request.schema() or schema_behind(error)
-        return Verdict(False, "json_schema", schema, error, response.reply.tool_calls[:1])
-    parser = awaiting_parser(response.run)
+        return Judgement(False, "json_schema", schema, error, attempt.response.tool_calls[:1])
+    parser = _awaiting_parser(attempt.run)
     schema = schema_of(parser) or request.schema()
     # Plain chat so far: it becomes an attempt only if a structured answer follows as its retry.
     is_structured = parser or request.wants_json() or request.demands_tool_call()
-    return Verdict(False, "provider" if is_structured else PLAIN_TEXT, schema, error)
+    return Judgement(False, "provider" if is_structured else PLAIN_TEXT, schema, error)
+
+
+def _awaiting_parser(model_run: Run) -> Any:
+    """The parser that a model's answer was on its way to, if it is a later step of a sequence."""
+    for run in model_run.path():
+        parent, step = run.parent, run.tag("seq:step:")
+        if parent is None:
+            break
+        if own := field(parent.runnable, "output_parser"):
+            return own if kind_of(own) != PLAIN_TEXT else None
+        if step and "RunnableSequence" in lineage(parent.runnable):
+            for later in parent.runnable.steps[int(step) :]:
+                later = field(later, "bound") or later
+                if lineage(later) & {"BaseLanguageModel", "BasePromptTemplate"}:
+                    return None
+                if is_parser(later) and kind_of(later) != PLAIN_TEXT:
+                    return later
+    return None

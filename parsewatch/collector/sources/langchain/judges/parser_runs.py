@@ -3,177 +3,191 @@
 from time import monotonic
 from typing import Any
 
-from parsewatch.collector.sources.langchain.call_stack import field, frames_of, lineage
+from parsewatch.collector.hints import HEAL_REPAIR_TAG
 from parsewatch.collector.sources.langchain.judges.step_code import model_class_of
-from parsewatch.collector.sources.langchain.open_calls import Ledger
-from parsewatch.collector.sources.langchain.retries import HEAL_REPAIR_TAG
-from parsewatch.collector.sources.langchain.runs import Response, Run, Verdict
+from parsewatch.collector.sources.langchain.open_calls import OpenCalls
+from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, ParserRun, Run
 from parsewatch.libraries.exceptions import schema_behind
-from parsewatch.libraries.langchain_messages import Reply, ToolCall, read_message, text_of
+from parsewatch.libraries.introspection import field, frames_of, lineage
+from parsewatch.libraries.langchain_messages import read_message, text_of
 from parsewatch.libraries.langchain_parsers import (
     PLAIN_TEXT,
     innermost,
     kind_of,
     schema_of,
 )
+from parsewatch.libraries.responses import Response, ToolCall
 
 _SEARCHED = 64
 
 
-def claim(ledger: Ledger, run: Run, parsed: Any) -> Response | None:
-    """The response that a run is reading. A text of unknown origin becomes one."""
+def claim(open_calls: OpenCalls, run: Run, parsed: Any) -> OpenAttempt | None:
+    """The attempt that a run is reading. A text of unknown origin becomes one."""
     text = text_of(parsed)
     if text is None:
         return None
-    response = _source(ledger, run, parsed, text)
-    if response is None:
-        reply = Reply(text) if isinstance(parsed, str) else read_message(parsed)
-        response = Response(run, run, None, run.options.clock(), monotonic(), reply=reply)
-        ledger.open(response)
-        ledger.arrive(response)
-    elif response.place.tree is not run.tree or response.is_closed:
-        home = response.place.parent
-        if home and home.is_open and not response.is_closed and run.parent is None:
+    attempt = _source(open_calls, run, parsed, text)
+    if attempt is None:
+        response = Response(text) if isinstance(parsed, str) else read_message(parsed)
+        attempt = OpenAttempt(
+            run=run,
+            place=run,
+            request=None,
+            time=run.options.clock(),
+            started=monotonic(),
+            response=response,
+        )
+        open_calls.open(attempt)
+        open_calls.arrive(attempt)
+    elif attempt.place.tree is not run.tree or attempt.is_closed:
+        home = attempt.place.parent
+        if home and home.is_open and not attempt.is_closed and run.parent is None:
             run.parent, run.tree = home, home.tree  # legacy chains and threads pass on no context
             home.tree.open_runs += 1
         else:
-            ledger.move(response, run)
-    ledger.unclaimed.pop(response, None)
-    return response
+            open_calls.move(attempt, run)
+    open_calls.unclaimed.pop(attempt, None)
+    return attempt
 
 
-def _source(ledger: Ledger, run: Run, parsed: Any, text: str) -> Response | None:
+def _source(open_calls: OpenCalls, run: Run, parsed: Any, text: str) -> OpenAttempt | None:
     parent = run.parent
     if parent and parent.latest and not parent.latest.is_closed:
-        is_next_step = not parent.latest.verdict and "RunnableSequence" in parent.classes
+        is_next_step = not parent.latest.judgement and "RunnableSequence" in parent.classes
         if is_next_step or HEAL_REPAIR_TAG in run.tags:
             return parent.latest
     message_id = field(parsed, "id")
 
-    def is_source(response: Response) -> bool:
-        reply = response.reply
-        return reply.message_id == message_id if message_id else reply.text == text
+    def is_source(attempt: OpenAttempt) -> bool:
+        response = attempt.response
+        return response.message_id == message_id if message_id else response.text == text
 
-    nearest = run.nearest_response()
-    if nearest and is_source(nearest) and (message_id or not nearest.verdict):
-        return None if nearest.is_closed and nearest.verdict else nearest
-    unclaimed = [*reversed(ledger.unclaimed)]
-    if response := next(filter(is_source, unclaimed), None):
-        return response
-    judged = run.tree.recent(_SEARCHED) + ledger.loose.recent(_SEARCHED)
-    if response := next((r for r in judged if is_source(r) and _is_reread(r, run)), None):
-        return response
+    nearest = run.nearest_attempt()
+    if nearest and is_source(nearest) and (message_id or not nearest.judgement):
+        return None if nearest.is_closed and nearest.judgement else nearest
+    unclaimed = [*reversed(open_calls.unclaimed)]
+    if attempt := next(filter(is_source, unclaimed), None):
+        return attempt
+    judged = run.tree.recent(_SEARCHED) + open_calls.loose.recent(_SEARCHED)
+    if attempt := next((r for r in judged if is_source(r) and _is_reread(r, run)), None):
+        return attempt
     # The caller may have cut the payload out of the answer.
     piece = text.strip()
     near = [nearest] if nearest else unclaimed[:1]
-    return next((r for r in near if piece and not r.verdict and piece in r.reply.text), None)
+    return next((r for r in near if piece and not r.judgement and piece in r.response.text), None)
 
 
-def _is_reread(response: Response, run: Run) -> bool:
+def _is_reread(attempt: OpenAttempt, run: Run) -> bool:
     """A text with no model run behind it is the same answer only if it is getting a second try."""
-    if not response.ended or response.next:
+    if not attempt.ended or attempt.next:
         return False
-    if response.request or run.repairer:
+    if attempt.request or (run.handling and run.handling.parser):
         return True
-    was_rejected = bool(response.verdict and response.verdict.ok is False)
-    return was_rejected and response.run.runnable is not run.runnable
+    was_rejected = bool(attempt.judgement and attempt.judgement.ok is False)
+    return was_rejected and attempt.run.runnable is not run.runnable
 
 
-def on_start(ledger: Ledger, run: Run) -> None:
-    if _judges(run) and (response := claim(ledger, run, run.inputs)):
-        run.subject, response.judge = response, run
+def on_start(open_calls: OpenCalls, run: ParserRun) -> None:
+    if _judges(run) and (attempt := claim(open_calls, run, run.inputs)):
+        run.attempt, attempt.judge = attempt, run
 
 
 def on_end(
-    ledger: Ledger, run: Run, output: Any, error: BaseException | None, streamed_input: Any
+    open_calls: OpenCalls,
+    run: ParserRun,
+    output: Any,
+    error: BaseException | None,
+    streamed_input: Any,
 ) -> None:
-    if streamed_input is not None and run.subject is None:
+    if streamed_input is not None and run.attempt is None:
         run.inputs = streamed_input
-        on_start(ledger, run)
-    response = run.subject
-    if response is None:
+        on_start(open_calls, run)
+    attempt = run.attempt
+    if attempt is None:
         return
     if HEAL_REPAIR_TAG in run.tags:
-        if response.verdict and error is None:
-            response.verdict.repaired = True
+        if attempt.judgement and error is None:
+            attempt.judgement.repaired = True
         return
-    if response.verdict and response.verdict.ok is False and (newer := run.latest):
-        response = newer  # the parser has asked for a repair, and that is what it now judges
-    if response.verdict and response.verdict.parser in ("provider", PLAIN_TEXT):
+    if attempt.judgement and attempt.judgement.ok is False and (newer := run.latest):
+        attempt = newer  # the parser has asked for a repair, and that is what it now judges
+    if attempt.judgement and attempt.judgement.parser in ("provider", PLAIN_TEXT):
         return
-    verdict = parser_verdict(response, run.runnable, output, error, run.name)
-    if verdict is None:
+    judgement = parser_judgement(attempt, run.runnable, output, error, run.name)
+    if judgement is None:
         return
-    if response.judge is run:
+    if attempt.judge is run:
         text = text_of(run.inputs)
-        verdict.text = text if text and text != response.reply.text else None
+        judgement.text = text if text and text != attempt.response.text else None
     if streamed_input is not None and output is None:
-        verdict.ok = False  # a stream that gave nothing
-    response.value = output
-    ledger.judge(response, verdict)
+        judgement.ok = False  # a stream that gave nothing
+    attempt.value = output
+    open_calls.judge(attempt, judgement)
 
 
-def on_legacy_chain_end(ledger: Ledger, run: Run, error: BaseException | None) -> None:
+def on_legacy_chain_end(open_calls: OpenCalls, run: Run, error: BaseException | None) -> None:
     """`LLMChain` calls its parser without a run."""
-    parser, response = field(run.runnable, "output_parser"), run.latest
-    if not parser or not response or response.verdict or kind_of(parser) == PLAIN_TEXT:
+    parser, attempt = field(run.runnable, "output_parser"), run.latest
+    if not parser or not attempt or attempt.judgement or kind_of(parser) == PLAIN_TEXT:
         return
-    if verdict := parser_verdict(response, parser, True, error):
-        ledger.judge(response, verdict)
+    if judgement := parser_judgement(attempt, parser, True, error):
+        open_calls.judge(attempt, judgement)
 
 
 def _judges(run: Run) -> bool:
-    """Whether its verdict counts: it is no `StrOutputParser`, nor a part of another parser."""
+    """Whether a parser's judgement counts: it is no `StrOutputParser`, nor part of another."""
     if kind_of(run.runnable, run.name) == PLAIN_TEXT:
         return False
     outer = run.parent
     while outer and not outer.latest:
-        if outer.kind == "parser":
+        if isinstance(outer, ParserRun):
             return False
         outer = outer.parent
     return True
 
 
-def parser_verdict(
-    response: Response,
+def parser_judgement(
+    attempt: OpenAttempt,
     parser: Any,
     output: Any,
     error: BaseException | None,
     run_name: str | None = None,
-) -> Verdict | None:
+) -> Judgement | None:
     kind = kind_of(parser, run_name)
-    verdict = Verdict(error is None, kind, error=error)
-    if kind == "tools" or (kind == "custom" and not response.reply.text):
+    judgement = Judgement(error is None, kind, error=error)
+    if kind == "tools" or (kind == "custom" and not attempt.response.text):
         if "AgentFinish" in lineage(output):
             return None  # an agent's closing words are plain chat
-        verdict.tool_calls = _judged_tool_calls(response, parser, error)
-    tool_name = verdict.tool_calls[0].name if verdict.tool_calls else None
-    verdict.schema = schema_of(parser, tool_name) or _implied_schema(response, verdict, output)
+        judgement.tool_calls = _judged_tool_calls(attempt, parser, error)
+    tool_name = judgement.tool_calls[0].name if judgement.tool_calls else None
+    judgement.schema = schema_of(parser, tool_name) or _implied_schema(attempt, judgement, output)
     if kind == "tools" and error is None:
-        is_broken = any(not call.is_json for call in verdict.tool_calls)
-        verdict.ok = not (output is None or (isinstance(output, list) and not output) or is_broken)
-        if verdict.ok and "JsonOutputToolsParser" in lineage(parser) and not schema_of(parser):
-            verdict.parser = "json"  # like `JsonOutputParser`, it validates nothing
-    return verdict
+        is_broken = any(not call.is_json for call in judgement.tool_calls)
+        judgement.ok = not (
+            output is None or (isinstance(output, list) and not output) or is_broken
+        )
+        if judgement.ok and "JsonOutputToolsParser" in lineage(parser) and not schema_of(parser):
+            judgement.parser = "json"  # like `JsonOutputParser`, it validates nothing
+    return judgement
 
 
-def _implied_schema(response: Response, verdict: Verdict, output: Any) -> Any:
-    if request := response.request:
+def _implied_schema(attempt: OpenAttempt, judgement: Judgement, output: Any) -> Any:
+    if request := attempt.request:
         if schema := request.schema():
             return schema
-        if verdict.parser == "tools":
+        if judgement.parser == "tools":
             schemas = request.tool_schemas()
-            name = verdict.tool_calls[0].name if verdict.tool_calls else next(iter(schemas), "")
+            name = judgement.tool_calls[0].name if judgement.tool_calls else next(iter(schemas), "")
             return schemas.get(name)
-    if isinstance(verdict.error, BaseException):
-        return schema_behind(verdict.error)
+    if isinstance(judgement.error, BaseException):
+        return schema_behind(judgement.error)
     return model_class_of(output)
 
 
 def _judged_tool_calls(
-    response: Response, parser: Any, error: BaseException | None
+    attempt: OpenAttempt, parser: Any, error: BaseException | None
 ) -> tuple[ToolCall, ...]:
-    calls = response.reply.tool_calls
+    calls = attempt.response.tool_calls
     if len(calls) < 2:
         return calls
     if field(innermost(parser), "first_tool_only"):

@@ -6,9 +6,11 @@ from typing import Any
 
 from pydantic_core._pydantic_core import list_all_errors
 
+from parsewatch.libraries.exceptions import ValidationIssues
 from parsewatch.privacy.hashing import freeze, texts_in
 
 _NO_ERROR = ("", "no", "none", "null", "false")
+_ISSUE_KEYS = {"loc", "msg", "type"}
 _MAX_CHARACTERS = 4000
 _PLACED_LINE = re.compile(r"\W*([\w.]+)\W{2,4}(\w.*)")
 _PLACEHOLDER = re.compile(r"\\\{\w+\\\}")
@@ -26,31 +28,30 @@ def read_report(key: str, value: Any) -> BaseException | str | None:
         return f"{key} is true"
     (plain,) = freeze([[value]])
     if isinstance(plain[0], list) and plain[0] and all(map(_is_pydantic_issue, plain[0])):
-        return _as_pydantic_would(
-            [(".".join(map(str, each["loc"])), each["msg"], each["type"]) for each in plain[0]]
-        )
+        return ValidationIssues([{key: each[key] for key in _ISSUE_KEYS} for each in plain[0]])
     text = "\n".join(texts_in(plain))[:_MAX_CHARACTERS]
     return None if text.strip().lower() in _NO_ERROR else text
 
 
 def restored(error: BaseException | str) -> BaseException | str:
-    """Lines like `age: Field required`, put back into the form in which pydantic raised them."""
+    """Lines like `age: Field required`, as the issues that pydantic had raised."""
     if not isinstance(error, str):
         return error
     lines = filter(None, map(_PLACED_LINE.fullmatch, error.splitlines()))
-    issues = [(line[1], line[2], kind) for line in lines if (kind := _issue_type(line[2]))]
-    return _as_pydantic_would(issues) if issues and "[type=" not in error else error
+    issues = [
+        {"loc": _steps(line[1]), "msg": line[2], "type": kind}
+        for line in lines
+        if (kind := _issue_type(line[2]))
+    ]
+    return ValidationIssues(issues) if issues and "[type=" not in error else error
+
+
+def _steps(place: str) -> list[str | int]:
+    return [int(step) if step.isdecimal() else step for step in place.split(".") if step]
 
 
 def _is_pydantic_issue(item: Any) -> bool:
-    return isinstance(item, dict) and item.keys() >= {"loc", "msg", "type"}
-
-
-def _as_pydantic_would(issues: list[tuple[str, str, str]]) -> str:
-    entries = [
-        f"{place}\n  {message} [type={kind}]".lstrip("\n") for place, message, kind in issues
-    ]
-    return "\n".join([f"{len(issues)} validation errors for the answer", *entries])
+    return isinstance(item, dict) and item.keys() >= _ISSUE_KEYS
 
 
 def _issue_type(message: str) -> str | None:

@@ -4,7 +4,8 @@ from typing import Any
 
 from langchain_core.outputs import ChatGeneration, Generation
 
-from parsewatch.collector.sources.langchain.call_stack import bare_parse_id, lineage
+from parsewatch.collector.sources.langchain.call_stack import bare_parse_id
+from parsewatch.libraries.introspection import lineage
 from parsewatch.libraries.langchain_parsers import kind_of
 
 

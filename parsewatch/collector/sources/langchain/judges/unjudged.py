@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from parsewatch.collector.sources.langchain.runs import Response, Verdict
-from parsewatch.libraries.langchain_messages import ToolCall
+from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt
+from parsewatch.libraries.responses import ToolCall
 
 
-def default_verdict(response: Response) -> Verdict | None:
+def default_judgement(attempt: OpenAttempt) -> Judgement | None:
     """What the request itself demanded of the answer. None for plain chat."""
-    request, calls = response.request, response.reply.tool_calls
+    request, calls = attempt.request, attempt.response.tool_calls
     if request is None:
         return None
     if calls:
         call = next((call for call in calls if not call.is_json), calls[0])
-        return tool_verdict(response, call, None if call.is_json else False)
+        return tool_judgement(attempt, call, None if call.is_json else False)
     if request.demands_tool_call():
-        return Verdict(False, "tools", request.schema())
+        return Judgement(False, "tools", request.schema())
     if request.wants_json():
         parser = "tools" if request.structured_output and request.tool_schemas() else "json_schema"
-        ok = False if response.reply.finish_reason == "refusal" else None
-        return Verdict(ok, parser, request.schema())
+        ok = False if attempt.response.finish_reason == "refusal" else None
+        return Judgement(ok, parser, request.schema())
     return None
 
 
@@ -30,8 +30,8 @@ def fits(text: str, schema: Any) -> bool:
     return examine(text, schema, parser="json_schema").ok
 
 
-def tool_verdict(
-    response: Response, call: ToolCall, ok: bool | None, error: BaseException | str | None = None
-) -> Verdict:
-    schema = response.request.tool_schemas().get(call.name) if response.request else None
-    return Verdict(ok, "tools", schema, error, (call,))
+def tool_judgement(
+    attempt: OpenAttempt, call: ToolCall, ok: bool | None, error: BaseException | str | None = None
+) -> Judgement:
+    schema = attempt.request.tool_schemas().get(call.name) if attempt.request else None
+    return Judgement(ok, "tools", schema, error, (call,))

@@ -1,0 +1,14 @@
+"""What code that retries on its own, such as `heal`, and a source tell each other."""
+
+from typing import Any, Protocol, runtime_checkable
+
+HEAL_ATTEMPT_TAG = "heal:attempt:"
+"""With the attempt's number, it tags the run of each request."""
+HEAL_REPAIR_TAG = "heal:repair"
+"""It tags the run that parses a locally repaired output."""
+
+
+@runtime_checkable
+class NamesChains(Protocol):
+    def recorded_chain(self, run_id: Any) -> str | None:
+        """The name under which calls beneath an open run are recorded, if the user gave one."""

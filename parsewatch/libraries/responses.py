@@ -1,0 +1,27 @@
+"""A model's message, in one form for every library and provider."""
+
+from msgspec import Struct
+
+
+class ToolCall(Struct, gc=False):
+    id: str | None
+    name: str
+    arguments: str
+    is_json: bool = True
+    has_run: bool = False
+
+
+class Response(Struct, gc=False):
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: str | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached: bool = False
+    message_id: str | None = None
+
+    @property
+    def output(self) -> str:
+        """The text that was meant as the answer: its tool calls' arguments, else its own text."""
+        return "\n".join([call.arguments for call in self.tool_calls]) or self.text
