@@ -38,3 +38,12 @@ def warehouse(db):
     opened = Warehouse(db)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def user(home):
+    import parsewatch
+    from tests.user import User
+
+    yield User(home)
+    parsewatch.unwatch()
