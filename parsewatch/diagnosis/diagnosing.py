@@ -159,7 +159,7 @@ def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bo
             return False
         is_checked = schema is None or (ok and parser != "json")
         return bool(is_checked) or not check(compile_schema(schema_text(schema)), value)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):  # no ValueError before msgspec 0.21
         return False
 
 
