@@ -141,8 +141,8 @@ class _Occurrences:
         if not self._scratch.execute(
             "INSERT OR IGNORE INTO seen VALUES (?, 1)", (digest,)
         ).rowcount:
-            again = "UPDATE seen SET times = times + 1 WHERE line = ? RETURNING times"
-            ((times,),) = self._scratch.execute(again, (digest,))
+            self._scratch.execute("UPDATE seen SET times = times + 1 WHERE line = ?", (digest,))
+            ((times,),) = self._scratch.execute("SELECT times FROM seen WHERE line = ?", (digest,))
         return hashlib.blake2b(digest + str(times).encode(), digest_size=16).hexdigest()
 
     def close(self) -> None:

@@ -17,6 +17,7 @@ Row = Sequence[Any]
 
 _ADVISORY_LOCK = int.from_bytes(b"parsewat")
 _SQLITE_VARIABLES = 32_766
+_OLDEST_SQLITE = (3, 32)  # the first that takes so many; upserts and window functions are older
 _POSTGRES_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "20", "tcp_user_timeout": "30000"}
 
 
@@ -33,7 +34,7 @@ def make_engine(url: str, lock_wait_seconds: float) -> Engine:
             hide_parameters=True,
         )
     except ImportError:
-        raise ParsewatchError("Postgres needs parsewatch's `postgres` extra (psycopg).") from None
+        raise ParsewatchError('Postgres needs psycopg: pip install "psycopg[binary]"') from None
     except (ArgumentError, ValueError):
         raise ParsewatchError(f"{without_password(url)} is not a valid Postgres address.") from None
 
@@ -43,6 +44,11 @@ class _SqliteConnection(sqlite3.Connection):
 
 
 def _sqlite_engine(path: Path, lock_wait_seconds: float) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ParsewatchError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and parsewatch needs"
+            f" {'.'.join(map(str, _OLDEST_SQLITE))} or later. Use a newer Python or Postgres."
+        )
     engine = create_engine(
         "sqlite://",
         creator=lambda: _connect_sqlite(path, lock_wait_seconds),
