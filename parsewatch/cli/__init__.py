@@ -16,6 +16,7 @@ from parsewatch.cli import (
     report,
     transfer,
 )
+from parsewatch.cli.distribution import needs_full
 from parsewatch.cli.terminal import say
 from parsewatch.settings import ParsewatchError
 
@@ -27,11 +28,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
-    demo.demo,
-    dashboard.dashboard,
-    analyze.analyze,
-    report.report,
-    check.check,
+    needs_full(demo.demo),
+    needs_full(dashboard.dashboard),
+    needs_full(analyze.analyze),
+    needs_full(report.report),
+    needs_full(check.check),
     find.find,
     replay.replay,
     transfer.import_,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from parsewatch.cli import terminal
+from parsewatch.cli.distribution import is_collector
 from parsewatch.cli.report import open_clustered
 from parsewatch.cli.terminal import App, Db, Json, show
 from parsewatch.plurals import counted
@@ -33,19 +34,23 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run a chain's stored outputs through a changed parser. Exits with 1 if good ones now fail."""
+    from parsewatch.analysis.failure_types import failure_types
     from parsewatch.fixes import replay as replaying
     from parsewatch.warehouse import Scope
 
     terminal.stop_remote_tracing()
-    warehouse = open_clustered(db)
+    # The collector cannot cluster, so there a failure with no type yet shows by its category.
+    warehouse = terminal.open_warehouse(db) if is_collector() else open_clustered(db)
     chains = [
         row["chain"] for row in warehouse.totals("calls", Scope(app=app), ["chain"], ["calls"])
     ]
     if chain not in chains:
         known = ", ".join(chains[:20]) or "none"
         raise ParsewatchError(f"No call was recorded for the chain {chain!r}. Chains: {known}.")
+    scope = Scope(app=app, chain=chain)
+    titles = {each.id: each.title for each in failure_types(warehouse, scope) if each.id}
     with redirect_stdout(sys.stderr):  # the user's code may print
-        result = replaying.replay(warehouse, Scope(app=app, chain=chain), _load(parser))
+        result = replaying.replay(warehouse, scope, _load(parser), titles)
     if not (result.good or result.failure_types or result.masked_or_cut):
         raise ParsewatchError(f"No output is stored for the chain {chain!r}.")
     if as_json:

@@ -54,7 +54,7 @@ def metrics_in(registry: Any) -> Metrics:
     try:
         from prometheus_client import REGISTRY
     except ImportError:
-        raise ParsewatchError("metrics= needs parsewatch's `metrics` extra.") from None
+        raise ParsewatchError("metrics= needs its client: pip install prometheus-client") from None
     return _registered(REGISTRY if registry is True else registry)
 
 

@@ -1,22 +1,14 @@
 """Runs stored outputs through a changed parser or schema."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.messages import AIMessage
-from langchain_core.output_parsers import BaseLLMOutputParser, PydanticOutputParser
-from langchain_core.output_parsers.openai_tools import JsonOutputToolsParser
-from langchain_core.runnables import Runnable
-from langchain_core.utils.pydantic import is_basemodel_subclass
-
-from parsewatch.analysis.failure_types import failure_types
-from parsewatch.analysis.formatting import category_of
 from parsewatch.diagnosis import describe_error
+from parsewatch.diagnosis.taxonomy import CATEGORIES
+from parsewatch.fixes.parsers import Parse, parse_function
 from parsewatch.records import Attempt
-from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.calls import each_call
 
@@ -54,8 +46,11 @@ class Replay:
     masked_or_cut_that_parse: int = 0
 
 
-def replay(warehouse: Warehouse, scope: Scope, parser: Any) -> Replay:
-    parse = _parse_function(parser)
+def replay(
+    warehouse: Warehouse, scope: Scope, parser: Any, titles: Mapping[int, str] | None = None
+) -> Replay:
+    """`titles` name the failure types by id. Without one, a type goes by its category's label."""
+    parse = parse_function(parser)
     result = Replay()
     by_type: defaultdict[tuple[int | None, str], ReplayedType] = defaultdict(
         lambda: ReplayedType(None, "", "")
@@ -79,46 +74,16 @@ def replay(warehouse: Warehouse, scope: Scope, parser: Any) -> Replay:
                 result.now_fail += error is not None
                 if error is not None and len(result.regressions) < MOST_LISTED:
                     result.regressions.append(Regression(call.id, attempt.output, error))
-    titles = {each.id: each.title for each in failure_types(warehouse, scope) if each.id}
     for (type_id, category), tally in by_type.items():
         tally.id, tally.category = type_id, category
-        tally.title = titles.get(type_id or 0) or category_of(category).label
+        label = CATEGORIES.get(category, CATEGORIES["other"]).label
+        tally.title = (titles or {}).get(type_id or 0, label)
     result.failure_types = sorted(by_type.values(), key=lambda each: -each.rejected - each.silent)
     return result
 
 
-def _error(parse: Callable[[Attempt], Any], attempt: Attempt) -> str | None:
+def _error(parse: Parse, attempt: Attempt) -> str | None:
     try:
         return "The parser gave no value." if parse(attempt) is None else None
     except Exception as error:
         return describe_error(error, attempt.output or "")
-
-
-def _parse_function(parser: Any) -> Callable[[Attempt], Any]:
-    if isinstance(parser, type) and issubclass(parser, BaseLLMOutputParser):
-        try:
-            parser = parser()
-        except (TypeError, ValueError):
-            raise ParsewatchError(f"{parser.__name__} needs arguments: name an instance.") from None
-    elif isinstance(parser, type) and is_basemodel_subclass(parser):
-        parser = PydanticOutputParser(pydantic_object=parser)
-    while hasattr(parser, "retry_chain"):  # a fixing or retry parser would call its model
-        parser = parser.parser
-    if isinstance(parser, JsonOutputToolsParser):
-        return lambda attempt: parser.invoke(_as_tool_call(attempt)) or None
-    if isinstance(parser, Runnable):
-        return lambda attempt: parser.invoke(AIMessage(attempt.output or ""))
-    if callable(parser):
-        return lambda attempt: parser(attempt.output)
-    raise ParsewatchError(
-        f"Replay needs a parser, a pydantic class or a function, not {type(parser).__name__}."
-    )
-
-
-def _as_tool_call(attempt: Attempt) -> AIMessage:
-    if attempt.tool_name is None:
-        return AIMessage(attempt.output or "")
-    arguments = json.loads(attempt.output or "{}", strict=False)
-    return AIMessage(
-        "", tool_calls=[{"name": attempt.tool_name, "args": arguments, "id": "replay"}]
-    )

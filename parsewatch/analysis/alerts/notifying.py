@@ -24,7 +24,7 @@ class Address:
         try:
             from apprise import Apprise
         except ImportError:
-            raise ParsewatchError("--notify needs parsewatch's `notify` extra (Apprise).") from None
+            raise ParsewatchError("--notify needs Apprise: pip install apprise") from None
         service = Apprise.instantiate(url)
         if service is None:
             raise ParsewatchError(

@@ -1,0 +1,31 @@
+"""Which distribution is installed, and the commands that `parsewatch-collector` cannot run."""
+
+from collections.abc import Callable
+from functools import wraps
+
+from parsewatch.settings import ParsewatchError
+
+
+def is_collector() -> bool:
+    """By name, not by what imports: an app's own pandas or Streamlit may be of any version."""
+    from importlib.metadata import distributions
+
+    full, collector = (
+        any(distributions(name=name)) for name in ("parsewatch", "parsewatch-collector")
+    )
+    return collector and not full
+
+
+def needs_full(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, which in the collector says what to install before it does anything."""
+
+    @wraps(command)
+    def checked(**options: object) -> None:
+        if is_collector():
+            raise ParsewatchError(
+                f"`{command.__name__}` needs the full parsewatch, and this is parsewatch-collector."
+                " In another environment, run `pip install .` in a clone of parsewatch."
+            )
+        command(**options)
+
+    return checked
