@@ -1,0 +1,54 @@
+"""The two distributions agree with each other, and with what the code imports."""
+
+import ast
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support import ROOT
+
+FOLDERS = (ROOT, ROOT / "packaging/collector")
+FULL, COLLECTOR = (
+    tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))["project"] for folder in FOLDERS
+)
+
+
+def names(requirements):
+    return {Requirement(each).name for each in requirements}
+
+
+def imported_modules():
+    for path in (ROOT / "parsewatch").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield node.module.partition(".")[0]
+
+
+def test_they_are_one_release():
+    for key in ("version", "requires-python", "license", "scripts"):
+        assert COLLECTOR[key] == FULL[key]
+    assert len({(folder / "LICENSE").read_bytes() for folder in FOLDERS}) == 1
+
+
+def test_the_collector_requires_a_part_of_what_the_full_one_does():
+    assert names(COLLECTOR["dependencies"]) < names(FULL["dependencies"])
+    # genai-prices, which only the full one has, needs a later pydantic.
+    assert names({*COLLECTOR["dependencies"]} - {*FULL["dependencies"]}) == {"pydantic"}
+    for extra, requirements in COLLECTOR["optional-dependencies"].items():
+        assert requirements == FULL["optional-dependencies"][extra]
+
+
+def test_the_full_one_requires_what_the_code_imports():
+    owners = packages_distributions()
+    # pydantic brings the one version of its core that it works with.
+    modules = {*imported_modules()} - {*sys.stdlib_module_names, "parsewatch", "pydantic_core"}
+    imported = {canonicalize_name(owners[module][0]) for module in modules}
+    extras = [each for name, each in FULL["optional-dependencies"].items() if name != "dev"]
+    required = names(FULL["dependencies"])
+    assert imported <= required.union(*map(names, extras))
+    assert required - imported <= {"jsonschema"}
