@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-installed lint
 
 demo: .venv/installed
 	$(BIN)/parsewatch demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-installed: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile -rP tests/installed
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
