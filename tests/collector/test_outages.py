@@ -1,7 +1,6 @@
 """A warehouse or a disk in trouble costs the host nothing, and no record goes missing unsaid."""
 
 import errno
-import gc
 import json
 import os
 import socket
@@ -180,18 +179,26 @@ def test_a_damaged_spool_file_is_set_aside(tmp_path):
 
 
 def test_500_handlers_share_their_threads_and_connections(db):
-    def in_use():
-        gc.collect()
-        return threading.active_count(), len(os.listdir("/dev/fd"))  # noqa: PTH208
+    # In a process of its own: what earlier tests left running opens files now and then.
+    script = """
+        import gc, os, sys, threading
+        from parsewatch import ParseWatch
+        from tests.collector.programs import extract
 
-    extract(1, first := ParseWatch(db=db))
-    assert first.flush(60)
-    threads, descriptors = in_use()
-    for _ in range(500):
-        extract(1, ParseWatch(db=db))
-    assert first.flush(60)
-    assert in_use()[0] <= threads
-    assert in_use()[1] <= descriptors + 2
+        def in_use():
+            gc.collect()
+            return threading.active_count(), len(os.listdir("/dev/fd"))
+
+        extract(1, first := ParseWatch(db=sys.argv[1]))
+        assert first.flush(60)
+        threads, descriptors = in_use()
+        for _ in range(500):
+            extract(1, ParseWatch(db=sys.argv[1]))
+        assert first.flush(60)
+        assert in_use()[0] <= threads
+        assert in_use()[1] <= descriptors + 2
+    """
+    python(script, db)
     assert len(stored_calls(db)) == 501
 
 
