@@ -17,7 +17,8 @@ Row = Sequence[Any]
 
 _ADVISORY_LOCK = int.from_bytes(b"parsewat")
 _SQLITE_VARIABLES = 32_766
-_OLDEST_SQLITE = (3, 32)  # the first that takes so many; upserts and window functions are older
+# 3.32 is the first to take so many, but it can miss tables that another connection just made.
+_OLDEST_SQLITE = (3, 33)
 _POSTGRES_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "20", "tcp_user_timeout": "30000"}
 
 

@@ -3,9 +3,9 @@
 from courses import OUTPUTS, CourseInfo
 from prometheus_client import REGISTRY
 
-from parsewatch.collector.recorder import Recorder
+import parsewatch
 
-recorder = Recorder(metrics=True)
+recorder = parsewatch.watch(metrics=True)
 for number, output in enumerate(OUTPUTS * 50):
     attempts = [{"output": output, "model": "small", "input_tokens": 20, "output_tokens": 10}]
     recorder.record(
