@@ -68,14 +68,23 @@ class Traffic:
         elif weight := self.sampler.weight(call_id, chain, model):
             attempts[0].output = self._text("3")
         measures = PromptMeasures(*[chance.randrange(900, 1100), 12, 0, 0, 4, 20, 0, 0])
-        input_hash = f"{chance.getrandbits(256):064x}"
-        rest = (version, schema, "pydantic", input_hash, "0a1b2c3d", measures, weight)
-        return Call(call_id, time, chain, tuple(attempts), "default", *rest)
+        return Call(
+            id=call_id,
+            time=time,
+            chain=chain,
+            attempts=tuple(attempts),
+            prompt_version=version,
+            schema=schema,
+            input_hash=f"{chance.getrandbits(256):064x}",
+            hash_key_id="0a1b2c3d",
+            prompt_measures=measures,
+            sample_weight=weight,
+        )
 
     def _attempt(self, model, **more):
         latency = round(self.chance.lognormvariate(6.5, 0.5), 1)
         usage = {"latency_ms": latency, "input_tokens": 260, "output_tokens": 35}
-        return Attempt(True, model=model, temperature=0.2, finish_reason="stop", **usage, **more)
+        return Attempt(ok=True, model=model, temperature=0.2, finish_reason="stop", **usage, **more)
 
     def _text(self, value, field="field_0"):
         return f'{{"{field}": {value}, "note": "{self.chance.choice(self.notes)}"}}'
