@@ -17,6 +17,8 @@ class ObservedAttempt(AttemptFacts):
     """The output's judge, as `diagnose` names parsers; `provider` where the request failed."""
     findings: tuple[Finding, ...] | None = None
     """The findings, where they are known already. None has them diagnosed."""
+    input: Any = None
+    """A retry's own frozen input and prompt, which may hold more than the call's. Never stored."""
 
 
 class ObservedCall(Struct, kw_only=True):

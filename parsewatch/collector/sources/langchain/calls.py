@@ -78,6 +78,7 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
         parser="provider" if judgement.parser == PLAIN_TEXT else judgement.parser,
         # A patch is not an instance of the schema, so the schema can find nothing in it.
         findings=() if ok and attempt.mechanism == "patch" else None,
+        input=[attempt.input, attempt.prompt] if attempt.previous else None,
         model=_model_name(attempt),
         temperature=metadata.get("ls_temperature"),
         finish_reason=response.finish_reason,
