@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from parsewatch.privacy.hashing import texts_in
-from parsewatch.privacy.patterns import Span, plain_view, sensitive_spans
+from parsewatch.privacy.named_values import Span
+from parsewatch.privacy.patterns import plain_view, sensitive_spans
 
 SHORTEST_ECHO_BYTES = 16
 # A secret that straddles the cut must still be recognised.

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-Span = tuple[int, int, str]
+from parsewatch.privacy.named_values import Span, named_spans, words_before
 
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrtbf"/\\])')
 _UNICODE_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
@@ -20,14 +20,6 @@ _EMAIL = re.compile(
 )
 
 # Each pattern is tried only on a text that holds one of its cues. Group 1 is the secret.
-_SECRET_NAMES = (
-    *("password", "passwd", "pwd", "passphrase", "secret", "apikey", "api_key", "api-key"),
-    *("api key", "access_key", "private_key", "passwort", "contraseña", "пароль"),
-    *("密码", "密碼", "口令", "密钥", "秘钥", "令牌", "パスワード", "비밀번호"),
-)
-_SECRET_NAME = rf"(?:{'|'.join(_SECRET_NAMES)})(?:[_ -]?(?:access_)?key)?"
-_IS = r"[\"']{0,2} {0,3}(?:[:=：是为]|is:? )[:：]? {0,3}"
-_UNQUOTED = r"(?![{\[(<]|(?:null|none|true|false)\b)[!#-&(-+\--\[^-z|~]"
 _SECRETS = [
     (cues, re.compile(pattern))
     for cues, pattern in (
@@ -54,16 +46,6 @@ _SECRETS = [
             r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[A-Za-z0-9+/=\s~]*+"
             r"(?:-----END [A-Z ]{0,40}-----)?)",
         ),
-        (
-            _SECRET_NAMES,
-            # A quote before JSON's punctuation closes a string: ["password:", "x"].
-            rf"(?i){_SECRET_NAME}{_IS}(?:(?:(?<=\": )|(?<=\":)|(?!\"\s*[,:\]}}]))\"([^\"\n]+)\""
-            r"|'([^\"'\n]+)'"
-            # Bare letters that go on as a sentence are prose: "password: Field required".
-            rf"|(?<!is )((?![a-z]++ [a-z]){_UNQUOTED}{{4,}})"
-            rf"|(?=[a-z]{{0,40}}[\d_!@#$%])({_UNQUOTED}{{4,}}))",
-        ),
-        (("token",), rf"(?ai)token{_IS}[\"']{{0,2}}(?=[\w.+/-]{{0,30}}\d)([\w.+/=-]{{12,}})"),
     )
 ]
 
@@ -80,23 +62,22 @@ _NUMBERS = re.compile(
   | (?P<grouped_card>[2-6]\d{3}(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3})?
                                               |\d{6}(?P=gap)\d{4,5}))
   | (?P<phone>
-        (?<![A-Za-z)])\+[1-9](?:[ .-]?\(?\d\)?){7,14}                         # international
+        (?<![A-Za-z)])\+(?!\d+\.(?:\d{5}|\d++(?![ .-]\d)))                    # no signed decimal,
+        [1-9](?:[ .-]?\(?\d\)?){7,14}                                         # but international
       | (?:(?:00)?86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}(?![元万亿])           # China, mobile
       | (?:\(0[1-9]\d{1,3}\)\ ?|(?<!\d\ )0[1-9]\d{1,3}[ -])(?:\d{3,4}[ -]\d{3,4}|\d{6,8})
       | 0[1-9](?:[ .]\d\d){4}
       | (?:1[ .-])?(?:\(\d{3}\)\ ?\d{3}[ .-]|\d{3}(?:-\d{3}-|\.\d{3}\.)|[2-9]\d\d\ [2-9]\d\d\ )\d{4}
     )
-  | (?P<card>[2-6]\d{13,18})
+  | (?P<card>3[0689]\d{12}|3[47]\d{13}|(?:2[2-7]|35|[45]\d)\d{14}|6\d{15,18})
 )(?!\d|\.\d*[1-9])""",
     re.VERBOSE | re.ASCII,
 )
-_NAMED_NUMBER = re.compile(
-    r"(?:(?P<phone>phone|mobile|\btel|\bfax|电话|電話|手机|手機|传真|联系方式)"
-    r"|(?P<card>card|\biban|卡号|银行卡)|ssn|passport|national.id|id.number|身份证|证件|护照)"
-    r"(?:[_ ]?(?:number|num|no\.?)|号码?)?(?:[\s\"':=：是为#]|is ){0,6}"
-    r"(?!\d{4}-\d\d-\d\d\b)(?P<number>[A-Z]{0,2}\+?\(?\d(?:[ ().-]{0,2}\d){6,24}X?)(?!\.?\d)",
-    re.IGNORECASE | re.ASCII,
-)
+_BARE_VALUE = re.compile(r"""["']? ?[:=] ?["']?\Z""")
+_AMOUNT_WORDS = {
+    *("amount", "price", "cost", "total", "revenue", "sales", "income", "profit", "balance"),
+    *("budget", "count", "population", "bytes", "timestamp", "time", "at", "ms", "usd"),
+}
 _CONTEXT = 40
 
 
@@ -125,6 +106,7 @@ def _spans_in(text: str) -> Iterator[Span]:
             if cue in lowered:
                 yield from ((*m.span(m.lastindex or 0), "secret") for m in pattern.finditer(text))
                 break
+    yield from named_spans(text, lowered)
     searched = 0
     for run in _DIGIT_RUN.finditer(text):
         yield from _numbers(text, max(searched, run.start() - _CONTEXT), run.end() + 2)
@@ -148,16 +130,18 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _numbers(text: str, start: int, end: int) -> Iterator[Span]:
-    for match in _NAMED_NUMBER.finditer(text, start, end):
-        yield (
-            *match.span("number"),
-            "phone" if match["phone"] else "card" if match["card"] else "id",
-        )
     for match in _NUMBERS.finditer(text, start, end):
         kind = match.lastgroup or ""
+        if match[0].isdigit() and _is_named_as_amount(text, match.start()):
+            continue
         # Without the check digit, four years in a row or a large amount would pass for a card.
         if not kind.endswith("card") or _passes_luhn(match[0]) or _looks_like_card(match[0]):
             yield *match.span(), kind.removeprefix("grouped_")
+
+
+def _is_named_as_amount(text: str, start: int) -> bool:
+    separator = _BARE_VALUE.search(text, max(0, start - 5), start)
+    return bool(separator and _AMOUNT_WORDS.intersection(words_before(text, separator.start())[-1:]))
 
 
 def _looks_like_card(number: str) -> bool:
