@@ -17,11 +17,25 @@ NAMED_SECRETS = (
     *("密码：“§”", "密码是「§」", "**密码**：§", "【密钥】§", "登录密码为 §，请保密"),
     *('{"访问令牌": "§"}', "The password is §.", "Your new password is: §", "Passwort: §"),
     *("mot de passe : §", "パスワード：§", 'Client(api_key="§")', "Password (temporary): §"),
+    *("<ClientSecret>§</ClientSecret>", '<add key="ApiKey" value="§" />', "<pwd>§</pwd>"),
+    *("<td>Password</td><td>§</td>", "<b>Password:</b> §", "__Secret__: §", "`api_token` = `§`"),
+    *("### Password\n§", "1. **Admin password** - §", '{"dbPasswd": "§"}', '{"APIKeys": ["§"]}'),
+    *('{"encryptionKey": "§"}', '{"session_token": "§"}', '{"user.password": "§"}'),
+    *('{"webhook_signing_secret": "§"}', '{"password": {"value": "§"}}', "{'tokens': ['§']}"),
+    *('{"Ocp-Apim-Subscription-Key": "§"}', "spring.datasource.password=§", "PGPASSWORD=§ psql"),
+    *("REDIS_AUTH=§", "set JWT_SECRET=§", "auth:\n  bearerToken: §", 'api-keys:\n- "§"'),
+    *("Server=db;User Id=sa;Pwd=§;", "curl -u admin:§ localhost", "--api-key=§", "pw: §"),
+    *('password := "§"', "Use the password § to sign in", "my passphrase was '§'"),
+    *("WiFi密码：§", "口令：『§』", "<密码>§</密码>", '{"数据库密码": ["§"]}', "密码 §"),
+    *("API密钥为“§”。", "비밀번호: §", "Contraseña: §", "Пароль: «§»"),
 )
 NAMED_NUMBERS = (
     *('{"phone_numbers": ["§"]}', "<phone>§</phone>", "**Phone:** §", '{"mobileNumber": "§"}'),
     *('{"phones": ["n/a", "§"]}', "| Telephone | § |", "phones:\n  - §", "电话：“§”", "Tel. §"),
     *('{"contactPhone2": "§"}', '{"cell": "§"}', "<passportNo>§</passportNo>", "SSN: §"),
+    *("<MobilePhone>§</MobilePhone>", '{"telephoneNumbers": ["§"]}', "- **Fax**: §", "Ph: §"),
+    *("home_phone = '§'", "Call me on §", '{"whatsApp": "§"}', "手机号码为§", '{"taxId": "§"}'),
+    *("Phone number (work): §", '{"phone": {"number": "§"}}', "<联系电话>§</联系电话>"),
 )
 ORDINARY = (
     *('{"automobile": 25000.00}', '{"smartphone": 1250000}', '{"credit_card": 12500.50}'),
@@ -35,6 +49,46 @@ ORDINARY = (
     *("**Key:** the main idea", "The secret is patience.", "<token>word</token>"),
     *('{"credentials": "PhD in physics"}', '{"phone_sales": 12500000}', '{"card": 2500000}'),
     *("37.7749295, -122.4194155", "+40.712776,-74.005974", "密码为空", "手机：3999元"),
+    *('{"headphones": 1499000}', '{"mobile_users": 48213377}', '{"scorecard": 87654321}'),
+    *('{"discard": 1234567890123}', '{"latitude": "+51.50735090"}', '{"delta": +10234567.8}'),
+    *('{"revenue": 13800000000}', '{"updated_at": "20251231235959"}', '{"cell": "B12"}'),
+    *('{"cells": 12345678}', '{"token_count": 1234567}', '{"next_page_token": null}'),
+    *('{"sort_key": "created_at"}', '{"key": "PROJ-1234"}', '{"key": "reports/2026/q1.pdf"}'),
+    *('{"passes": 12}', '{"boarding_pass": "economy"}', '{"compass": "north-east"}'),
+    *('{"is_secret": false}', '{"pin": "left"}', '{"author": "R2D2-Industries-2020"}'),
+    *("Forgot your password? Click here.", "The key is consistency.", "Secret: none"),
+    *("Trade secrets: protected by law", "<password></password>", "密码是必填项", "电话：无"),
+    *('{"order": 2026010512345678}', '{"mobile": 1234567.89}'),
 )
 
-SETS = {"Development": (NAMED_SECRETS, NAMED_NUMBERS, ORDINARY)}
+# Written once the rules were fixed. Change no rule to suit these: write new ones first.
+HELD_OUT_SECRETS = (
+    *("<AccessToken>§</AccessToken>", "<entry name='password'>§</entry>", "> **Secret key:** §"),
+    *("<li><strong>Password</strong>: §</li>", "* Root password → §", "| `DB_PASS` | `§` |"),
+    *('{"adminPwd": "§"}', '{"oauthTokens": ["§"]}', '{"PrivateKeys": ["§"]}', "apiKey: `§`"),
+    *('{"new-password-confirmation": "§"}', '{"masterKey":"§"}', '{"recovery_codes": ["§"]}'),
+    *("MYSQL_ROOT_PASSWORD: §", "- name: API_KEY\n  value: §", "GITHUB_TOKEN='§'", "SALT=§"),
+    *("[client]\npassword = §", "ENV APP_SECRET §", 'os.environ["OPENAI_API_KEY"] = "§"'),
+    *("X-Auth-Token: §", "login(user, passwd='§')", "The API key has been set to §."),
+    *("初始密码：【§】", "支付密码为：§", "私钥：‘§’", "账号：admin，密码：§。", "Senha: §"),
+    *("Kennwort = §", "暗証番号：§"),
+)
+HELD_OUT_NUMBERS = (
+    *("<Tel>§</Tel>", '{"emergencyPhones": ["§"]}', "**Mobile No.:** §", "CONTACT_PHONE=§"),
+    *('{"national_id": "§"}', "her phone number is §", "联系电话：「§」", "Mob: §"),
+    *("driver_license: §", "<td>Fax</td><td>§</td>"),
+)
+HELD_OUT_ORDINARY = (
+    *('{"microphone": 2345678}', '{"wildcard": 123456789012}', '{"motel": 23456789}'),
+    *('{"longitude": "+151.2092955"}', '{"price": 15999999999}', '{"ts": 20270102183000}'),
+    *('{"monkey": "capuchin-2019-b"}', '{"total_tokens": 123456}', '{"foreign_key": "user_id"}'),
+    *('{"cache_key": "user:1234:profile"}', '{"bypass": "route-66-north"}', '{"key": "C major"}'),
+    *('{"password_length": 16}', '{"secret_santa": "Maria"}', '{"tax": 1234567.00}'),
+    *("Reset the password before Friday.", "Key: 2026-01-05T10:00:00", "手机销量：12345678台"),
+    *("The password is incorrect.", "请修改密码。"),
+)
+
+SETS = {
+    "Development": (NAMED_SECRETS, NAMED_NUMBERS, ORDINARY),
+    "Held out": (HELD_OUT_SECRETS, HELD_OUT_NUMBERS, HELD_OUT_ORDINARY),
+}

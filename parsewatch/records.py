@@ -1,5 +1,6 @@
 """Calls, attempts and findings, in the form that is stored: hashed, masked and cut."""
 
+import hashlib
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -11,6 +12,10 @@ MOST_TOKENS = 2**31 - 1
 LARGEST_AMOUNT = 1e12
 Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 Amount = Annotated[float, Meta(ge=0, le=LARGEST_AMOUNT)]
+
+
+def digest_of(schema: str) -> str:
+    return hashlib.blake2b(schema.encode(), digest_size=8).hexdigest()
 
 
 class Finding(Struct, omit_defaults=True, gc=False):
@@ -104,6 +109,8 @@ class Call(Struct, kw_only=True, omit_defaults=True, gc=False):
     prompt_version: str | None = None
     schema: str | None = None
     """The JSON Schema as text, which is cheap to share between calls and to compare."""
+    schema_digest: str | None = None
+    """Where `schema` is only a part: the digest of the whole, which names its slice."""
     parser: str = "pydantic"
     input_hash: str | None = None
     hash_key_id: str | None = None

@@ -26,20 +26,29 @@ def prune(
     text: Text = None,
     json_input: JsonInput = None,
     input_hash: Hash = None,
+    all_text: Annotated[
+        bool,
+        typer.Option(
+            "--all-text", help="Remove every text stored so far that could hold an input."
+        ),
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Remove without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     db: Db = None,
 ) -> None:
     """Remove old text, old calls, or all calls of one input. Trends and failure types stay."""
     wanted = named_hash(text, json_input, input_hash)
-    if bool(wanted) == (text_older_than is not None or calls_older_than is not None):
+    by_age = text_older_than is not None or calls_older_than is not None
+    if bool(wanted) + by_age + all_text != 1:
         raise ParsewatchError(
-            "Give either an age (--text-older-than, --calls-older-than)"
-            " or an input (--input, --json-input, --hash)."
+            "Give either an age (--text-older-than, --calls-older-than),"
+            " an input (--input, --json-input, --hash) or --all-text."
         )
     answer = False if dry_run else yes or None
     if wanted:
         _erase(db, wanted, answer, hashed_here=input_hash is None)
+    elif all_text:
+        _scrub(db, answer)
     else:
         _prune(db, _days_ago(calls_older_than), _days_ago(text_older_than), answer)
 
@@ -75,6 +84,24 @@ def _prune(
     with terminal.progress_bar() as progress:
         task = progress.add_task("Pruning", total=calls + texts)
         pruning.run(lambda done: progress.advance(task, done))
+    show("Removed.")
+
+
+def _scrub(db: str | None, answer: bool | None) -> None:
+    from parsewatch.warehouse.scrubbing import count_calls, scrub
+
+    deliver_spool(db)  # or its texts would arrive afterwards
+    warehouse = terminal.open_warehouse(db)
+    calls = count_calls(warehouse)
+    show(
+        f"To remove: the outputs and errors of {counted(calls, 'call')}, the wording of schemas"
+        " and signatures, the predictor's models, and names that may quote an input."
+    )
+    show("To keep: all calls, trends and failure types.")
+    _confirm(calls or 1, answer)  # names and schemas outlive pruned calls
+    with terminal.progress_bar() as progress:
+        task = progress.add_task("Pruning", total=calls)
+        scrub(warehouse, lambda done: progress.advance(task, done))
     show("Removed.")
 
 

@@ -2,20 +2,21 @@
 
 import hashlib
 import random
-import re
 import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, get_type_hints
 
 from parsewatch import forks
+from parsewatch.collector.gate.passing import Gate, remove_texts
+from parsewatch.collector.gate.schemas import Schemas, exported_schema
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.sampling import Sampler
 from parsewatch.diagnosis import Diagnosis, describe_error, examine
 from parsewatch.diagnosis.schema.text import schema_name, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.privacy.hashing import HashKey
-from parsewatch.privacy.masking import Masked, Masker, storable
+from parsewatch.privacy.names import clean_name
 from parsewatch.records import (
     LARGEST_AMOUNT,
     MOST_TOKENS,
@@ -24,29 +25,21 @@ from parsewatch.records import (
     AttemptFacts,
     Call,
     Count,
-    Finding,
 )
 
-OUTPUT_CHARACTERS = 32_000
-ERROR_CHARACTERS = 2_000
-NAME_CHARACTERS = 200
 MOST_FINDINGS = 20
 
 _NUMBERS = (int, float)
 # Not the `random` module's, which a host may seed; and not a system call for each id.
 _chance = random.Random()
 forks.in_child.insert(0, _chance.seed)
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
-@lru_cache(maxsize=4096)
-def clean_name(name: str) -> str:
-    """Short enough to list, and free of what Postgres refuses."""
-    return storable(name[:NAME_CHARACTERS].replace("\0", "\ufffd"))
+_clean_name = lru_cache(maxsize=4096)(clean_name)
 
 
 def optional_name(name: Any) -> str | None:
-    return None if name is None else clean_name(str(name)) or None
+    return None if name is None else _clean_name(str(name)) or None
 
 
 def _amount(value: Any) -> float | None:
@@ -103,76 +96,57 @@ class Preparer:
         self._key = key
         self._sampler = sampler
         self._app = app
-        self._mask = mask
         self._store_text = store_text
-        self._on_mask_error = on_mask_error
+        self._schemas = Schemas(mask)
+        self._gate = Gate(mask, on_mask_error)
 
     def prepare(self, seen: ObservedCall | Call) -> Call:
-        if isinstance(seen, Call):  # exported, so it has been prepared before
-            return seen if self._store_text else _without_text(seen)
-        schema = schema_text(seen.schema)
-        attempts = tuple([_judge(attempt, schema) for attempt in seen.attempts])
+        if isinstance(seen, Call):
+            return self._prepare_again(seen)
+        whole_schema = schema_text(seen.schema)
+        attempts = tuple([_judge(attempt, whole_schema) for attempt in seen.attempts])
         judges = [attempt.parser for attempt in seen.attempts if attempt.parser != "provider"]
-        parser = clean_name(judges[0]) if judges else "provider"
+        parser = judges[0] if judges else "provider"
+        input_hash = seen.input_hash if seen.input is None else self._key.hash(seen.input)
+        schema = self._schemas.stored(whole_schema, seen, input_hash)
         version = seen.prompt_version
         if version is None and seen.template is not None:
-            version = _prompt_version(seen.template, schema)
+            version = _prompt_version(seen.template, schema.identity)
         call = Call(
             id=seen.id or new_id(),
             time=seen.time,
-            chain=clean_name(seen.chain or (schema and schema_name(schema)) or parser),
+            chain=seen.chain or (schema.text and schema_name(schema.text)) or parser,
             attempts=attempts,
-            app=clean_name(seen.app or self._app),
-            prompt_version=optional_name(version),
-            schema=schema,
+            app=seen.app or self._app,
+            prompt_version=version or None,
+            schema=schema.text,
+            schema_digest=schema.digest,
             parser=parser,
-            input_hash=seen.input_hash,
+            input_hash=input_hash,
+            hash_key_id=None if seen.input is None else self._key.id,
             prompt_measures=None if seen.prompt is None else measure_prompt(seen.prompt),
         )
-        if seen.input is not None:
-            call.input_hash, call.hash_key_id = self._key.hash(seen.input), self._key.id
+        self._gate.mask_names(call, seen, schema)  # first, since the sample goes by names
         if len(attempts) == 1 and not (attempts[0].findings or attempts[0].error):
             call.sample_weight = self._sampler.weight(call.id, call.chain, attempts[0].model or "")
-        if not (self._store_text and call.sample_weight):
-            return _without_text(call)
-        self._add_texts(call, seen)
+        if self._store_text and call.sample_weight:
+            self._gate.mask_texts(call, seen, schema)
+        else:
+            remove_texts(call, schema)
         return call
 
-    def _add_texts(self, call: Call, seen: ObservedCall) -> None:
-        masker = Masker([seen.input, seen.prompt], self._mask)
-        for attempt, observed in zip(call.attempts, seen.attempts, strict=True):
-            try:
-                _add_text(attempt, observed, masker, call.schema)
-            except Exception as error:
-                _remove_text(attempt, call.schema)
-                if self._on_mask_error:
-                    self._on_mask_error(error)
-        if all(attempt.output is None for attempt in call.attempts):
-            call.sample_weight = 0
-
-
-def _add_text(attempt: Attempt, seen: ObservedAttempt, mask: Masker, schema: str | None) -> None:
-    output = mask(seen.output, OUTPUT_CHARACTERS)
-    attempt.error = attempt.error and mask(attempt.error, ERROR_CHARACTERS).text
-    attempt.tool_name = seen.tool_name and clean_name(mask(seen.tool_name, NAME_CHARACTERS).text)
-    attempt.findings = tuple([_masked(each, output, mask, schema) for each in attempt.findings])
-    attempt.output, attempt.masked, attempt.cut = output.text, output.changed, output.cut
-
-
-def _without_text(call: Call) -> Call:
-    for attempt in call.attempts:
-        _remove_text(attempt, call.schema)
-    call.sample_weight = 0
-    return call
-
-
-def _remove_text(attempt: Attempt, schema: str | None) -> None:
-    attempt.output = attempt.error = attempt.tool_name = None
-    attempt.findings = tuple(_wordless(finding, schema) for finding in attempt.findings)
+    def _prepare_again(self, exported: Call) -> Call:
+        """Its texts have been masked, and the input that they were masked by is gone."""
+        schema = exported_schema(exported.schema)
+        seen = ObservedCall(time=exported.time, chain=None, attempts=[], id=exported.id)
+        self._gate.mask_names(exported, seen, schema)
+        if not self._store_text:
+            remove_texts(exported, schema)
+        return exported
 
 
 def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
-    """The attempt without its output. Its error and findings are still raw."""
+    """The attempt, with its texts still raw."""
     if seen.findings is not None and (seen.findings or seen.ok):
         found = Diagnosis(
             bool(seen.ok), seen.findings, error=describe_error(seen.error, seen.output)
@@ -189,38 +163,9 @@ def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
         )
     return Attempt(
         ok=found.ok,
+        output=seen.output,
         error=found.error or None,
         findings=found.findings[:MOST_FINDINGS],
         repairable=found.repairable,
         **clean_facts(seen),
     )
-
-
-def _masked(finding: Finding, output: Masked, mask: Masker, schema: str | None) -> Finding:
-    def masked(words: str) -> str:
-        whole = mask(words, NAME_CHARACTERS).text
-        return clean_name(output.without_pieces(whole, finding.start, finding.end))
-
-    place, field = None, finding.field
-    if finding.start is not None and finding.end is not None:
-        place = output.place(finding.start, finding.end)
-    start, end = place or (None, None)
-    return Finding(
-        finding.category,
-        field=field and (clean_name(field) if _is_in_schema(field, schema) else masked(field)),
-        start=start,
-        end=end,
-        shape=clean_name(finding.shape),
-        detail=finding.detail and _NUMBER.sub("#", masked(finding.detail)),
-    )
-
-
-def _wordless(finding: Finding, schema: str | None) -> Finding:
-    """The finding without a word of the model's."""
-    field = finding.field if finding.field and _is_in_schema(finding.field, schema) else None
-    return Finding(finding.category, field=optional_name(field), shape=clean_name(finding.shape))
-
-
-def _is_in_schema(field: str, schema: str | None) -> bool:
-    names = set(re.split(r"\[\]|\.", field)) - {"", "*"}
-    return schema is not None and all(f'"{name}"' in schema for name in names)

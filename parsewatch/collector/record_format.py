@@ -1,6 +1,7 @@
 """The record format: one call as one JSON object, for `import`, `export` and `record`."""
 
 import json
+import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,23 +11,20 @@ import msgspec
 from msgspec import Meta, Struct
 
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
-from parsewatch.collector.preparing import (
-    NAME_CHARACTERS,
-    clean_facts,
-    clean_name,
-    optional_name,
-)
+from parsewatch.collector.preparing import clean_facts, optional_name
 from parsewatch.diagnosis import PARSERS
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.privacy.hashing import freeze, texts_in
 from parsewatch.privacy.masking import storable
+from parsewatch.privacy.names import NAME_CHARACTERS, clean_name
 from parsewatch.records import Attempt, Call, Count, Finding, Outcome, PromptMeasures
 from parsewatch.settings import ParsewatchError
 
 FORMAT = 1
 MOST_ATTEMPTS = 1_000
 _LAST_TIME = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
+_QUOTED_VALUE = re.compile(r"""(?<=Invalid enum value) ['"].*['"]""")
 
 _Name = Annotated[str, Meta(max_length=NAME_CHARACTERS)]
 
@@ -70,7 +68,7 @@ def read_record(given: Mapping[str, Any]) -> Call | ObservedCall:
     try:
         record = msgspec.convert(given, _Record, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise RecordError(str(error).replace("`$.", "`")) from None
+        raise RecordError(_QUOTED_VALUE.sub("", str(error)).replace("`$.", "`")) from None
     if record.parser not in (None, *PARSERS):
         raise RecordError(f"`parser` must be one of {', '.join(PARSERS)}")
     for attempt in record.attempts:
@@ -78,7 +76,7 @@ def read_record(given: Mapping[str, Any]) -> Call | ObservedCall:
             attempt.error = json.dumps(attempt.error, ensure_ascii=False, default=type)
         for finding in attempt.findings or ():
             if finding.category not in CATEGORIES:
-                raise RecordError(f"{finding.category[:60]!r} is not a category")
+                raise RecordError("a finding's `category` is not a category of the taxonomy")
     return _as_stored(record) if _was_exported(record) else _as_observed(record)
 
 
@@ -87,6 +85,7 @@ def _was_exported(record: _Record) -> bool:
         record.sample_weight is not None
         and record.id is not None
         and record.input is None
+        and record.prompt is None
         and all(a.ok is not None and a.findings is not None for a in record.attempts)
     )
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from parsewatch.privacy.patterns import plain_view, sensitive_spans
 
 SHORTEST_ECHO_BYTES = 16
 # A secret that straddles the cut must still be recognised.
-_PAST_THE_CUT = 1_000
+PAST_THE_CUT = 1_000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BEFORE_VALUE = re.compile(r'(?:"\s*:|[\[,]|\A)\s*-?\Z')
@@ -83,10 +83,13 @@ class Masker:
         self._inputs = inputs
         self._own_mask = own_mask
 
-    def __call__(self, text: str, limit: int) -> Masked:
-        """The masked text, at most `limit` long. What the user's mask raises is passed on."""
-        head = text[: limit + _PAST_THE_CUT]
-        spans = sorted([*sensitive_spans(head), *self._echoes(text, len(head))])
+    def __call__(self, text: str, limit: int, known: Iterable[Span] = ()) -> Masked:
+        """The masked text, at most `limit` long. What the user's mask raises is passed on.
+
+        The `known` spans are masked with those that are found here.
+        """
+        head = text[: limit + PAST_THE_CUT]
+        spans = sorted([*sensitive_spans(head), *self._echoes(text, len(head)), *known])
         pieces, edits, done = [], [], 0
         for start, end, label in _merged(spans):
             if start < limit:
@@ -126,6 +129,13 @@ class Masker:
                 while start >= 0:
                     yield start, start + len(spelling), "input"
                     start = text.find(spelling, start + len(spelling), before + len(spelling))
+
+
+def replaced(text: str, spans: Iterable[Span]) -> str:
+    """The text with a label in place of each span."""
+    for start, end, label in reversed(_merged(sorted(spans))):
+        text = f"{text[:start]}[{label}]{text[end:]}"
+    return text
 
 
 def _spellings(text: str) -> set[str]:

@@ -48,11 +48,13 @@ _KEY_END = re.compile(r"[\w-]{0,40}+(?: (?:numbers?|no|ids?|code)\b)?", re.ASCII
 _ENDING_END = re.compile(r"(?:号码?|號碼?|番号|列表)?\d?")
 _SEPARATOR = re.compile(
     r"""(?P<tag>(?:\ [\w:-]{1,30}=["'][^"'<>]{0,60}["']){0,4}>\s{0,40}+(?:<!\[CDATA\[)?)
-      | ["']\s{0,9},\s{0,40}["']value["']\ ?:\ ?                 # {"name": "pin", "value": 1}
+      # "name": "pin", "value": …    key="pin" value=…    "pin": {"value": …
+      | ["'](?:\s{0,9},|:\ ?\{)?\s{0,40}["']?(?:value|number)["']?\ ?[:=]\ ?
+      | [:：]?</\w{1,8}>(?:\s{0,40}<t?d{1,2}>|\ ?[:：]|(?<=[:：]</b>)|(?<=[:：]</strong>))\ ?
       | (?:\ ?[(（][^()（）"\n]{1,30}[)）])?["'*`_\]]{0,3}\ {0,20}+
-        (?:=>|:=|[:：=|】]|(?P<verb>[是为為]|(?<=\ )(?:is|was)\b)[:：]?)
+        (?:=>|:=|[:：=|】]|(?<=\*\ )[-–—]|(?P<verb>[是为為]|(?<=\ )(?:is|was)\b)[:：]?)
         (?:\*\*|__)?(?:\ ?[|>]-?(?=\s))?\s{0,40}+(?:\*\*)?
-      | (?P<gap>\.?[ \#]{0,3})
+      | (?P<gap>\.?[\s\#]{0,3})
     """,
     re.VERBOSE,
 )
@@ -60,7 +62,7 @@ _BARE = r"[!#-&(-+\--;=?-\[^_a-z|~]"
 _VALUE = re.compile(
     # A quote before JSON's punctuation closes a string: ["password:", "x"].
     r"""(?:(?<=":\ )|(?<=":)|(?!"\s*[,:\]}]))"([^"\n]+)"
-      | '([^"'\n]+)' | `([^"`\n]+)` | [“‘「『]([^"”’」』\n]{1,200})[”’」』]"""
+      | '([^"'\n]+)' | `([^"`\n]+)` | [“‘「『«]([^"”’」』»\n]{1,200})[”’」』»]"""
     rf"| (?![{{\[(]|(?i:null|none|true|false)\b)({_BARE}{{1,200}})",
     re.VERBOSE,
 )
@@ -74,7 +76,12 @@ _NUMBER = re.compile(
     re.ASCII,
 )
 _PROSE = re.compile(r"[A-Za-z][a-z]*+(?: [a-z]|[.!?]?\Z)")
-_RANDOM = re.compile(r"(?=\D*\d)(?!(?:[a-z]+[_.-])+\d{1,4}\Z|[\d.:/T-]+\Z)[\w.+/=!@#$%*|:~-]{12,}")
+# It has a digit, and is no numbered name, date or file.
+_RANDOM = re.compile(
+    r"(?=[^\d\s]*+\d)(?!(?:[a-z]++[_.-])+\d{1,4}\Z|[\d.:/T-]+\Z|\S*\.[a-z]{2,4}\Z)"
+    r"[\w.+/=!@#$%*|:~-]{12,}",
+    re.ASCII,
+)
 _PIN = re.compile(r"\d{3,8}\.?")
 
 
@@ -132,14 +139,14 @@ def _after_key(text: str, key_end: int, kind: str | None) -> Iterator[Span]:
     start, before = separator.end(), text[max(0, key_end - _LONGEST_KEY) : key_end]
     is_option = before.rpartition(" ")[2].startswith("--")
     is_apart = separator["gap"] is not None and not is_option
-    if is_apart and not _NUMBER.match(text, start):
+    if is_apart and not (_NUMBER.match(text, start) or _RANDOM.match(text, start, start + 200)):
         return
     kind = kind or _kind_of(words_before(text, key_end))
     if kind in ("phone", "card", "id"):
         for value in _values(text, start, _NUMBER):
             if _is_number(value[1], kind):
                 yield *value.span(1), kind
-    elif kind and not is_apart:
+    elif kind and (not is_apart or (kind == "secret" and start > key_end)):
         in_tag = separator["tag"] is not None
         tag_text = _TAG_TEXT.match(text, start) if in_tag else None
         if in_tag and (not tag_text or before.rpartition("<")[2].startswith("/")):
@@ -175,7 +182,7 @@ def _is_number(value: str, kind: str) -> bool:
 def _is_secret(found: re.Match[str], kind: str, *, in_sentence: bool) -> bool:
     value = found[found.lastindex or 0]
     if kind != "secret":
-        return bool((_PIN if kind == "pin" else _RANDOM).fullmatch(value))
+        return bool((_PIN if kind == "pin" else _RANDOM).fullmatch(value.partition(";")[0]))
     if value != found[0]:  # in quotes or a tag
         return True
     # Bare letters that go on as a sentence are prose: "password: Field required".

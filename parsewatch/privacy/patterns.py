@@ -141,7 +141,9 @@ def _numbers(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _is_named_as_amount(text: str, start: int) -> bool:
     separator = _BARE_VALUE.search(text, max(0, start - 5), start)
-    return bool(separator and _AMOUNT_WORDS.intersection(words_before(text, separator.start())[-1:]))
+    return bool(
+        separator and _AMOUNT_WORDS.intersection(words_before(text, separator.start())[-1:])
+    )
 
 
 def _looks_like_card(number: str) -> bool:

@@ -126,4 +126,4 @@ class Dimensions:
         self.slices = Dimension(tables.slices, SliceKey, SLICE_LIMITS)
         self.signatures = Dimension(tables.signatures, SignatureKey, SIGNATURE_LIMITS)
         self.retry_kinds = Dimension(tables.retry_kinds, RetryKindKey, RETRY_KIND_LIMITS)
-        self.schema_digests: set[str] = {"", OTHER}
+        self.schema_lengths: dict[str, int] = {}

@@ -8,12 +8,12 @@ from msgspec.structs import astuple
 from sqlalchemy import Connection, delete, select
 
 from parsewatch import migrations
-from parsewatch.records import Attempt, Call, Drop
+from parsewatch.records import Attempt, Call, Drop, Finding
 from parsewatch.warehouse import dialects, rows, tables
 from parsewatch.warehouse.connection import Warehouse, WarehouseError
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_number
-from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
-from parsewatch.warehouse.keys import SignatureKey, SliceKey
+from parsewatch.warehouse.dimensions import OTHER, Dimension, Dimensions, Key
+from parsewatch.warehouse.keys import SignatureKey
 from parsewatch.warehouse.rollups import Rollups, retries_in
 
 MOST_CALLS_A_BATCH = 10_000
@@ -22,6 +22,10 @@ EVIDENCE_CHARACTERS = 48
 _STATE = (
     f"SELECT value, (SELECT version_num FROM {migrations.VERSION_TABLE})"
     f" FROM {tables.properties.name} WHERE name = 'warehouse_id'"
+)
+_IF_LONGER = (
+    "(digest) DO UPDATE SET text = excluded.text"
+    f" WHERE length(excluded.text) > length({tables.schemas.name}.text)"
 )
 _ANY_PRUNED = f"SELECT 1 FROM {tables.pruned_calls.name} LIMIT 1"
 
@@ -84,7 +88,11 @@ class Ingest:
         key = stored_key = rows.slice_key(call)
         slice_id = self._dimensions.slices.ids.get(key)
         if slice_id is None:
-            slice_id, stored_key = self._add_slice(connection, call, key, day)
+            slice_id, stored_key = self._dimensions.slices.resolve(
+                connection, key, week_number(day)
+            )
+        if call.schema:
+            self._add_schema(connection, stored_key.schema_digest, call.schema)
         signatures: list[list[int]] = []
         retries: list[tuple[int, Attempt]] = []
         lead = None
@@ -107,15 +115,13 @@ class Ingest:
         )
         return _Entry(row=row, call=call, day=day, signatures=signatures, retries=retries)
 
-    def _add_slice(
-        self, connection: Connection, call: Call, key: SliceKey, day: int
-    ) -> tuple[int, SliceKey]:
-        slice_id, stored_key = self._dimensions.slices.resolve(connection, key, week_number(day))
-        digest = stored_key.schema_digest
-        if digest not in self._dimensions.schema_digests:
-            dialects.insert_all(connection, tables.schemas, [(digest, call.schema)], "DO NOTHING")
-            self._dimensions.schema_digests.add(digest)
-        return slice_id, stored_key
+    def _add_schema(self, connection: Connection, digest: str, text: str) -> None:
+        """A schema's wording follows its shape, once the collector knows that it is static."""
+        lengths = self._dimensions.schema_lengths
+        if digest != OTHER and len(text) > lengths.get(digest, 0):
+            dialects.lock(connection)
+            dialects.insert_all(connection, tables.schemas, [(digest, text)], _IF_LONGER)
+            lengths[digest] = len(text)
 
     def _signatures(
         self, connection: Connection, attempt: Attempt, schema: str, day: int
@@ -129,9 +135,14 @@ class Ingest:
                 shape=finding.shape,
                 detail=finding.detail,
             )
-            evidence = attempt.evidence(finding)[:EVIDENCE_CHARACTERS].replace("\0", "\ufffd")
+            evidence = evidence_of(attempt, finding)
             ids.append(_id(self._dimensions.signatures, connection, key, day, evidence=evidence))
         return ids
+
+
+def evidence_of(attempt: Attempt, finding: Finding) -> str:
+    """As a signature keeps it."""
+    return attempt.evidence(finding)[:EVIDENCE_CHARACTERS].replace("\0", "\ufffd")
 
 
 def _id(

@@ -1,13 +1,12 @@
 """Removes old text, old calls or one input's calls. The rollups, and so all trends, stay."""
 
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from parsewatch.records import Call
 from parsewatch.warehouse import dialects, rows, tables
@@ -15,6 +14,7 @@ from parsewatch.warehouse.calls import located
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number
 from parsewatch.warehouse.properties import get_property, set_property
+from parsewatch.warehouse.remnants import remove_remnants, renew_writers
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 
 EXAMPLES_KEPT = 3
@@ -101,21 +101,16 @@ def _examples(warehouse: Warehouse) -> dict[int, list[bytes]]:
 
 
 def erase(warehouse: Warehouse, calls: Sequence[Call]) -> None:
-    """Remove these calls, and the words of theirs that their signatures quote."""
-    signatures = tables.signatures
-    for start in range(0, len(calls), _CALLS_A_STEP):
-        keys = [rows.pack(call.id, 16)[0] for call in calls[start : start + _CALLS_A_STEP]]
-        with warehouse.writing() as connection:
-            _overwrite_what_is_deleted(connection)
-            details = connection.scalars(select(_c.detail).where(_c.key.in_(keys)))
-            quoted = {
-                s for detail in details if detail for s in rows.decode_detail(detail).signatures
-            }
-            _delete(connection, keys)
-            theirs = update(signatures).where(signatures.c.id.in_(quoted))
-            connection.execute(theirs.values(evidence=""))
-            others_lead_with_it = exists().where(_c.signature_id == signatures.c.id)
-            connection.execute(theirs.where(~others_lead_with_it).values(detail=""))
+    """Remove these calls, and the names, schemas and words that no other call holds."""
+    keys = [rows.pack(call.id, 16)[0] for call in calls]
+    with warehouse.writing() as connection:
+        _overwrite_what_is_deleted(connection)
+        erased: list[Any] = []
+        for start in range(0, len(keys), _CALLS_A_STEP):
+            step = keys[start : start + _CALLS_A_STEP]
+            erased += connection.execute(select(_c.slice_id, _c.detail).where(_c.key.in_(step)))
+            _delete(connection, step)
+        remove_remnants(connection, erased)
     _empty_log(warehouse)
 
 
@@ -124,7 +119,7 @@ def clear(warehouse: Warehouse) -> None:
     with warehouse.writing() as connection:
         for table in tables.metadata.tables.values():
             connection.execute(delete(table))
-        set_property(connection, "warehouse_id", uuid.uuid4().hex)
+        renew_writers(connection)
 
 
 def _delete(connection: Connection, keys: list[bytes]) -> int:

@@ -14,7 +14,7 @@ from msgspec import Struct, defstruct
 from msgspec.structs import astuple
 
 from parsewatch.diagnosis.schema.text import schema_name
-from parsewatch.records import Attempt, Call, Outcome, PromptMeasures
+from parsewatch.records import Attempt, Call, Outcome, PromptMeasures, digest_of
 from parsewatch.warehouse import tables
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
 from parsewatch.warehouse.keys import SliceKey
@@ -64,8 +64,7 @@ def hash_bucket(day: int, input_hash: bytes) -> int:
 def _schema_names(schema: str | None) -> tuple[str, str]:
     if schema is None:
         return "", ""
-    digest = hashlib.blake2b(schema.encode(), digest_size=8).hexdigest()
-    return "".join(filter(str.isprintable, (schema_name(schema) or "")[:200])), digest
+    return "".join(filter(str.isprintable, (schema_name(schema) or "")[:200])), digest_of(schema)
 
 
 def slice_key(call: Call) -> SliceKey:
@@ -76,7 +75,7 @@ def slice_key(call: Call) -> SliceKey:
         model=call.attempts[0].model or "",
         prompt_version=call.prompt_version or "",
         schema=name,
-        schema_digest=digest,
+        schema_digest=call.schema_digest or digest,
         parser=call.parser,
         hash_key_id=call.hash_key_id or "",
     )

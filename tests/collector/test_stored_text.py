@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableLambda
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from parsewatch import ParseWatch, hash_input
-from parsewatch.collector.preparing import OUTPUT_CHARACTERS
+from parsewatch.collector.gate.texts import OUTPUT_CHARACTERS
 from parsewatch.collector.sampling import KEPT_IN_FULL, Sampler
 from parsewatch.warehouse import Warehouse
 from tests.collector.programs import PARSER, PROMPT

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import masking_cases
+from benchmarks.masking import changed, misses
 from parsewatch.privacy.masking import Masker
 
 SENSITIVE = [
@@ -73,6 +75,14 @@ def test_values_are_known_by_their_names_too(text, expected):
     assert mask(text).text == expected
 
 
+def test_a_key_names_its_value_in_many_spellings():
+    assert misses(masking_cases.NAMED_SECRETS, masking_cases.SECRETS) == [
+        "curl -u admin:§ localhost"
+    ]
+    assert misses(masking_cases.NAMED_NUMBERS, masking_cases.NUMBERS) == ["Ph: §", "Call me on §"]
+    assert changed(masking_cases.ORDINARY) == ['{"cells": 12345678}']
+
+
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_stays(text):
     masked = mask(f"值 {text} here")
@@ -115,7 +125,25 @@ def test_a_place_follows_its_text():
 
 
 pieces = st.sampled_from([*SENSITIVE, *ORDINARY]) | st.sampled_from(
-    ["password", "token", "phone", ":", " ", '"', "\\", "'", "n", "@", "://", "1", ","]
+    [
+        "password",
+        "token",
+        "phone",
+        ":",
+        " ",
+        '"',
+        "\\",
+        "'",
+        "n",
+        "@",
+        "://",
+        "1",
+        ",",
+        "value",
+        "</",
+        "- ",
+        *"<>[“”`=",
+    ]
 )
 texts = st.lists(pieces | st.text(max_size=4), max_size=6).map("".join)
 values = st.recursive(

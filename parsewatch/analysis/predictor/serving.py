@@ -12,9 +12,9 @@ from parsewatch.analysis.predictor import rates
 from parsewatch.analysis.predictor.cases import StageName, before_call, with_text
 from parsewatch.analysis.predictor.model import LARGEST_STORED_BYTES, DamagedModel, Model, decode
 from parsewatch.analysis.predictor.reading import Contract, read_start, read_whole
-from parsewatch.collector.preparing import clean_name
 from parsewatch.diagnosis.schema.text import load_schema, schema_text
 from parsewatch.features import measure_prompt
+from parsewatch.privacy.names import clean_name
 from parsewatch.settings import Database
 from parsewatch.warehouse import Warehouse, WarehouseError, predictors
 

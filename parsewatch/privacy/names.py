@@ -1,0 +1,49 @@
+"""Masks a name, such as a chain's. Calls are sliced by names, so a constant one must not change."""
+
+import re
+from collections.abc import Iterator
+
+from parsewatch.privacy.masking import replaced, storable
+from parsewatch.privacy.named_values import Span
+from parsewatch.privacy.patterns import sensitive_spans
+from parsewatch.privacy.quotations import Public, Quotations, words_of
+
+NAME_CHARACTERS = 200
+_WORDS_OF_A_SLUG = 4
+
+_IDENTIFIER = re.compile(r"[\w.:/@+$-]*", re.ASCII)
+_NO_INPUT = Quotations((), Public())
+_RANDOM = re.compile(r"(?=[A-Za-z]{0,19}[0-9])[A-Za-z0-9]{20}")
+
+
+def clean_name(name: str) -> str:
+    """Short enough to list, and free of what Postgres refuses."""
+    return storable(name[:NAME_CHARACTERS].replace("\0", "\ufffd"))
+
+
+def is_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(name))
+
+
+def masked_name(name: str, quotations: Quotations = _NO_INPUT) -> str:
+    head = name[: 2 * NAME_CHARACTERS]
+    if is_identifier(head):
+        spans = [*_private_in_identifier(head, quotations)]
+    else:
+        spans = [*sensitive_spans(head), *quotations.spans_in_name(head)]
+    return clean_name(replaced(head, spans))
+
+
+def _private_in_identifier(name: str, quotations: Quotations) -> Iterator[Span]:
+    """A model's id may look like a key or a phone number, and an input may well mention it."""
+    for start, end, label in sensitive_spans(name):
+        part = name[start:end]
+        is_sure = _RANDOM.search(part) if label == "secret" else label == "email" or part == name
+        if is_sure or (quotations.mentions(part) and not quotations.mentions(name)):
+            yield start, end, label
+    if sum(map(str.isalpha, words_of(name))) > 1 and not quotations.mentions(name):
+        for start, end, label in quotations.spans_in_name(name):
+            words = [word for word in words_of(name[start:end]) if word.isalpha()]
+            is_proper = name[start:end].istitle() and quotations.has_proper_name(words)
+            if is_proper or len(words) > _WORDS_OF_A_SLUG:
+                yield start, end, label
