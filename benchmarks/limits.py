@@ -19,6 +19,7 @@ from tests.support import record
 
 MOST_BYTES, MOST_SECONDS = 1 << 30, 60
 AWKWARD = (
+    "key=",
     "a",
     "1",
     "1 ",

@@ -4,7 +4,9 @@ A key is judged by its last word, so `dbPassword` names a secret and `password_p
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+
+from parsewatch.privacy.cues import Cues
 
 Span = tuple[int, int, str]
 
@@ -32,12 +34,13 @@ _KIND_OF_ENDING = _table(
     id="身份证 证件 护照",
 )
 _FILLERS = {"number", "num", "no", "nr", "value", "list", "string", "hash", "prod", "dev", "id"}
-# Searching for each of these is much faster than one pattern for all.
-_CUES = (
+# Each word above holds one of these.
+_PARTS_OF_WORDS = (
     *("pass", "pw", "secret", "key", "token", "kennwort", "senha", "wachtwoord", "credential"),
     *("auth", "cookie", "session", "pin", "cv", "otp", "phone", "mobile", "tel", "cell", "fax"),
     *("whatsapp", "card", "iban", "ssn", "security", "national", "tax", "id_n", "idn", "id n"),
 )
+_CUES, _ENDING_CUES = Cues(_PARTS_OF_WORDS), Cues(_KIND_OF_ENDING)
 _LONGEST_KEY = 40
 _LONGEST_LIST = 2_000
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
@@ -90,7 +93,7 @@ def named_spans(text: str, lowered: str) -> Iterator[Span]:
         lowered = text.translate(_ASCII_LOWER)
     keys = [*_keys(text, lowered, _CUES, _KEY_END)]
     if not text.isascii():
-        keys += _keys(text, lowered, _KIND_OF_ENDING, _ENDING_END)
+        keys += _keys(text, lowered, _ENDING_CUES, _ENDING_END)
     masked_up_to = 0
     for key_end, cue in sorted(keys):
         if key_end > masked_up_to:
@@ -105,11 +108,9 @@ def words_before(text: str, end: int) -> list[str]:
     return [word.lower() for word in _WORD.findall(key)]
 
 
-def _keys(
-    text: str, lowered: str, cues: Iterable[str], rest: re.Pattern[str]
-) -> Iterator[tuple[int, str]]:
+def _keys(text: str, lowered: str, cues: Cues, rest: re.Pattern[str]) -> Iterator[tuple[int, str]]:
     """The end of each key that holds a cue, and the cue."""
-    for cue in cues:
+    for cue in cues.among(lowered):
         place = lowered.find(cue)
         while place >= 0:
             yield _end(rest, text, place + len(cue)), cue

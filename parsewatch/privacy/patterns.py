@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from parsewatch.privacy.cues import Cues
 from parsewatch.privacy.named_values import Span, named_spans, words_before
 
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrtbf"/\\])')
@@ -20,8 +21,8 @@ _EMAIL = re.compile(
 )
 
 # Each pattern is tried only on a text that holds one of its cues. Group 1 is the secret.
-_SECRETS = [
-    (cues, re.compile(pattern))
+_SECRET_OF_CUE = {
+    cue: re.compile(pattern)
     for cues, pattern in (
         (
             ("sk-", "sk_", "pk-", "rk_", "xox", "glpat-", "hf_", "lsv2_", "npm_", "xai-", "pplx-"),
@@ -47,7 +48,9 @@ _SECRETS = [
             r"(?:-----END [A-Z ]{0,40}-----)?)",
         ),
     )
-]
+    for cue in cues
+}
+_SECRET_CUES = Cues(_SECRET_OF_CUE)
 
 _DIGIT_RUN = re.compile(r"[0-9](?:[ ().-]{0,3}+[0-9]){6,}+")
 _NOT_AFTER_DIGITS = r"(?<![0-9])(?<![0-9]\.)"
@@ -101,11 +104,8 @@ def _spans_in(text: str) -> Iterator[Span]:
     if "@" in text:
         yield from ((*match.span(), "email") for match in _EMAIL.finditer(text))
     lowered = text.lower()
-    for cues, pattern in _SECRETS:
-        for cue in cues:
-            if cue in lowered:
-                yield from ((*m.span(m.lastindex or 0), "secret") for m in pattern.finditer(text))
-                break
+    for pattern in {_SECRET_OF_CUE[cue] for cue in _SECRET_CUES.among(lowered)}:
+        yield from ((*match.span(1), "secret") for match in pattern.finditer(text))
     yield from named_spans(text, lowered)
     searched = 0
     for run in _DIGIT_RUN.finditer(text):

@@ -105,6 +105,10 @@ def test_an_echo_of_the_input_goes_however_it_is_escaped(quote):
     assert masked.text.strip("'\"\\") == "You said [input]!"
 
 
+def test_half_an_emoji_hides_no_secret():
+    assert mask("\ud83d password: hunter2").text == "\ufffd password: [secret]"
+
+
 def test_a_short_input_is_no_echo():
     assert mask('{"name": "Ada"}', "Ada").text == '{"name": "Ada"}'
 

@@ -27,7 +27,7 @@ MOST_EDITS = 3
 """A chain with more schemas of one title builds them at run time. Each then needs more inputs."""
 INPUTS_AMONG_MANY_SCHEMAS = 50
 _WORDS_OF_A_NAME = 6
-_LONG_QUOTATION = 24
+_LONG_QUOTATION_BYTES = 24
 _REMEMBERED = 512
 
 _DIGITS_AND_HEX = re.compile(r"[0-9a-f-]*[0-9][0-9a-f-]*")
@@ -129,7 +129,7 @@ class Schemas:
         quoted = _quoted(parts.names | parts.wording, parts, inputs.of_variables)
         candidate = _Candidate(schema, parts, quoted, is_per_call=False)
         if _is_declared(given):
-            candidate.quoted = _quoted_at_length(quoted, inputs.of_variables)
+            candidate.quoted = _quoted_at_length(quoted, parts, inputs.of_variables)
         else:
             family = self._family(chain, candidate)
             family.members += 1
@@ -182,7 +182,7 @@ def _shape(
     if parts.is_bare and names == parts.names:
         return StoredSchema(text, text)
     shape = schema_text(pruned(candidate.schema, names.__contains__, lambda _: False))
-    holds_input = not is_declared and _quoted_at_length(candidate.quoted, quotations)
+    holds_input = not is_declared and _quoted_at_length(candidate.quoted, parts, quotations)
     withheld = (parts.names | parts.wording) - names
     if not candidate.is_per_call:
         # What looks like a program's word stays readable in errors and as a finding's field.
@@ -207,13 +207,15 @@ def _quoted(texts: frozenset[str], parts: Parts, quotations: Quotations) -> froz
     return frozenset(filter(quotes, texts))
 
 
-def _quoted_at_length(quoted: frozenset[str], quotations: Quotations) -> frozenset[str]:
-    """Those that cannot be chance, or a static choice that the input names."""
+def _quoted_at_length(
+    quoted: frozenset[str], parts: Parts, quotations: Quotations
+) -> frozenset[str]:
+    """Those that cannot be chance. Choices do not count, since an input may name a static one."""
     return frozenset(
         text
-        for text in quoted
+        for text in quoted - parts.choices
         for start, end, _ in quotations.spans(text)
-        if end - start >= _LONG_QUOTATION
+        if len(text[start:end].encode(errors="replace")) >= _LONG_QUOTATION_BYTES
     )
 
 
