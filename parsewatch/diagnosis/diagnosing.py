@@ -8,12 +8,7 @@ import msgspec
 from parsewatch.diagnosis.causes import markup_outputs, text_outputs
 from parsewatch.diagnosis.causes.fields import field_findings
 from parsewatch.diagnosis.causes.json_outputs import is_unknown_tool, json_findings
-from parsewatch.diagnosis.causes.providers import (
-    finish_in_error,
-    finish_of,
-    is_from_provider,
-    judge_request,
-)
+from parsewatch.diagnosis.causes.providers import finish_in_error, is_from_provider, judge_request
 from parsewatch.diagnosis.causes.specimen import Specimen
 from parsewatch.diagnosis.causes.values import without_values
 from parsewatch.diagnosis.causes.whole_outputs import find_refusal, judge_ending
@@ -34,6 +29,7 @@ from parsewatch.diagnosis.schema.error_issues import placed, reported_issues
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.schema.validation import UNKNOWN, check
 from parsewatch.diagnosis.taxonomy import CATEGORIES
+from parsewatch.libraries.finish_reasons import finish_of
 from parsewatch.records import Finding
 
 _PRECEDENCE = {category: rank for rank, category in enumerate(CATEGORIES)}

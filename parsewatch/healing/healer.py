@@ -14,7 +14,6 @@ from langchain_core.runnables.config import patch_config
 
 from parsewatch.collector.hints import HEAL_ATTEMPT_TAG, HEAL_REPAIR_TAG, NamesChains
 from parsewatch.diagnosis import diagnose
-from parsewatch.diagnosis.causes.providers import finish_of
 from parsewatch.diagnosis.repairing.repairs import Units
 from parsewatch.healing.backoff import wait_seconds
 from parsewatch.healing.failures import Failure, HealingError, is_curable
@@ -22,6 +21,7 @@ from parsewatch.healing.feedback import retry_request, retry_template
 from parsewatch.healing.token_limits import has_higher_limit
 from parsewatch.healing.validator import Validator
 from parsewatch.libraries.exceptions import is_interruption, is_rejection_by_sdk
+from parsewatch.libraries.finish_reasons import finish_of
 from parsewatch.libraries.introspection import field
 from parsewatch.libraries.langchain_messages import read_failure, read_message
 from parsewatch.libraries.langchain_parsers import kind_of, schema_name, schema_of

@@ -23,7 +23,7 @@ class ValidationIssues(Exception):
         super().__init__(issues)
 
     def errors(self) -> list[dict[str, Any]]:
-        """Each issue's `loc`, `msg` and `type`, as pydantic's own method gives them."""
+        """Each issue's `loc`, `msg`, `type` and perhaps `input`, as pydantic gives them."""
         return list(self.args[0])
 
     def __str__(self) -> str:

@@ -37,3 +37,11 @@ def causes(error: object, *, with_context: bool = False) -> Iterator[BaseExcepti
             return
         yield error
         error = error.__cause__ or (with_context and error.__context__) or field(error, "source")
+
+
+def descendants(cls: Any) -> set[type]:
+    """The class and all its subclasses."""
+    found = {cls}
+    for subclass in type.__subclasses__(cls):
+        found |= descendants(subclass)
+    return found

@@ -86,14 +86,14 @@ def schemas_differ(one: Any, other: Any) -> bool:
     if one is None or other is None or one is other:
         return False
     if isinstance(one, dict) and isinstance(other, dict):
-        return _properties(one) != _properties(other) or schema_name(one) != schema_name(other)
+        return keys_of(one) != keys_of(other) or schema_name(one) != schema_name(other)
     if isinstance(one, type) and isinstance(other, type):
-        return one.__name__ != other.__name__ or _properties(one) != _properties(other)
+        return one.__name__ != other.__name__ or keys_of(one) != keys_of(other)
     names = schema_name(one), schema_name(other)
-    return names[0] != names[1] if all(names) else _properties(one) != _properties(other)
+    return names[0] != names[1] if all(names) else keys_of(one) != keys_of(other)
 
 
-def _properties(schema: Any) -> set[str]:
+def keys_of(schema: Any) -> set[str]:
     if isinstance(schema, dict):
         return set(schema.get("properties", ()))
     return set(getattr(schema, "model_fields", None) or getattr(schema, "__fields__", ()))

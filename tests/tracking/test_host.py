@@ -80,7 +80,6 @@ def replay(handler, number, root, result):
 @pytest.mark.parametrize("under_one_root", [False, True])
 def test_memory_is_flat_and_no_finished_call_is_lost(monkeypatch, under_one_root):
     counted, dropped = [0], []
-    monkeypatch.setattr(run_table, "MAX_OPEN_RUNS", 200)
     monkeypatch.setattr(open_calls, "SWEEP_AT_ATTEMPTS", 100)
     monkeypatch.setattr(open_calls, "MAX_ATTEMPTS_PER_ROOT", 400)
     monkeypatch.setattr(Recorder, "submit", lambda _, call: counted.append(counted.pop() + 1))
@@ -96,12 +95,22 @@ def test_memory_is_flat_and_no_finished_call_is_lost(monkeypatch, under_one_root
             sizes.append(held_by(handler))
     assert max(sizes[6:]) < 1.2 * max(sizes[:6])
     handler.tracker.tend(True)
-    assert counted == [3000] and set(dropped) == {"too many runs were open at once"}
+    assert counted == [3000] and not dropped
+
+
+def test_past_the_limit_of_live_runs_the_oldest_are_counted_as_dropped(monkeypatch, user):
+    monkeypatch.setattr(run_table, "MAX_OPEN_RUNS", 200)
+    live = [uuid.uuid4() for _ in range(300)]
+    for run_id in live:
+        user.handler.on_llm_start({}, ["Ada"], run_id=run_id)
+    kept = len(user.handler.tracker._runs)
+    assert kept <= 200
+    assert user.json("doctor")["drops"] == {"too many runs were open at once": 300 - kept}
 
 
 @pytest.mark.parametrize("method", ["batch", "abatch"])
 def test_a_batch_is_never_taken_for_abandoned_runs(monkeypatch, submitted, method):
-    monkeypatch.setattr(run_table, "MAX_OPEN_RUNS", 8)
+    monkeypatch.setattr(run_table, "FIRST_SWEEP_AT", 8)
     texts = [f"item {number}" for number in range(40)]
     result = getattr(chain_of(*[GOOD] * 40), method)(texts, {"callbacks": [ParseWatch()]})
     assert (asyncio.run(result) if method == "abatch" else result) == [ADA] * 40
@@ -116,7 +125,9 @@ def test_abandoned_streams_leave_nothing_behind(handler, config, submitted):
             await asyncio.sleep(0)
 
     asyncio.run(abandon(150))
-    assert len(handler.tracker._runs) <= 4 * run_table.ABANDONED_KEPT and not submitted
+    gc.collect()
+    eventually(lambda: not handler.tracker._runs)
+    assert not submitted
 
 
 def test_a_long_roots_calls_appear_while_it_runs(monkeypatch):

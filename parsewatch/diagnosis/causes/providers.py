@@ -1,20 +1,11 @@
 """What a provider's error or finish reason says, whoever the provider is."""
 
 import re
-from functools import lru_cache
-from typing import Literal
 
+from parsewatch.libraries.finish_reasons import Finish
 from parsewatch.libraries.introspection import causes
 from parsewatch.records import Finding
 
-Finish = Literal["stop", "length", "filter", "refusal", "malformed"]
-
-_FINISHES: dict[Finish, str] = {
-    "length": r"length|max.*tokens?|token_?limit|context_?window|incomplete$",
-    "filter": r"filter|safety|recitation|blocklist|prohibited|spii|guardrail|sensitive|toxic",
-    "refusal": r"refus",
-    "malformed": r"malformed|unexpected_tool",
-}
 _FINISH_ERRORS: dict[Finish, re.Pattern[str]] = {
     "length": re.compile(r"LengthFinishReason|IncompleteOutput|length limit was reached"),
     "filter": re.compile(r"ContentFilterFinishReason|rejected by the content filter"),
@@ -65,15 +56,6 @@ _RULES = tuple(
         ("request_rejected", "model", (404,), r"model.{0,80}(?:not[ _]found|not exist)"),
     )
 )
-
-
-@lru_cache(256)
-def finish_of(reason: str | None) -> Finish | None:
-    """A finish reason in any provider's spelling."""
-    if not reason:
-        return None
-    lowered = str(reason).lower()[:100]
-    return next((name for name, words in _FINISHES.items() if re.search(words, lowered)), "stop")
 
 
 def finish_in_error(message: str) -> Finish | None:

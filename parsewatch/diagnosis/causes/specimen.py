@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from parsewatch.diagnosis.causes.providers import Finish
 from parsewatch.diagnosis.schema.compiled import SchemaNode
 from parsewatch.diagnosis.schema.validation import Issue
+from parsewatch.libraries.finish_reasons import Finish
 
 
 @dataclass(slots=True, kw_only=True)

@@ -2,14 +2,16 @@
 
 import sys
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any
 
+from langchain_core.callbacks import manager
 from langchain_core.runnables.config import var_child_runnable_config
 
 from parsewatch.libraries.introspection import class_names
 
-_MAX_DISPATCH_FRAMES = 8
-_DISPATCH = {"on_chain_start", "on_tool_start"}
+_MAX_FRAMES = 30
+_MANAGER = vars(manager)
 
 bare_parse_id: ContextVar[object] = ContextVar("parsewatch_bare_parse", default=None)
 """Set while a parser that was called directly is at work."""
@@ -21,20 +23,27 @@ def starting_runnable(name: str | None) -> tuple[Any, frozenset[str]]:
     Its frame is just above the callback manager's, except where `abatch` starts runs as tasks.
     There the run's name, which is by default that of its class, has to do.
     """
-    frame = sys._getframe(1).f_back
-    for _ in range(_MAX_DISPATCH_FRAMES):
+    frame = _above_manager()
+    if frame is None:
+        return None, frozenset([_class_in(name)])
+    runnable = frame.f_locals.get("self")
+    cls: type = type(runnable)
+    if "Runnable" in (names := class_names(cls)):
+        return runnable, names
+    return None, frozenset(["Runnable", _class_in(name)])
+
+
+def _above_manager() -> FrameType | None:
+    """The frame that called the callback manager, whatever lies between that and the handler."""
+    frame: FrameType | None = sys._getframe(3)
+    for _ in range(_MAX_FRAMES):
         if frame is None:
             break
-        function, frame = frame.f_code.co_name, frame.f_back
-        if function in _DISPATCH and frame and (caller := frame.f_code.co_name) not in _DISPATCH:
-            if caller == "<listcomp>" and frame.f_back:
-                frame = frame.f_back
-            runnable = frame.f_locals.get("self")
-            cls: type = type(runnable)
-            if "Runnable" in (names := class_names(cls)):
-                return runnable, names
-            return None, frozenset(["Runnable", _class_in(name)])
-    return None, frozenset([_class_in(name)])
+        is_manager = frame.f_globals is _MANAGER and frame.f_code.co_name.startswith("on_")
+        frame = frame.f_back
+        if is_manager and frame:
+            return frame.f_back if frame.f_code.co_name == "<listcomp>" else frame
+    return None
 
 
 def _class_in(name: str | None) -> str:

@@ -13,7 +13,7 @@ from parsewatch.collector.sources.langchain.runs import (
     ToolRun,
 )
 from parsewatch.libraries.introspection import field
-from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, schemas_differ
+from parsewatch.libraries.langchain_parsers import schemas_differ
 
 # Names that frameworks give, which say nothing about what a chain is for.
 _STOCK_NAMES = {
@@ -35,20 +35,20 @@ def observed_calls(attempts: list[OpenAttempt]) -> Iterator[ObservedCall]:
 
 
 def _ends_call(last: Judgement, attempt: OpenAttempt, judgement: Judgement) -> bool:
-    if last.ok and not last.suspect:
+    if last.ok and last.certainty == "firm":
         return True
     is_text = not attempt.response.tool_calls
     return is_text and schemas_differ(last.schema, judgement.schema)
 
 
 def _call(group: list[tuple[OpenAttempt, Judgement]]) -> Iterator[ObservedCall]:
-    attempts, schema, is_structured = [], None, False
-    for attempt, judgement in group:
-        attempts.append(_attempt(attempt, judgement, is_last=attempt is group[-1][0]))
-        schema = schema or judgement.schema
-        is_structured = is_structured or judgement.parser != PLAIN_TEXT
-    if not is_structured:
+    judgements = [judgement for _, judgement in group]
+    if all(judgement.certainty == "tentative" for judgement in judgements):
         return
+    attempts = [_attempt(*pair, is_last=pair is group[-1]) for pair in group]
+    # A judge knows the schema better than a request that failed, which has only its JSON form.
+    judgements.sort(key=lambda judgement: judgement.parser == "provider")
+    schema = next((judgement.schema for judgement in judgements if judgement.schema), None)
     attempts[0].mechanism = None
     first = group[0][0]
     rendering = first.request.rendering if first.request else None
@@ -75,7 +75,7 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
         output="\n".join([call.arguments for call in calls]) if calls else text,
         ok=ok,
         error=judgement.error if ok is False else None,
-        parser="provider" if judgement.parser == PLAIN_TEXT else judgement.parser,
+        parser=judgement.parser,
         # A patch is not an instance of the schema, so the schema can find nothing in it.
         findings=() if ok and attempt.mechanism == "patch" else None,
         input=[attempt.input, attempt.prompt] if attempt.previous else None,

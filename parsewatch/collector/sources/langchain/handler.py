@@ -9,6 +9,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.call_stack import starting_runnable
+from parsewatch.collector.sources.langchain.judges.state_errors import ERROR_KEYS
 from parsewatch.collector.sources.langchain.requests import Request
 from parsewatch.collector.sources.langchain.runs import (
     ModelRun,
@@ -21,11 +22,6 @@ from parsewatch.collector.sources.langchain.runs import (
 from parsewatch.collector.sources.langchain.tracker import tracker_for
 from parsewatch.settings import Database
 
-ERROR_KEYS = (
-    *("error", "errors", "error_message", "last_error"),
-    *("validation_error", "validation_errors", "parse_error", "parsing_error"),
-    *("valid", "is_valid"),
-)
 _RUN_CLASSES: dict[str | None, type[Run]] = {"prompt": PromptRun, "parser": ParserRun}
 
 
@@ -130,6 +126,7 @@ class ParseWatch(BaseCallbackHandler):
                 parameters=parameters,
                 structured_output=(options or {}).get(key) or parameters.get(key),
                 model_class=(serialized or {}).get("name"),
+                model=starting_runnable(name)[0],
             )
             run = ModelRun(name, tags or [], metadata or {}, self.options, request=request)
             self.tracker.start(run_id, parent_run_id, run)

@@ -60,7 +60,7 @@ class OpenCalls:
             return
         earlier, attempt.judgement = attempt.judgement, judgement
         attempt.judge = judge or attempt.judge
-        attempt.judged = attempt.ended if judgement.suspect else monotonic()
+        attempt.judged = monotonic() if judgement.certainty == "firm" else attempt.ended
         self.unclaimed.pop(attempt, None)
         if earlier:
             judgement.schema = judgement.schema or earlier.schema

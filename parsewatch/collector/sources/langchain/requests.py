@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from parsewatch.libraries.introspection import field, lineage
 from parsewatch.libraries.provider_bodies import content_text
+from parsewatch.libraries.request_bodies import requested_format
 from parsewatch.libraries.schema_wrappers import schema_within
 from parsewatch.privacy import freeze
 
@@ -15,7 +16,6 @@ _WORDING = (
     *("role", "template", "content", "variable_name", "prompt", "messages"),
     *("prefix", "example_prompt", "examples", "suffix", "final_prompt"),
 )
-_FORMAT_KEYS = ("response_format", "output_format", "format", "response_json_schema")
 _wordings: dict[int, tuple[Any, str]] = {}
 
 
@@ -35,7 +35,13 @@ class Request(Struct):
     structured_output: dict[str, Any] | None
     """The method and schema of `with_structured_output`."""
     model_class: str | None
+    model: Any = None
+    """The model object, where it was seen. It holds settings that `parameters` leaves out."""
     rendering: Rendering | None = None
+
+    @property
+    def tools(self) -> Any:
+        return self.parameters.get("tools") or self.parameters.get("functions") or ()
 
     def prompt(self) -> str:
         if isinstance(self.messages, str):
@@ -77,17 +83,14 @@ class Request(Struct):
 
     def tool_schemas(self) -> dict[str, Any]:
         """The JSON Schema of each bound tool's arguments, by the tool's name."""
-        tools = self.parameters.get("tools") or self.parameters.get("functions") or ()
-        schemas = [schema_within(tool) for tool in tools]
+        schemas = [schema_within(tool) for tool in self.tools]
         return {schema["title"]: schema for schema in schemas if schema and "title" in schema}
 
     def _response_format(self) -> Any:
-        for key in _FORMAT_KEYS:
-            if stated := self.parameters.get(key):
-                is_text = isinstance(stated, dict) and stated.get("type") == "text"
-                return None if is_text or stated == "text" else stated
-        config = self.parameters.get("output_config")
-        return config.get("format") if isinstance(config, dict) else None
+        if stated := requested_format(self.parameters):
+            return stated
+        settings = getattr(self.model, "__dict__", {})
+        return None if "response_format" in self.parameters else requested_format(settings)
 
 
 def start_rendering(template: Any, inputs: Any) -> Rendering:

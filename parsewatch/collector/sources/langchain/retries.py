@@ -12,7 +12,7 @@ from parsewatch.collector.hints import HEAL_ATTEMPT_TAG
 from parsewatch.collector.sources.langchain.judges.step_code import function_of
 from parsewatch.collector.sources.langchain.runs import OpenAttempt, Run
 from parsewatch.libraries.introspection import lineage
-from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, schemas_differ
+from parsewatch.libraries.langchain_parsers import schemas_differ
 from parsewatch.privacy.hashing import texts_in
 
 # Searching a prompt costs its length, so only this many of the latest rejections are searched for.
@@ -151,8 +151,12 @@ def _can_follow(new: OpenAttempt, old: OpenAttempt) -> bool:
         return False
     if not old.judgement or not new.judgement:
         return False
-    if old.judgement.parser == PLAIN_TEXT and old.prompt != new.prompt:
+    if old.judgement.certainty == "challenged" and not _quotes(new, old, old.judgement.feedback):
         return False
+    if old.judgement.certainty == "tentative":
+        is_outage = old.judgement.parser == "provider"
+        if not (old.prompt == new.prompt if is_outage else new.shares_judge_with(old)):
+            return False
     return not schemas_differ(old.judgement.schema, new.judgement.schema) or any(
         call.name == rejected.name
         for call in new.response.tool_calls
@@ -213,12 +217,17 @@ def _asked_again(new: OpenAttempt, rejected: list[OpenAttempt]) -> OpenAttempt |
     return quoted or next((old for old in searched if _repeats_input(new, old)), None)
 
 
-def _quotes(new: OpenAttempt, old: OpenAttempt) -> bool:
-    feedback = old.judgement.feedback if old.judgement else ""
+def _quotes(new: OpenAttempt, old: OpenAttempt, feedback: str | None = None) -> bool:
+    """Whether the new prompt adds the given feedback, or else the old output or its own."""
+    quotes = (feedback or "").splitlines()[:_SEARCHED]
+    if feedback is None and old.judgement:
+        quotes = [old.response.text.strip(), *old.judgement.feedback.splitlines()[:_SEARCHED]]
     first, again = old.call()[0].prompt or "", new.prompt or ""
     return any(
-        len(quote) >= _SHORTEST_QUOTE and quote in again and quote not in first
-        for quote in (old.response.text.strip(), *feedback.splitlines()[:_SEARCHED])
+        len(quote[:_SHORTEST_QUOTE].encode(errors="replace")) >= _SHORTEST_QUOTE
+        and quote in again
+        and quote not in first
+        for quote in quotes
     )
 
 

@@ -1,26 +1,36 @@
-"""The open runs by id: who is whose parent, and which to forget when too many are open."""
+"""The open runs by id: who is whose parent, and which will never end."""
 
-from collections import deque
 from collections.abc import Callable
 from typing import Any
+from weakref import ref
 
 from msgspec import Struct
 
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
 from parsewatch.collector.sources.langchain.runs import BareParse, ModelRun, Run, Tree
-from parsewatch.libraries.langchain_messages import text_of
 
-MAX_OPEN_RUNS = 10_000
-ABANDONED_KEPT = 32
+MAX_OPEN_RUNS = 200_000
+FIRST_SWEEP_AT = 128
+
+
+def key_of(run_id: Any) -> Any:
+    return getattr(run_id, "int", run_id)  # a UUID's hash is computed in Python each time
+
+
+def _weakly(run_id: Any) -> Callable[[], object]:
+    try:
+        return ref(run_id)
+    except TypeError:
+        return object
 
 
 class _Entry(Struct):
     run: Run
     reported_parent_id: Any
+    held_id: Callable[[], object]
+    """Gives None once LangChain has let go of the run's id, and so can never end the run."""
     has_stand_ins: bool = False
     """A run that names this one as its parent may really be the child of one of its children."""
-    is_busy: bool = False
-    """The run has started a child since the table was last too full."""
 
 
 class RunTable:
@@ -29,8 +39,7 @@ class RunTable:
     def __init__(self, end_root: Callable[[Run], None]) -> None:
         self._end_root = end_root
         self._entries: dict[Any, _Entry] = {}
-        self._abandoned: deque[Tree] = deque()
-        self._most = MAX_OPEN_RUNS
+        self._sweep_at = FIRST_SWEEP_AT
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -41,14 +50,14 @@ class RunTable:
 
     def add(self, run_id: Any, parent_id: Any, run: Run) -> Run:
         """Put a run under its parent. Returns the earlier run where the id is known already."""
-        entry = self._entries.setdefault(run_id, _Entry(run, parent_id))
+        entry = self._entries.setdefault(key_of(run_id), _Entry(run, parent_id, _weakly(run_id)))
         if entry.run is not run:
             return entry.run
         reported = parent = self._entries.get(parent_id)
         if reported is None or reported.has_stand_ins:
             parent = self._stand_in(entry) or reported
         if parent:
-            run.parent, run.tree, parent.is_busy = parent.run, parent.run.tree, True
+            run.parent, run.tree = parent.run, parent.run.tree
         else:
             run.tree = Tree()
         if reported and (type(run) is BareParse or "RunnableWithFallbacks" in run.classes):
@@ -67,31 +76,26 @@ class RunTable:
         if run.parent is None or not run.tree.open_runs:
             self._end_root(run)
 
-    def abandon(self, tree: Tree) -> None:
-        """A stream that is cancelled or let go ends its inner runs a moment later, or never."""
-        self._abandoned.append(tree)
-        if len(self._abandoned) >= 2 * ABANDONED_KEPT:
-            oldest = {self._abandoned.popleft() for _ in range(ABANDONED_KEPT)}
-            for run_id, entry in [*self._entries.items()]:
-                if entry.run.tree in oldest and entry.run.is_open:
-                    del self._entries[run_id]
-                    self.finish(entry.run)
-
     def make_room(self) -> int:
-        """Finish the oldest runs that may have been abandoned. Returns the responses thus lost."""
-        if len(self._entries) <= self._most:
+        """Finish abandoned runs, and past the limit the oldest. Returns the responses thus lost."""
+        if len(self._entries) <= self._sweep_at:
             return 0
-        idle, lost = [], 0
-        for run_id, entry in [*self._entries.items()]:
-            if not entry.is_busy and not _will_end(entry.run):
-                idle.append(run_id)
-            entry.is_busy = False
-        for run_id in idle[: -MAX_OPEN_RUNS // 4]:
-            if run := self.take(run_id):
-                lost += isinstance(run, ModelRun) and run.parent is not None and run.parent.is_open
-                self.finish(run)
-        self._most = max(MAX_OPEN_RUNS, len(self._entries) * 5 // 4)
+        self.sweep()
+        excess = len(self._entries) - MAX_OPEN_RUNS
+        oldest = [*self._entries][: excess + MAX_OPEN_RUNS // 10] if excess > 0 else []
+        lost = sum(isinstance(run, ModelRun) for run in self._forget(oldest))
+        self._sweep_at = min(max(FIRST_SWEEP_AT, 2 * len(self._entries)), MAX_OPEN_RUNS)
         return lost
+
+    def sweep(self) -> None:
+        """Finish the runs of streams that were let go, of which LangChain reports no end."""
+        self._forget([key for key, entry in [*self._entries.items()] if entry.held_id() is None])
+
+    def _forget(self, keys: list[Any]) -> list[Run]:
+        runs = [run for key in keys if (run := self.take(key))]
+        for run in reversed(runs):
+            self.finish(run)
+        return runs
 
     def _stand_in(self, new: _Entry) -> _Entry | None:
         """Fallbacks and bare parsers are not the reported parent of the runs that they start."""
@@ -100,12 +104,3 @@ class RunTable:
             if outer and outer is not new and outer.reported_parent_id == new.reported_parent_id:
                 return outer
         return ambient if new.reported_parent_id is None else None
-
-
-def _will_end(run: Run) -> bool:
-    """LangChain ends each run that is not streamed. `batch` keeps one open for every input."""
-    if isinstance(run, ModelRun):
-        step_of = run.parent if run.parent and run.parent.is_open else None
-        return step_of is not None and "RunnableSequence" in step_of.classes and _will_end(step_of)
-    is_streamed = type(run.inputs) is dict and run.inputs.keys() == {"input"}
-    return "Runnable" in run.classes and not (is_streamed and text_of(run.inputs["input"]) == "")

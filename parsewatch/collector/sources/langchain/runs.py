@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.requests import Rendering, Request
 from parsewatch.libraries.responses import Response, ToolCall
+
+Certainty = Literal["firm", "suspect", "challenged", "tentative"]
+"""A judgement that is not firm becomes a rejection if a retry bears it out.
+
+A `suspect` output is rejected by any retry. A `challenged` one had been validated, so the retry
+must show the model the complaint. A `tentative` one may be plain chat: it is in a call only if
+the same request, or the same step, then gets a structured answer.
+"""
 
 
 class Options(Struct):
@@ -154,13 +162,12 @@ class Judgement(Struct):
     """What was judged, where a step changed the model's text on the way."""
     feedback: str = ""
     """The error in the words in which the application may show it to the model."""
-    suspect: bool = False
-    """The response counts as rejected if a retry follows."""
+    certainty: Certainty = "firm"
     repaired: bool = False
 
     @property
     def invites_retry(self) -> bool:
-        return self.suspect or (self.ok is False and not self.repaired)
+        return self.certainty != "firm" or (self.ok is False and not self.repaired)
 
 
 class OpenAttempt(Struct, eq=False):
@@ -187,6 +194,18 @@ class OpenAttempt(Struct, eq=False):
     next: OpenAttempt | None = None
     mechanism: str | None = None
     is_closed: bool = False
+
+    @property
+    def standing_judgement(self) -> Judgement | None:
+        """The judgement, unless it is only tentative."""
+        known = self.judgement
+        return known if known and known.certainty != "tentative" else None
+
+    def shares_judge_with(self, other: OpenAttempt) -> bool:
+        if not (self.judge and other.judge):
+            return False
+        ours, theirs = self.judge.runnable, other.judge.runnable
+        return ours is theirs if ours is not None else self.judge.name == other.judge.name
 
     def call(self) -> list[OpenAttempt]:
         """The attempts of its call, in order."""

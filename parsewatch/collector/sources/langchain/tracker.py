@@ -21,7 +21,7 @@ from parsewatch.collector.sources.langchain.judges import (
 )
 from parsewatch.collector.sources.langchain.open_calls import SETTLE_SECONDS, OpenCalls
 from parsewatch.collector.sources.langchain.requests import rendered_text, start_rendering
-from parsewatch.collector.sources.langchain.run_table import RunTable
+from parsewatch.collector.sources.langchain.run_table import RunTable, key_of
 from parsewatch.collector.sources.langchain.runs import (
     BareParse,
     ModelRun,
@@ -54,9 +54,8 @@ class Tracker:
         self._last_sweep = 0.0
 
     def start(self, run_id: Any, parent_id: Any, run: Run) -> None:
-        run_id = getattr(run_id, "int", run_id)  # a UUID's hash is computed in Python each time
         with self._lock:
-            known = self._runs.add(run_id, getattr(parent_id, "int", parent_id), run)
+            known = self._runs.add(run_id, key_of(parent_id), run)
             if known is not run:
                 if known.options.is_global:
                     known.options = run.options  # the handler that was passed by hand says more
@@ -85,7 +84,7 @@ class Tracker:
         self, run_id: Any, output: Any, error: BaseException | None = None, inputs: Any = None
     ) -> None:
         """`inputs` are those of a streamed run, which has none at its start."""
-        run_id = getattr(run_id, "int", run_id)
+        run_id = key_of(run_id)
         if (
             inputs is not None
             and error is None
@@ -97,15 +96,11 @@ class Tracker:
             run = self._runs.take(run_id)
             if run is None:
                 return
-            is_interrupted = error is not None and is_interruption(error)
             try:
-                if not is_interrupted:
+                if error is None or not is_interruption(error):
                     self._judge(run, output, error, inputs)
             finally:
                 self._runs.finish(run)
-                was_cut_short = is_interrupted or inputs is not None
-                if was_cut_short and run.parent is None and run.tree.open_runs:
-                    self._runs.abandon(run.tree)
 
     def is_parsing(self, run_id: Any) -> bool:
         return isinstance(self._runs.get(run_id), ParserRun)
@@ -120,6 +115,7 @@ class Tracker:
                 self._open_calls.close_all()
             elif monotonic() - self._last_sweep > SETTLE_SECONDS / 2:
                 self._last_sweep = monotonic()
+                self._runs.sweep()
                 self._open_calls.sweep(hurried=False)
 
     def close_finished(self) -> None:

@@ -1,23 +1,27 @@
 """Graph nodes, which keep their judgements in the state where others would raise."""
 
-import re
 from typing import Any
 
-from parsewatch.collector.sources.langchain.judges import steps, tools
-from parsewatch.collector.sources.langchain.judges.state_errors import read_report, restored
-from parsewatch.collector.sources.langchain.judges.unjudged import default_judgement, tool_judgement
+from parsewatch.collector.sources.langchain.judges import step_code, steps, tools
+from parsewatch.collector.sources.langchain.judges.blame import matches_json_error, quotes_rejection
+from parsewatch.collector.sources.langchain.judges.state_errors import (
+    GENERAL_ERROR_KEYS,
+    read_report,
+    restored,
+)
+from parsewatch.collector.sources.langchain.judges.unjudged import (
+    default_judgement,
+    fits,
+    tool_judgement,
+)
 from parsewatch.collector.sources.langchain.open_calls import OpenCalls
 from parsewatch.collector.sources.langchain.retries import is_agent_node
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, Run
-from parsewatch.libraries.exceptions import parse_error_in
+from parsewatch.libraries.exceptions import ValidationIssues, parse_error_in, schema_behind
 from parsewatch.libraries.introspection import field, lineage
+from parsewatch.libraries.langchain_messages import text_of
+from parsewatch.libraries.output_forms import looks_structured, payload_in
 from parsewatch.libraries.provider_bodies import content_text
-
-# An error key also holds outages and the like. These words, in it or in its node's name, do not.
-_ABOUT_FORM = re.compile(
-    r"valid|pars|json|schema|verif|check|field|required|missing|expect|校验|验证|解析|格式|字段|缺少",
-    re.IGNORECASE,
-)
 
 
 def on_node_end(open_calls: OpenCalls, node: Run, output: Any) -> None:
@@ -27,6 +31,7 @@ def on_node_end(open_calls: OpenCalls, node: Run, output: Any) -> None:
         return
     _read_tool_messages(open_calls, node, update)
     if not _read_error_keys(open_calls, node, update):
+        _read_feedback(open_calls, node, update)
         steps.on_end(open_calls, node, update)
 
 
@@ -35,7 +40,7 @@ def on_model_start(open_calls: OpenCalls, run: Run) -> None:
     node = run.parent
     discarded = node.latest if node and is_agent_node(node) else None
     if discarded and not discarded.judgement and (judgement := default_judgement(discarded)):
-        judgement.suspect = True
+        judgement.certainty = "suspect"
         open_calls.judge(discarded, judgement)
 
 
@@ -74,7 +79,11 @@ def _read_tool_messages(open_calls: OpenCalls, node: Run, update: dict[str, Any]
             tools.accept(open_calls, attempt, call)
         elif not attempt.next:
             judgement = tool_judgement(attempt, call, None, feedback)
-            if judgement.schema is None or not call.is_json or _ABOUT_FORM.search(feedback):
+            if (
+                judgement.schema is None
+                or not call.is_json
+                or quotes_rejection(feedback, call.arguments)
+            ):
                 judgement.ok = False  # and not a person's or a limit's refusal to run it
             open_calls.judge(attempt, judgement)
 
@@ -106,7 +115,7 @@ def _read_structured_response(open_calls: OpenCalls, node: Run, update: dict[str
 
 
 def _read_error_keys(open_calls: OpenCalls, node: Run, update: dict[str, Any]) -> bool:
-    """Whether the node reported an error about the answer that it was given."""
+    """Whether the node wrote to an error key after it was given an answer."""
     state = _update(node.inputs)
     keys = [key for key in node.options.error_keys if key in update]
     attempt = next(iter(steps.examined(node)), None) if keys else None
@@ -118,35 +127,98 @@ def _read_error_keys(open_calls: OpenCalls, node: Run, update: dict[str, Any]) -
             _report(open_calls, node, attempt, key, error)
             return True
     _clear(open_calls, node, attempt, update)
-    return False
+    return True
+
+
+def _read_feedback(open_calls: OpenCalls, node: Run, update: dict[str, Any]) -> None:
+    """A parser's error that the node hands back to the model, as a message or under any key."""
+    for attempt in steps.examined(node)[:1]:
+        state = _update(node.inputs)
+        for key, value in update.items():
+            text = _last_text(value) if value is not state.get(key) else ""
+            if text != attempt.response.text and quotes_rejection(text, attempt.response.output):
+                _report(open_calls, node, attempt, key, text)
+                return
+
+
+def _last_text(value: Any) -> str:
+    """The text of a string, or of the last in a list of messages in any of their forms."""
+    while isinstance(value, list | tuple) and value:
+        value = value[-1]
+    return text_of(value.get("content") if isinstance(value, dict) else value) or ""
 
 
 def _report(
     open_calls: OpenCalls, node: Run, attempt: OpenAttempt, key: str, error: BaseException | str
 ) -> None:
-    known = attempt.judgement
+    """An error key also holds outages and the like, so an error alone rejects nothing."""
+    known, output = attempt.standing_judgement, attempt.response.output
     if known and known.ok is False:
         return
-    if isinstance(error, BaseException):
-        is_about_form = parse_error_in(error) is not None
-    else:
-        is_about_form = _ABOUT_FORM.search(f"{node.name} {key} {error}") is not None
-    judgement = steps.own_judgement(attempt, None)
-    judgement.error, judgement.feedback = restored(error), error if isinstance(error, str) else ""
-    if is_about_form:
+    is_evident = _is_evident(node, attempt, error)
+    schema = schema_behind(error) if is_evident and isinstance(error, BaseException) else None
+    if is_evident or known is None:
+        schema = schema or step_code.schema_of_step(node, output, error)
+    judgement = steps.own_judgement(attempt, schema)
+    judgement.error, judgement.feedback = restored(error), str(error)
+    is_structured = known is not None or looks_structured(output)
+    is_validated = known is not None and _is_validated(known, output)
+    if is_evident or (
+        not is_validated and _is_corroborated(node, key, judgement, output, is_structured)
+    ):
         judgement.ok = False
     elif known:
-        judgement.ok, judgement.parser, judgement.suspect = known.ok, known.parser, True
+        judgement.ok, judgement.parser = known.ok, known.parser
+        judgement.certainty = "challenged" if is_validated else "suspect"
     else:
-        return
-    open_calls.judge(attempt, judgement)
+        judgement.certainty = "tentative"
+    open_calls.judge(attempt, judgement, node)
+    if attempt.previous and attempt.shares_judge_with(attempt.previous):
+        judgement.ok = False  # this node's last complaint made the graph ask again
+        if is_structured:
+            judgement.certainty = "firm"
+
+
+def _is_evident(node: Run, attempt: OpenAttempt, error: BaseException | str) -> bool:
+    """Whether the error itself shows that it is about the output."""
+    known, output = attempt.standing_judgement, attempt.response.output
+    if isinstance(error, str):
+        if quotes_rejection(error, output):
+            return True
+        if not known and step_code.names_json_reader(node) and matches_json_error(error, output):
+            return True
+    exception = restored(error)
+    cause = None if isinstance(exception, str) else parse_error_in(exception)
+    if isinstance(cause, ValidationIssues) and known and _is_validated(known, output):
+        return False  # issues that are kept without their input could be about anything
+    return cause is not None and steps.is_about(attempt, cause)
+
+
+def _is_validated(judgement: Judgement, output: str) -> bool:
+    if judgement.schema is None or judgement.ok is False:
+        return False
+    is_checked = judgement.ok and isinstance(judgement.schema, type) and judgement.parser != "json"
+    return is_checked or fits(payload_in(judgement.text or output), judgement.schema)
+
+
+def _is_corroborated(
+    node: Run, key: str, judgement: Judgement, output: str, is_structured: bool
+) -> bool:
+    """Whether more than an error's presence speaks against an output that nothing has validated."""
+    is_sound = fits(payload_in(judgement.text or output), judgement.schema)
+    if not is_structured:
+        return not is_sound and step_code.has_parsed_before(node)
+    return key not in GENERAL_ERROR_KEYS or (not is_sound and judgement.schema is not None)
 
 
 def _clear(open_calls: OpenCalls, node: Run, attempt: OpenAttempt, update: dict[str, Any]) -> None:
     """A node that writes no error has accepted an answer, unless it has only just asked for it."""
-    if attempt.judgement is None and node.latest is None:
-        steps.on_end(open_calls, node, update)
-        if attempt.judgement is None and steps.looks_like_payload(attempt.response.text):
-            judgement = steps.own_judgement(attempt, None)
-            judgement.ok = True
-            open_calls.judge(attempt, judgement)
+    steps.on_end(open_calls, node, update)
+    output = attempt.response.output
+    if attempt.judgement or node.latest or not looks_structured(output):
+        return
+    if fits(payload_in(output), None):
+        judgement = steps.own_judgement(attempt, step_code.schema_of_step(node, output))
+        judgement.ok = True
+        step_code.note_parse(node, judgement.schema)
+        open_calls.judge(attempt, judgement, node)

@@ -2,7 +2,7 @@
 
 from parsewatch.collector.sources.langchain.judges.blame import concerns
 from parsewatch.collector.sources.langchain.judges.parser_runs import claim, parser_judgement
-from parsewatch.collector.sources.langchain.judges.steps import reject
+from parsewatch.collector.sources.langchain.judges.steps import rejection
 from parsewatch.collector.sources.langchain.open_calls import OpenCalls
 from parsewatch.collector.sources.langchain.runs import Handling, ModelRun, ParserRun, Run
 from parsewatch.libraries.exceptions import parse_error_in, parser_behind, schema_behind
@@ -24,7 +24,7 @@ def on_start(open_calls: OpenCalls, run: Run, error: BaseException) -> None:
         nearest = run.nearest_attempt()
         is_unjudged = nearest is not None and not nearest.judgement and not nearest.is_closed
         if not rejected and nearest and is_unjudged and concerns(cause, nearest.response.text):
-            reject(open_calls, nearest, cause, schema_behind(cause))
+            open_calls.judge(nearest, rejection(nearest, cause, schema_behind(cause)))
             rejected = nearest
         if rejected and rejected.place.tree is run.tree:
             run.handling = Handling(error, rejected)

@@ -1,5 +1,6 @@
 """The model's own run, which opens an attempt and may fail it."""
 
+from collections.abc import Iterator
 from time import monotonic
 from typing import Any
 
@@ -12,6 +13,8 @@ from parsewatch.libraries.exceptions import is_rejection_by_sdk, schema_behind
 from parsewatch.libraries.introspection import field, lineage
 from parsewatch.libraries.langchain_messages import read_failure, read_result
 from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, is_parser, kind_of, schema_of
+
+_DEEPEST_WRAPPING = 10
 
 
 def on_start(open_calls: OpenCalls, run: ModelRun) -> None:
@@ -63,9 +66,10 @@ def _failure_judgement(
         return Judgement(False, "json_schema", schema, error, attempt.response.tool_calls[:1])
     parser = _awaiting_parser(attempt.run)
     schema = schema_of(parser) or request.schema()
-    # Plain chat so far: it becomes an attempt only if a structured answer follows as its retry.
     is_structured = parser or request.wants_json() or request.demands_tool_call()
-    return Judgement(False, "provider" if is_structured else PLAIN_TEXT, schema, error)
+    return Judgement(
+        False, "provider", schema, error, certainty="firm" if is_structured else "tentative"
+    )
 
 
 def _awaiting_parser(model_run: Run) -> Any:
@@ -77,10 +81,20 @@ def _awaiting_parser(model_run: Run) -> Any:
         if own := field(parent.runnable, "output_parser"):
             return own if kind_of(own) != PLAIN_TEXT else None
         if step and "RunnableSequence" in lineage(parent.runnable):
-            for later in parent.runnable.steps[int(step) :]:
-                later = field(later, "bound") or later
+            for later in _within(parent.runnable.steps[int(step) :], _DEEPEST_WRAPPING):
                 if lineage(later) & {"BaseLanguageModel", "BasePromptTemplate"}:
                     return None
                 if is_parser(later) and kind_of(later) != PLAIN_TEXT:
                     return later
     return None
+
+
+def _within(holder: Any, depth: int) -> Iterator[Any]:
+    """Each runnable that is held, and then those that it wraps."""
+    if "Runnable" in lineage(holder):
+        yield holder
+        holder = getattr(holder, "__dict__", None)
+    if depth and isinstance(holder, dict | list):
+        for held in [*holder.values()] if isinstance(holder, dict) else holder:
+            if not isinstance(held, str):
+                yield from _within(held, depth - 1)

@@ -4,10 +4,10 @@ from time import monotonic
 from typing import Any
 
 from parsewatch.collector.hints import HEAL_REPAIR_TAG
-from parsewatch.collector.sources.langchain.judges.step_code import model_class_of
+from parsewatch.collector.sources.langchain.judges.step_results import error_in, model_class_of
 from parsewatch.collector.sources.langchain.open_calls import OpenCalls
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, ParserRun, Run
-from parsewatch.libraries.exceptions import schema_behind
+from parsewatch.libraries.exceptions import parse_error_in, parser_behind, schema_behind
 from parsewatch.libraries.introspection import field, frames_of, lineage
 from parsewatch.libraries.langchain_messages import read_message, text_of
 from parsewatch.libraries.langchain_parsers import (
@@ -100,6 +100,8 @@ def on_end(
     streamed_input: Any,
 ) -> None:
     if streamed_input is not None and run.attempt is None:
+        if error and _came_from_upstream(open_calls, run, error):
+            return
         run.inputs = streamed_input
         on_start(open_calls, run)
     attempt = run.attempt
@@ -111,7 +113,7 @@ def on_end(
         return
     if attempt.judgement and attempt.judgement.ok is False and (newer := run.latest):
         attempt = newer  # the parser has asked for a repair, and that is what it now judges
-    if attempt.judgement and attempt.judgement.parser in ("provider", PLAIN_TEXT):
+    if attempt.judgement and attempt.judgement.parser == "provider":
         return
     judgement = parser_judgement(attempt, run.runnable, output, error, run.name)
     if judgement is None:
@@ -123,6 +125,12 @@ def on_end(
         judgement.ok = False  # a stream that gave nothing
     attempt.value = output
     open_calls.judge(attempt, judgement)
+
+
+def _came_from_upstream(open_calls: OpenCalls, run: Run, error: BaseException) -> bool:
+    """A streaming parser also ends with whatever an earlier step raises."""
+    is_own = parse_error_in(error) is not None or parser_behind(error) is not None
+    return not is_own or open_calls.rejected_with(error, run) is not None
 
 
 def on_legacy_chain_end(open_calls: OpenCalls, run: Run, error: BaseException | None) -> None:
@@ -154,6 +162,8 @@ def parser_judgement(
     run_name: str | None = None,
 ) -> Judgement | None:
     kind = kind_of(parser, run_name)
+    if kind == "custom" and error is None and (error := error_in(output)):
+        output = None
     judgement = Judgement(error is None, kind, error=error)
     if kind == "tools" or (kind == "custom" and not attempt.response.text):
         if "AgentFinish" in lineage(output):

@@ -9,10 +9,16 @@ from pydantic_core._pydantic_core import list_all_errors
 from parsewatch.libraries.exceptions import ValidationIssues
 from parsewatch.privacy.hashing import freeze, texts_in
 
+GENERAL_ERROR_KEYS = ("error", "errors", "error_message", "last_error")
+"""Graphs keep any trouble under these, and under the other keys only an invalid answer."""
+ERROR_KEYS = (
+    *GENERAL_ERROR_KEYS,
+    *("validation_error", "validation_errors", "parse_error", "parsing_error", "valid", "is_valid"),
+)
 _NO_ERROR = ("", "no", "none", "null", "false")
 _ISSUE_KEYS = {"loc", "msg", "type"}
 _MAX_CHARACTERS = 4000
-_PLACED_LINE = re.compile(r"\W*([\w.]+)\W{2,4}(\w.*)")
+_PLACED_LINE = re.compile(r"\W*?([\w.]*)\W{2,4}(\w.*)")
 _PLACEHOLDER = re.compile(r"\\\{\w+\\\}")
 
 
@@ -28,7 +34,7 @@ def read_report(key: str, value: Any) -> BaseException | str | None:
         return f"{key} is true"
     (plain,) = freeze([[value]])
     if isinstance(plain[0], list) and plain[0] and all(map(_is_pydantic_issue, plain[0])):
-        return ValidationIssues([{key: each[key] for key in _ISSUE_KEYS} for each in plain[0]])
+        return ValidationIssues(plain[0])
     text = "\n".join(texts_in(plain))[:_MAX_CHARACTERS]
     return None if text.strip().lower() in _NO_ERROR else text
 

@@ -1,15 +1,23 @@
-"""The user's own functions, where they parse or validate an answer without a parser."""
+"""The user's own functions, where they parse or validate an output without a parser."""
 
-import re
-from itertools import islice
 from typing import Any
 
-from parsewatch.collector.sources.langchain.judges.blame import concerns, was_raised_on_purpose
+from parsewatch.collector.sources.langchain.judges import step_code
+from parsewatch.collector.sources.langchain.judges.blame import (
+    concerns,
+    matches_json_error,
+    quotes_rejection,
+    read_nothing,
+    was_raised_on_purpose,
+)
 from parsewatch.collector.sources.langchain.judges.parser_runs import parser_judgement
-from parsewatch.collector.sources.langchain.judges.step_code import (
-    StepCode,
+from parsewatch.collector.sources.langchain.judges.step_results import (
+    error_in,
+    held_by,
+    is_drawn_from,
+    is_made_of,
     model_class_of,
-    read_step,
+    passes_on,
 )
 from parsewatch.collector.sources.langchain.judges.unjudged import default_judgement, fits
 from parsewatch.collector.sources.langchain.open_calls import OpenCalls
@@ -20,43 +28,48 @@ from parsewatch.libraries.exceptions import (
     parser_behind,
     schema_behind,
 )
-from parsewatch.libraries.introspection import lineage
 from parsewatch.libraries.langchain_messages import text_of
+from parsewatch.libraries.langchain_parsers import keys_of
+from parsewatch.libraries.output_forms import has_key, looks_structured, payload_in
 
-_COMPLAINT = re.compile(r"error|invalid|not valid|failed|expecting|错误|失败", re.IGNORECASE)
-_NUMBER = re.compile(r"\s*-?\d+(\.\d+)?\s*")
-_PAYLOAD = re.compile(r"\s*(```\w*\s*)?[{\[]")
 _PARSING_MISHAPS = (ValueError, AssertionError, LookupError, SyntaxError, AttributeError)
-_KEYS_COMPARED = 8
 _SEARCHED = 32
 
 
-def on_end(open_calls: OpenCalls, run: Run, output: Any) -> None:
+def on_end(open_calls: OpenCalls, run: Run, result: Any) -> None:
     for attempt in examined(run):
-        if judgement := attempt.judgement:
-            if (
-                judgement.schema is None
-                and judgement.ok
-                and _is_made_of(output, attempt.response.output)
-            ):
-                judgement.schema = model_class_of(output)
-        elif judgement := _step_judgement(run, attempt, output):
+        known, output = attempt.standing_judgement, attempt.response.output
+        if known and (known.schema is not None or not known.ok):
+            continue
+        if (error := error_in(result)) and parse_error_in(error):
+            on_error(open_calls, run, error)
+        elif known:
+            known.schema = model_class_of(result) if is_made_of(result, output) else None
+        elif judgement := _step_judgement(run, attempt, result):
+            if judgement.ok:
+                step_code.note_parse(run, judgement.schema)
             _suspect_discarded(open_calls, run, attempt, judgement.schema)
-            open_calls.judge(attempt, judgement)
+            open_calls.judge(attempt, judgement, run)
 
 
 def on_error(open_calls: OpenCalls, run: Run, error: BaseException) -> None:
     cause = parse_error_in(error)
     for attempt in examined(run):
-        if _concerns(cause, attempt) if cause else _is_failed_check(run, attempt, error):
-            if open_calls.rejected_with(error, run):
-                return
-            schema = schema_behind(error) or read_step(run).schema
-            if not attempt.judgement:
-                _suspect_discarded(open_calls, run, attempt, schema)
-            if not attempt.judgement or attempt.judgement.ok is not False:
-                reject(open_calls, attempt, cause or error, schema)
+        is_certain = is_about(attempt, cause) if cause else _is_failed_check(run, attempt, error)
+        if not is_certain and not _may_be_misread(run, attempt, cause or error):
+            continue
+        known = attempt.standing_judgement
+        if (known and known.ok is False) or open_calls.rejected_with(error, run):
             return
+        schema = schema_behind(error) if is_certain else None
+        schema = schema or step_code.schema_of_step(run, attempt.response.output)
+        judgement = rejection(attempt, cause or error, schema)
+        if not is_certain and not step_code.has_parsed_before(run):
+            judgement.certainty = "tentative"
+        elif not known:
+            _suspect_discarded(open_calls, run, attempt, schema)
+        open_calls.judge(attempt, judgement, run)
+        return
 
 
 def examined(run: Run) -> list[OpenAttempt]:
@@ -76,32 +89,35 @@ def examined(run: Run) -> list[OpenAttempt]:
     return [attempt for attempt in found if not attempt.is_closed and not attempt.next]
 
 
-def reject(open_calls: OpenCalls, attempt: OpenAttempt, error: BaseException, schema: Any) -> None:
+def is_about(attempt: OpenAttempt, error: BaseException) -> bool:
+    """Whether a parse error is about an attempt's output. One that has parsed has sound syntax."""
+    known = attempt.standing_judgement
+    is_parsed = known is not None and known.parser != "custom"
+    return not (is_parsed and is_syntax_error(error)) and concerns(error, attempt.response.output)
+
+
+def rejection(attempt: OpenAttempt, error: BaseException, schema: Any) -> Judgement:
     parser = parser_behind(error)
     judgement = parser_judgement(attempt, parser, None, error) if parser else None
     if judgement is None:
         judgement = own_judgement(attempt, schema)
         judgement.ok, judgement.error = False, error
-    open_calls.judge(attempt, judgement)
-
-
-def looks_like_payload(text: str) -> bool:
-    return _PAYLOAD.match(text) is not None
+    return judgement
 
 
 def own_judgement(attempt: OpenAttempt, schema: Any) -> Judgement:
     known = attempt.judgement or default_judgement(attempt) or Judgement(None, "custom")
-    parser = known.parser if known.parser in ("tools", "json_schema") else "custom"
-    return Judgement(None, parser, schema or known.schema, None, known.tool_calls, known.text)
-
-
-def _concerns(error: BaseException, attempt: OpenAttempt) -> bool:
-    is_parsed = attempt.judgement is not None and attempt.judgement.parser != "custom"
-    return not (is_parsed and is_syntax_error(error)) and concerns(error, attempt.response.output)
+    return Judgement(
+        ok=None,
+        parser=known.parser if known.parser in ("tools", "json_schema") else "custom",
+        schema=schema or known.schema,
+        tool_calls=known.tool_calls,
+        text=known.text,
+    )
 
 
 def _reads(run: Run, attempt: OpenAttempt) -> bool:
-    """Whether the step's input is the answer itself, or what a parser made of it."""
+    """Whether the step's input is the output itself, or what a parser made of it."""
     if attempt.value is not None and run.inputs is attempt.value:
         return True
     return text_of(run.inputs) == attempt.response.text
@@ -111,89 +127,82 @@ def _is_failed_check(run: Run, attempt: OpenAttempt, error: BaseException) -> bo
     """Whether a step that is given an answer that nothing has validated refuses it."""
     if not _reads(run, attempt) or model_class_of(attempt.value):
         return False
-    if read_step(run).parses:
-        return isinstance(error, _PARSING_MISHAPS)
     text = attempt.response.text
+    if isinstance(error, SyntaxError):
+        return concerns(error, text)
+    if isinstance(error, KeyError):
+        is_unparsed = attempt.judgement is None and step_code.always_reads_json(run)
+        return is_unparsed and not has_key(text, str(next(iter(error.args), "")))
     if not was_raised_on_purpose(error):  # `int` and `float` quote what they cannot read
         return type(error) is ValueError and f": {text[:20]!r}"[:-1] in str(error)
-    return attempt.judgement is not None or looks_like_payload(text)
+    return attempt.standing_judgement is not None or looks_structured(text)
 
 
-def _step_judgement(run: Run, attempt: OpenAttempt, output: Any) -> Judgement | None:
-    """The judgement of a step that returned, if it was judging the answer at all."""
-    text = attempt.response.output
-    held = islice(output.values(), _SEARCHED) if isinstance(output, dict) else ()
-    values = (output, *held) if "{" in text else ()
+def _may_be_misread(run: Run, attempt: OpenAttempt, error: BaseException) -> bool:
+    """Whether a step may have tripped over an output that is no JSON, with no sign that it did."""
+    if attempt.standing_judgement or not isinstance(error, _PARSING_MISHAPS):
+        return False
+    if parse_error_in(error) and not read_nothing(error):
+        return False  # it names what it rejected, and that is other data
+    is_given = _reads(run, attempt) or run.latest is attempt
+    return is_given and not fits(payload_in(attempt.response.output), None)
+
+
+def _step_judgement(run: Run, attempt: OpenAttempt, result: Any) -> Judgement | None:
+    """The judgement of a step that returned, if it was judging the output at all."""
+    output, values = attempt.response.output, [*held_by(result)]
     if attempt.response.tool_calls:  # its arguments are data already, and a tool may yet judge them
-        values = tuple(value for value in values if model_class_of(value))
-    step = read_step(run)
-    attempt.value = next((value for value in values if _is_made_of(value, text)), None)
-    if attempt.value is not None:
-        ok: bool | None = True
-    else:
-        ok = None if attempt.response.tool_calls else _inferred(run, step, attempt, output)
-    if ok is None:
+        values = [value for value in values if model_class_of(value)]
+    attempt.value = next((value for value in values if is_made_of(value, output)), None)
+    if attempt.value is None and not _has_read(run, attempt, result):
         return None
-    judgement = own_judgement(attempt, model_class_of(attempt.value) or step.schema)
-    judgement.ok = ok
+    schema = model_class_of(attempt.value) or step_code.schema_of_step(run, output)
+    judgement = own_judgement(attempt, schema)
+    is_hidden = attempt.value is None and step_code.may_swallow_errors(run)
+    is_checked = is_hidden and step_code.names_json_reader(run)
+    judgement.ok = not is_checked or fits(payload_in(output), schema)
     return judgement
 
 
-def _inferred(run: Run, step: StepCode, attempt: OpenAttempt, output: Any) -> bool | None:
-    """Whether a step that returns no trace of the answer accepted it. None if it passed it on."""
+def _has_read(run: Run, attempt: OpenAttempt, result: Any) -> bool:
+    """Whether a step that returned no record has parsed the output, or tried to."""
     text, is_direct = attempt.response.text, _reads(run, attempt)
-    if step.reads_json and step.catches and (is_direct or step.schema or looks_like_payload(text)):
-        return fits(_payload(text), step.schema)
-    if not is_direct or _passes_on(output, text):
-        return None
-    is_number = type(output) in (int, float) and _NUMBER.fullmatch(text) is not None
-    return True if step.parses or is_number or looks_like_payload(text) else None
-
-
-def _payload(text: str) -> str:
-    """From the first opening bracket to the last closing one, as users' own code cuts it out."""
-    starts = [place for place in map(text.find, "{[") if place >= 0]
-    return text[min(starts) : max(map(text.rfind, "}]")) + 1] if starts else text
-
-
-def _is_made_of(value: Any, text: str) -> bool:
-    if isinstance(value, list) and value:
-        value = value[0]
-    if not isinstance(value, dict):
-        if not model_class_of(value) and not hasattr(type(value), "__dataclass_fields__"):
-            return False
-        value = getattr(value, "__dict__", {})
-    keys = [key for key in islice(value, _KEYS_COMPARED) if isinstance(key, str)]
-    found = sum(f'"{key}"' in text or f"'{key}'" in text for key in keys)
-    return found > 0 and 2 * found >= len(keys) and not _passes_on(value, text)
-
-
-def _passes_on(output: Any, text: str) -> bool:
-    """Whether the output is still the answer as text: tidied, wrapped or ignored."""
-    if output is None or isinstance(output, str) or "Serializable" in lineage(output):
-        return output is None or not looks_like_payload(text) or "{" in (text_of(output) or "{")
-    if isinstance(output, dict | list | tuple):
-        items = output.values() if isinstance(output, dict) else output
-        return any((text_of(item) or "").strip() == text.strip() for item in islice(items, 32))
-    return False
+    if attempt.response.tool_calls or passes_on(result, text):
+        return False
+    if (is_direct or run.latest is attempt) and is_drawn_from(result, text):
+        return True
+    if is_direct and step_code.always_reads_json(run):
+        return True
+    # The output has the keys of the very class that the step validates JSON with.
+    if not (step_code.names_json_reader(run) and looks_structured(text)):
+        return False
+    schema = step_code.schema_of_step(run, text)
+    return schema is not None and any(has_key(text, key) for key in keys_of(schema))
 
 
 def _suspect_discarded(open_calls: OpenCalls, run: Run, last: OpenAttempt, schema: Any) -> None:
-    """A function that asks again and again, and catches the errors, shows only its last answer."""
+    """A function that asks again and again, and catches the errors, shows only its last output."""
     if run.latest is not last or not last.request or len(run.tree.attempts) < 2:
         return
     again = last.request.prompt()
     for attempt in reversed(run.tree.recent(_SEARCHED)):
         if attempt is last or attempt.judgement or not attempt.ended or not attempt.request:
             continue
-        first = attempt.request.prompt()
+        first, output = attempt.request.prompt(), attempt.response.output
         if run not in attempt.place.path() or not again.startswith(first):
             continue
-        # A longer prompt may be the next turn of a conversation, after an answer meant as prose.
-        was_due = (
-            again == first or "{" in attempt.response.output or _COMPLAINT.search(again, len(first))
-        )
-        if was_due and not fits(attempt.response.output, schema):
+        if _was_due(output, first, again[len(first) :], schema or last.value) and not fits(
+            output, schema
+        ):
             judgement = own_judgement(attempt, schema)
-            judgement.suspect = True
+            judgement.certainty = "suspect"
             open_calls.judge(attempt, judgement)
+
+
+def _was_due(output: str, prompt: str, added: str, shape: Any) -> bool:
+    """Whether an answer was due. A longer prompt may be a conversation's next turn, after prose."""
+    if not added or "{" in output or quotes_rejection(added, output):
+        return True
+    keys = keys_of(shape) if isinstance(shape, type) else shape if isinstance(shape, dict) else ()
+    asks_for_keys = bool(keys) and all(f'"{key}"' in prompt for key in keys)
+    return asks_for_keys or matches_json_error(added, output)

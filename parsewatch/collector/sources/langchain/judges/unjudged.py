@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from parsewatch.collector.sources.langchain.requests import Request
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt
-from parsewatch.libraries.responses import ToolCall
+from parsewatch.libraries.finish_reasons import finish_of
+from parsewatch.libraries.output_forms import has_call_tag, tool_called_in
+from parsewatch.libraries.responses import Response, ToolCall
 
 
 def default_judgement(attempt: OpenAttempt) -> Judgement | None:
@@ -16,10 +19,21 @@ def default_judgement(attempt: OpenAttempt) -> Judgement | None:
         return tool_judgement(attempt, call, None if call.is_json else False)
     if request.demands_tool_call():
         return Judgement(False, "tools", request.schema())
+    if request.tools and (judgement := _misplaced_call(request, attempt.response)):
+        return judgement
     if request.wants_json():
         parser = "tools" if request.structured_output and request.tool_schemas() else "json_schema"
         ok = False if attempt.response.finish_reason == "refusal" else None
         return Judgement(ok, parser, request.schema())
+    return None
+
+
+def _misplaced_call(request: Request, response: Response) -> Judgement | None:
+    """A tool call that the server left in the text, or could not read."""
+    schemas = request.tool_schemas()
+    name = tool_called_in(response.text, schemas)
+    if name or has_call_tag(response.text) or finish_of(response.finish_reason) == "malformed":
+        return Judgement(False, "tools", schemas.get(name) if name else None)
     return None
 
 
