@@ -38,7 +38,12 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'parsewatch' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"parsewatch.{_MODULES[name]}"), name)
+    try:
+        globals()[name] = getattr(import_module(f"parsewatch.{_MODULES[name]}"), name)
+    except ModuleNotFoundError as error:
+        if error.name == "langchain_core":
+            error.msg = f"parsewatch.{name} works on LangChain's chains: pip install langchain-core"
+        raise
     return globals()[name]
 
 

@@ -20,8 +20,8 @@ def names(requirements):
     return {Requirement(each).name for each in requirements}
 
 
-def imported_modules():
-    for path in (ROOT / "parsewatch").rglob("*.py"):
+def imported_modules(paths):
+    for path in paths:
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)
@@ -43,11 +43,25 @@ def test_the_collector_requires_a_part_of_what_the_full_one_does():
         assert requirements == FULL["optional-dependencies"][extra]
 
 
-def test_the_full_one_requires_what_the_code_imports():
+def imported_distributions(paths):
     owners = packages_distributions()
     # pydantic brings the one version of its core that it works with.
-    modules = {*imported_modules()} - {*sys.stdlib_module_names, "parsewatch", "pydantic_core"}
-    imported = {canonicalize_name(owners[module][0]) for module in modules}
+    own = {*sys.stdlib_module_names, "parsewatch", "pydantic_core"}
+    return {canonicalize_name(owners[module][0]) for module in {*imported_modules(paths)} - own}
+
+
+def test_the_collectors_core_imports_only_what_the_collector_requires():
+    parts = ("collector", "warehouse", "transfer", "diagnosis", "privacy", "libraries")
+    files = [path for part in parts for path in (ROOT / "parsewatch" / part).rglob("*.py")]
+    core = [path for path in files if "sources" not in path.relative_to(ROOT).parts]
+    extras = COLLECTOR["optional-dependencies"].values()
+    assert imported_distributions(core) <= names(COLLECTOR["dependencies"]).union(
+        *map(names, extras)
+    )
+
+
+def test_the_full_one_requires_what_the_code_imports():
+    imported = imported_distributions((ROOT / "parsewatch").rglob("*.py"))
     extras = [each for name, each in FULL["optional-dependencies"].items() if name != "dev"]
     required = names(FULL["dependencies"])
     assert imported <= required.union(*map(names, extras))

@@ -24,7 +24,8 @@ def needs_full(command: Callable[..., None]) -> Callable[..., None]:
         if is_collector():
             raise ParsewatchError(
                 f"`{command.__name__}` needs the full parsewatch, and this is parsewatch-collector."
-                " In another environment, run `pip install .` in a clone of parsewatch."
+                " In another environment with the same PARSEWATCH_DB, run `pip install .` in a"
+                ' clone of parsewatch, or `pip install ".[postgres]"` for Postgres.'
             )
         command(**options)
 

@@ -80,7 +80,7 @@ def _show_call(call: "Call") -> None:
     show(f"\n{moment}  {call.chain}  {call.outcome.replace('_', ' ')}  {call.id}")
     for number, attempt in enumerate(call.attempts, 1):
         causes = [f.category + (f" in {f.field}" if f.field else "") for f in attempt.findings]
-        verdict = "accepted" if attempt.ok else "repaired" if attempt.repaired else "failed"
-        show(f"  {number}. " + ", ".join(filter(None, [attempt.model, verdict, *causes])))
+        judgement = "accepted" if attempt.ok else "repaired" if attempt.repaired else "failed"
+        show(f"  {number}. " + ", ".join(filter(None, [attempt.model, judgement, *causes])))
         if attempt.output:
             show(f"     {terminal.one_line(attempt.output)}")

@@ -3,9 +3,9 @@
 from typing import Any, Protocol, runtime_checkable
 
 HEAL_ATTEMPT_TAG = "heal:attempt:"
-"""With the attempt's number, it tags the run of each request."""
+"""The tag of each request's run, followed by the attempt's number."""
 HEAL_REPAIR_TAG = "heal:repair"
-"""It tags the run that parses a locally repaired output."""
+"""The tag of the run that parses a locally repaired output."""
 
 
 @runtime_checkable

@@ -23,7 +23,7 @@ def cause(finding: Finding) -> Markup:
     )
 
 
-def verdict(attempt: Attempt) -> Markup:
+def judgement(attempt: Attempt) -> Markup:
     word = "repaired" if attempt.repaired else "rejected"
     if attempt.ok:
         word = "silent" if attempt.findings else "accepted"
@@ -53,7 +53,7 @@ def in_order(call: Call) -> Markup:
     blocks = [
         tag(
             "div",
-            verdict(attempt),
+            judgement(attempt),
             output(attempt, context=1_500),
             markup.facts(*map(cause, attempt.findings)),
             markup.facts(attempt.error),

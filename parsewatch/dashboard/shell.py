@@ -53,7 +53,7 @@ def _resources() -> tuple[Warehouse, Analyzer]:
 
 
 class _State(NamedTuple):
-    """It changes whenever a page might."""
+    """The warehouse's state, which changes whenever a page might."""
 
     calls: int
     is_stale: bool

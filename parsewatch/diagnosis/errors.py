@@ -8,6 +8,8 @@ from typing import get_args
 from pydantic import ValidationError
 from pydantic_core.core_schema import ErrorType
 
+from parsewatch.libraries.exceptions import ValidationIssues
+
 MAX_ERROR_CHARACTERS = 4000
 OUTPUT = "<output>"
 _MAX_CLEANINGS = 10
@@ -91,6 +93,8 @@ def _validation_text(error: object) -> str | None:
 def text_of(error: BaseException | str | None) -> str:
     if error is None or isinstance(error, str):
         return error or ""
+    if isinstance(error, ValidationIssues):  # the app raised no such class
+        return str(error)
     name = type(error).__name__
     try:
         message = str(error)

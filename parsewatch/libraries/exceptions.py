@@ -28,7 +28,9 @@ class ValidationIssues(Exception):
 
     def __str__(self) -> str:
         return "\n".join(
-            f"{'.'.join(map(str, each['loc']))}: {each['msg']}".removeprefix(": ")
+            f"{'.'.join(map(str, each['loc']))}: {each['msg']} [type={each['type']}]".removeprefix(
+                ": "
+            )
             for each in self.errors()
         )
 

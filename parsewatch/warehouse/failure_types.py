@@ -67,7 +67,7 @@ def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
 
 
 def first_and_last_days(warehouse: Warehouse, scope: Scope) -> dict[int, tuple[date, date]]:
-    """Those two days, for each signature that was a call's first finding in the scope."""
+    """The first and last day on which each signature was a call's first finding in the scope."""
     daily = tables.daily_findings.c
     # Grouping by the start of the primary key needs no sort, and leaves few rows for the next.
     seen = (

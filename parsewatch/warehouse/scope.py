@@ -28,13 +28,16 @@ class Scope:
     """`types` and `category` narrow findings and lists of calls, never the totals of calls."""
     category: Names = None
 
+    @property
+    def slice_names(self) -> dict[str, Names]:
+        return {name: getattr(self, name, None) for name in SliceKey._fields}
+
     def day_conditions(self, day: ColumnElement[int]) -> list[ColumnElement[bool]]:
         after = [day >= day_number(self.start)] if self.start else []
         return after + ([day <= day_number(self.end)] if self.end else [])
 
     def slice_conditions(self, slice_id: ColumnElement[int]) -> list[ColumnElement[bool]]:
-        wanted = {name: getattr(self, name, None) for name in SliceKey._fields}
-        return _among(slice_id, tables.slices, wanted)
+        return _among(slice_id, tables.slices, self.slice_names)
 
     def signature_conditions(self, signature_id: ColumnElement[int]) -> list[ColumnElement[bool]]:
         wanted = {"type": self.types, "category": self.category}

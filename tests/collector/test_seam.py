@@ -11,7 +11,7 @@ import sys
 sys.modules["langchain_core"] = None
 
 import parsewatch
-handler = parsewatch.watch(app="plain")
+handler = parsewatch.watch(app="plain", idle_seconds=3)
 handler.record({"chain": "course", "attempts": [{"output": "no"}]})
 assert handler.flush(60)
 parsewatch.unwatch()

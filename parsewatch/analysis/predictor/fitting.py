@@ -75,18 +75,20 @@ def score(failed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = N
 
 
 def count(examples: Iterable[TrainingCase]) -> rates.Counts:
-    alike: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    groups: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    responses: dict[tuple[str, ...], float] = defaultdict(float)
+    failures: dict[tuple[str, ...], float] = defaultdict(float)
     for example in examples:
-        sums, weight = alike[example.case.groups], example.weight * example.recency
-        sums[0] += weight
-        sums[1] += weight * example.failed
-    for names, (responses, failures) in alike.items():
+        weight = example.weight * example.recency
+        responses[example.case.groups] += weight
+        failures[example.case.groups] += weight * example.failed
+    sizes: dict[str, float] = defaultdict(float)
+    failed: dict[str, float] = defaultdict(float)
+    for names in responses:
         for group in {rung.key for ladder in rates.ladders(*names) for rung in ladder}:
-            groups[group][0] += responses
-            groups[group][1] += failures
-    largest = sorted(groups.items(), key=lambda item: (-item[1][0], item[0]))[:_MOST_GROUPS]
-    return {group: (round(sums[0], 3), round(sums[1], 3)) for group, sums in largest}
+            sizes[group] += responses[names]
+            failed[group] += failures[names]
+    largest = sorted(sizes, key=lambda group: (-sizes[group], group))[:_MOST_GROUPS]
+    return {group: (round(sizes[group], 3), round(failed[group], 3)) for group in largest}
 
 
 def fit(examples: Sequence[TrainingCase]) -> Stage:

@@ -41,6 +41,7 @@ def ladders(chain: str, model: str, sign: str = "", outlook: str = "") -> tuple[
         return found
     general: Ladder = (Rung(key("sign", sign), 5),)
     if outlook != "doomed":  # A parser that forgives one fault says nothing of a new kind.
+        # Stored models have the outlook under this key.
         general = (Rung(key("verdict", outlook), 5), *general)
     in_chain = (Rung(key("chain", chain, sign), 5), Rung(key("pair", chain, model, sign), 5))
     return (*found, (*general, *in_chain), (*general, Rung(key("model", model, sign), 5)))

@@ -57,8 +57,7 @@ class WeeklyReport:
 
     @property
     def filters(self) -> dict[str, tuple[str, ...]]:
-        names = ("app", "chain", "model", "prompt_version", "schema")
-        given = {name: getattr(self.scope, name) for name in names}
+        given = self.scope.slice_names
         return {n: (v,) if isinstance(v, str) else v for n, v in given.items() if v is not None}
 
     @property

@@ -10,6 +10,8 @@ from parsewatch.collector.recorder import Recorder
 if TYPE_CHECKING:
     from parsewatch.collector.sources.langchain.handler import ParseWatch
 
+_TRACKING_OPTIONS = {"clock", "idle_seconds", "error_keys"}
+
 _lock = Lock()
 _detachers: list[Callable[[], None]] = []
 
@@ -21,7 +23,7 @@ def watch(**options: Any) -> "ParseWatch | Recorder":
     with the same `record` and `flush`. Calling it again replaces the earlier handler.
     """
     if find_spec("langchain_core") is None:
-        return Recorder(**options)
+        return Recorder(**{name: options[name] for name in options.keys() - _TRACKING_OPTIONS})
     from parsewatch.collector.sources.langchain import everywhere
     from parsewatch.collector.sources.langchain.handler import ParseWatch
 

@@ -85,7 +85,7 @@ def _summary(found: FailureType) -> None:
 def _example(example: Example) -> None:
     call, failed, fixed = example.call, example.failed, example.fixed
     if fixed is not None:
-        after = tag("div", attempts.verdict(fixed), attempts.output(fixed, context=200))
+        after = tag("div", attempts.judgement(fixed), attempts.output(fixed, context=200))
     elif failed.ok:
         after = markup.facts("The parser accepted this reply, so nothing was retried.")
     elif call.outcome == "recovered":
@@ -93,7 +93,7 @@ def _example(example: Example) -> None:
     else:
         retried = len(call.attempts) > 1
         after = markup.facts("No later attempt was accepted." if retried else "It was not retried.")
-    before = tag("div", attempts.verdict(failed), attempts.output(failed, context=200))
+    before = tag("div", attempts.judgement(failed), attempts.output(failed, context=200))
     markup.show(
         markup.facts(attempts.moment(call), call.chain), tag("div", before, after, kind="pair")
     )

@@ -24,13 +24,14 @@ _STOCK_NAMES = {
 
 def observed_calls(attempts: list[OpenAttempt]) -> Iterator[ObservedCall]:
     """Usually one call. A judgement after the link may show that they were separate requests."""
-    group: list[tuple[OpenAttempt, Judgement]] = []
+    group: dict[OpenAttempt, Judgement] = {}
+    last = None
     for attempt in attempts:
         if judgement := attempt.judgement:
-            if group and _ends_call(group[-1][1], attempt, judgement):
+            if last and _ends_call(last, attempt, judgement):
                 yield from _call(group)
-                group = []
-            group.append((attempt, judgement))
+                group = {}
+            group[attempt] = last = judgement
     yield from _call(group)
 
 
@@ -41,16 +42,16 @@ def _ends_call(last: Judgement, attempt: OpenAttempt, judgement: Judgement) -> b
     return is_text and schemas_differ(last.schema, judgement.schema)
 
 
-def _call(group: list[tuple[OpenAttempt, Judgement]]) -> Iterator[ObservedCall]:
-    judgements = [judgement for _, judgement in group]
+def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
+    judgements = [*group.values()]
     if all(judgement.certainty == "tentative" for judgement in judgements):
         return
-    attempts = [_attempt(*pair, is_last=pair is group[-1]) for pair in group]
+    first, last = next(iter(group)), next(reversed(group))
+    attempts = [_attempt(each, group[each], is_last=each is last) for each in group]
     # A judge knows the schema better than a request that failed, which has only its JSON form.
     judgements.sort(key=lambda judgement: judgement.parser == "provider")
     schema = next((judgement.schema for judgement in judgements if judgement.schema), None)
     attempts[0].mechanism = None
-    first = group[0][0]
     rendering = first.request.rendering if first.request else None
     version = first.run.metadata.get("prompt_version")
     if version is None and rendering and rendering.template.metadata:

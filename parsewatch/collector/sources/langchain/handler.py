@@ -67,7 +67,9 @@ class ParseWatch(BaseCallbackHandler):
             "idle_seconds": idle_seconds,
             "error_keys": keys,
         }
-        self.options = Options(self._recorder, clock, idle_seconds, keys)
+        self.options = Options(
+            recorder=self._recorder, clock=clock, idle_seconds=idle_seconds, error_keys=keys
+        )
         self.tracker = tracker_for(self._recorder)
 
     def record(self, call: Mapping[str, Any]) -> None:

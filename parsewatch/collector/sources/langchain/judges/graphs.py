@@ -6,7 +6,7 @@ from parsewatch.collector.sources.langchain.judges import step_code, steps, tool
 from parsewatch.collector.sources.langchain.judges.blame import matches_json_error, quotes_rejection
 from parsewatch.collector.sources.langchain.judges.state_errors import (
     GENERAL_ERROR_KEYS,
-    read_report,
+    error_under,
     restored,
 )
 from parsewatch.collector.sources.langchain.judges.unjudged import (
@@ -123,7 +123,7 @@ def _read_error_keys(open_calls: OpenCalls, node: Run, update: dict[str, Any]) -
         return False
     for key in keys:
         is_passed_along = node.latest is not None and update[key] is state.get(key)
-        if not is_passed_along and (error := read_report(key, update[key])):
+        if not is_passed_along and (error := error_under(key, update[key])):
             _report(open_calls, node, attempt, key, error)
             return True
     _clear(open_calls, node, attempt, update)

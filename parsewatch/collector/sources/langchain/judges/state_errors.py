@@ -22,8 +22,8 @@ _PLACED_LINE = re.compile(r"\W*?([\w.]*)\W{2,4}(\w.*)")
 _PLACEHOLDER = re.compile(r"\\\{\w+\\\}")
 
 
-def read_report(key: str, value: Any) -> BaseException | str | None:
-    """The error that a value of the state reports, if it reports one."""
+def error_under(key: str, value: Any) -> BaseException | str | None:
+    """The error that the state holds under this key, if it holds one."""
     if key.endswith("valid"):
         return f"{key} is false" if value is False else None
     if isinstance(value, list | tuple) and value and isinstance(value[-1], BaseException):
@@ -45,19 +45,19 @@ def restored(error: BaseException | str) -> BaseException | str:
         return error
     lines = filter(None, map(_PLACED_LINE.fullmatch, error.splitlines()))
     issues = [
-        {"loc": _steps(line[1]), "msg": line[2], "type": kind}
+        {"loc": _location(line[1]), "msg": line[2], "type": kind}
         for line in lines
         if (kind := _issue_type(line[2]))
     ]
     return ValidationIssues(issues) if issues and "[type=" not in error else error
 
 
-def _steps(place: str) -> list[str | int]:
-    return [int(step) if step.isdecimal() else step for step in place.split(".") if step]
+def _location(place: str) -> list[str | int]:
+    return [int(key) if key.isdecimal() else key for key in place.split(".") if key]
 
 
 def _is_pydantic_issue(item: Any) -> bool:
-    return isinstance(item, dict) and item.keys() >= _ISSUE_KEYS
+    return isinstance(item, dict) and item.keys() >= _ISSUE_KEYS and type(item["loc"]) is list
 
 
 def _issue_type(message: str) -> str | None:
