@@ -65,4 +65,4 @@ def test_the_full_one_requires_what_the_code_imports():
     extras = [each for name, each in FULL["optional-dependencies"].items() if name != "dev"]
     required = names(FULL["dependencies"])
     assert imported <= required.union(*map(names, extras))
-    assert required - imported <= {"jsonschema"}
+    assert required <= imported

@@ -158,8 +158,12 @@ class SchemaNode:
         """What the members or items that have no schema of their own must be."""
         if self.kind == "array":
             return self.document.node(self.raw.get("items"))
-        patterned = next(iter(_dict(self.raw, "patternProperties").values()), None)
-        return self.document.node(patterned or self.raw.get("additionalProperties"))
+        patterned = list(_dict(self.raw, "patternProperties").values())
+        if len(patterned) > 1:
+            return ANYTHING  # Which one applies depends on patterns, and those can take forever.
+        return self.document.node(
+            patterned[0] if patterned else self.raw.get("additionalProperties")
+        )
 
     @cached_property
     def positions(self) -> list["SchemaNode"]:
