@@ -23,9 +23,12 @@ from parsewatch.diagnosis.reading.envelope import (
 from parsewatch.diagnosis.reading.escapes import is_misread
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently, parse_strictly
 from parsewatch.diagnosis.reading.reader import TooDeepError
+from parsewatch.diagnosis.repairing.doubt import doubt_named_in
 from parsewatch.diagnosis.repairing.repairs import mend
 from parsewatch.diagnosis.schema.compiled import SchemaNode, compile_schema
+from parsewatch.diagnosis.schema.contract import contract_of
 from parsewatch.diagnosis.schema.error_issues import placed, reported_issues
+from parsewatch.diagnosis.schema.standard import InvalidSchemaError
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.schema.validation import UNKNOWN, check
 from parsewatch.diagnosis.taxonomy import CATEGORIES
@@ -48,6 +51,7 @@ _PARSER_BY_ERROR = {
 }
 _REACT_MARKER = re.compile(r"^(?:Thought|Action|Final Answer)\s?[:：]", re.MULTILINE)
 _NEVER_MENDED = ("provider.", "response.", "value.", "other")
+_MENDED_SHAPES = ("as_text", "digits", "boolean")
 _decode = msgspec.json.Decoder().decode
 
 
@@ -137,7 +141,7 @@ def _examine(
     try:
         if ok is None and error is None:
             specimen.ok = _would_accept(specimen)
-        found = _diagnosis(specimen, error, try_repair)
+        found = _diagnosis(specimen, schema, error, try_repair)
     except (TooDeepError, RecursionError):
         found = Diagnosis(specimen.ok, _coarse_findings(specimen, "too_deep"))
     return Diagnosis(found.ok, found.findings, found.repairable, message)
@@ -199,7 +203,7 @@ def _would_accept(specimen: Specimen) -> bool:
 
 
 def _diagnosis(
-    specimen: Specimen, error: BaseException | str | None, try_repair: bool
+    specimen: Specimen, schema: Any, error: BaseException | str | None, try_repair: bool
 ) -> Diagnosis:
     if specimen.finish in _FLAGGED:
         category, shape = _FLAGGED[specimen.finish]
@@ -219,7 +223,7 @@ def _diagnosis(
         return Diagnosis(True, tuple(findings))
     findings = findings or [_unexplained(specimen, envelope)]
     return Diagnosis(
-        False, tuple(findings), try_repair and _is_repairable(specimen, envelope, findings)
+        False, tuple(findings), try_repair and _is_repairable(specimen, schema, envelope, findings)
     )
 
 
@@ -252,14 +256,25 @@ def _coarse_findings(specimen: Specimen, limit: str) -> tuple[Finding, ...]:
 
 
 def _unexplained(specimen: Specimen, envelope: Envelope) -> Finding:
+    if doubt := doubt_named_in(specimen.message):  # `heal` kept the output from its parser
+        return Finding(doubt.category, shape=doubt.name.lower())
     value = envelope.payloads[0].value if envelope.payloads else specimen.text.strip()
     detail = without_values(specimen.message, value)
     return Finding("other", shape="message" if detail else "", detail=detail)
 
 
-def _is_repairable(specimen: Specimen, envelope: Envelope, findings: list[Finding]) -> bool:
+def _is_repairable(
+    specimen: Specimen, schema: Any, envelope: Envelope, findings: list[Finding]
+) -> bool:
     if any(
-        each.category.startswith(_NEVER_MENDED) and each.shape != "as_text" for each in findings
+        each.category.startswith(_NEVER_MENDED) and each.shape not in _MENDED_SHAPES
+        for each in findings
     ):
         return False
-    return mend(specimen.text, envelope, specimen.schema, {}) is not None
+    # A recorded schema is text. The collector must not run its patterns, which can take forever.
+    is_converted = True if isinstance(schema, str) else None
+    try:
+        contract = contract_of(schema, is_converted=is_converted)
+    except InvalidSchemaError:
+        return False
+    return mend(specimen.text, contract, envelope=envelope) is not None

@@ -36,6 +36,11 @@ _BARE_KEY = re.compile(r"[^\s:：,，{}\[\]\"'][^\n:：,，{}\[\]\"']*+|.", re.D
 _BARE_VALUE = re.compile(
     r".(?:[^\n,，、;；{}\[\]｝］】()）\"“/#`]|\([^()\n]{0,80}\)|/(?![/*])|#(?!\s))*+", re.DOTALL
 )
+_NEARBY = 80
+_COMMA_THEN_QUOTE = re.compile(r"[,，、;；]\s*+[\"'”’」＂]\s*+\Z")
+_QUOTE_THEN_COMMA = re.compile(rf"[{OPENING_QUOTES}]\s*+[,，、;；]")
+_TIGHT_COMMA = re.compile(r"\d,\d")
+_LOOSE_SEPARATOR = re.compile(r"\d(?:[;；，、\s]|,\s)\s*+-?\d")
 _NAME = re.compile(r"[\w$][\w$ .-]*")
 
 
@@ -66,6 +71,13 @@ class Payload:
     """The payload's structure is in doubt, so that its fields cannot be judged."""
     guessed: bool = False
     """Some value has more than one reading."""
+    repeats_a_key: bool = False
+    """Some key is given twice, with different values."""
+    comments: list[Span] = field(default_factory=list)
+
+    @property
+    def is_certain(self) -> bool:
+        return self.closed and not (self.garbled or self.guessed or self.repeats_a_key)
 
     def note(self, category: str, shape: str, start: int, end: int) -> None:
         if (category, shape) not in self.faults:
@@ -169,7 +181,7 @@ class _Reader:
                 self.payload.garbled = True
             elif char in "/#":
                 self._note(DIALECT, "comment", len(nothing[0]))
-                self.payload.guessed |= "..." in nothing[0]
+                self.payload.comments.append(nothing.span())
             else:
                 self._note(FULLWIDTH, "space")
             self.at = nothing.end()
@@ -201,7 +213,7 @@ class _Reader:
                 self.at = plain.end()
                 return plain[0].split('"')[1::2]
         content: Any = {} if opener == "{" else []
-        self.at += 1
+        start = self.at = self.at + 1
         self.awaited.append(_CLOSER_FOR[opener])
         comma: int | None = None
         is_first = True
@@ -217,6 +229,7 @@ class _Reader:
                 continue
             if comma is None and not is_first:
                 self._note(DELIMITER, "missing_comma")
+                self.payload.guessed |= self._is_misquoted(opener)
             if opener != "{":
                 content.append(self._value(char, "item", (*path, len(content))))
             elif char == "{" and is_first:
@@ -229,8 +242,19 @@ class _Reader:
             self.payload.note(DELIMITER, "extra_comma", comma, comma + 1)
         # Parentheses around one value may be a tuple, a remark or a negative amount.
         self.payload.guessed |= opener == "(" and len(content) == 1 and comma is None
+        if opener != "{" and all(isinstance(each, int | float) for each in content):
+            self.payload.guessed |= _has_two_separators(self.text[start : self.at])
         self._close(char)
         return content
+
+    def _is_misquoted(self, opener: str) -> bool:
+        """Whether the comma that is missing here may be the fault of a quote."""
+        before = self.text[max(self.at - _NEARBY, 0) : self.at]
+        if _COMMA_THEN_QUOTE.search(before) or _QUOTE_THEN_COMMA.match(self.text, self.at):
+            return True
+        # Within a line, `"a" "b"` may be two items, or one as Python joins them.
+        is_joined = before.rstrip(" ").endswith(('"', "'")) and self.text[self.at] in "\"'"
+        return opener != "{" and is_joined
 
     def _close(self, char: str) -> None:
         awaited = self.awaited.pop()
@@ -260,7 +284,7 @@ class _Reader:
         elif char:
             self._garble("missing_colon")
         value = self._value(char, "member", path)
-        self.payload.guessed |= key in members and members[key] != value
+        self.payload.repeats_a_key |= key in members and repr(members[key]) != repr(value)
         members[key] = value
 
     def _string(self, place: Place) -> str:
@@ -285,6 +309,8 @@ class _Reader:
         elif inner and opening == '"':
             payload.note("syntax.unescaped_quote", "", inner[0], inner[:2][-1] + 1)
         payload.garbled |= bool(inner) and not are_quotations(text, inner)
+        # In `""Optics""`, the inner quotes may be text or a slip.
+        payload.guessed |= inner == [start + 1, closing - 1]
         payload.closed &= closing < len(text)
         self.at = min(closing + 1, len(text))
         return self._unescaped(start + 1, closing)
@@ -338,3 +364,8 @@ class _Reader:
             self.payload.guessed = True
         self.at += len(word)
         return value
+
+
+def _has_two_separators(numbers: str) -> bool:
+    """In `1,5; 2,5` and `1,200, 3,400`, some commas may be within the numbers."""
+    return bool(_TIGHT_COMMA.search(numbers) and _LOOSE_SEPARATOR.search(numbers))
