@@ -4,6 +4,8 @@ from typing import Any, Protocol, runtime_checkable
 
 HEAL_ATTEMPT_TAG = "heal:attempt:"
 """The tag of each request's run, followed by the attempt's number."""
+HEAL_PARSE_TAG = "heal:parse"
+"""The tag of the run that parses a response, or the arguments of its tool call."""
 HEAL_REPAIR_TAG = "heal:repair"
 """The tag of the run that parses a locally repaired output."""
 

@@ -6,18 +6,26 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.prompt_values import PromptValue
 from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import patch_config
 
-from parsewatch.collector.hints import HEAL_ATTEMPT_TAG, HEAL_REPAIR_TAG, NamesChains
+from parsewatch.collector.hints import (
+    HEAL_ATTEMPT_TAG,
+    HEAL_PARSE_TAG,
+    HEAL_REPAIR_TAG,
+    NamesChains,
+)
 from parsewatch.diagnosis import diagnose
-from parsewatch.diagnosis.repairing.repairs import Units
+from parsewatch.diagnosis.repairing.doubt import Doubt
+from parsewatch.diagnosis.repairing.fitting import Units
 from parsewatch.healing.backoff import wait_seconds
 from parsewatch.healing.failures import Failure, HealingError, is_curable
 from parsewatch.healing.feedback import retry_request, retry_template
+from parsewatch.healing.models import tool_names, without_parser
+from parsewatch.healing.screening import Question
 from parsewatch.healing.token_limits import has_higher_limit
 from parsewatch.healing.validator import Validator
 from parsewatch.libraries.exceptions import is_interruption, is_rejection_by_sdk
@@ -64,7 +72,7 @@ def heal(
     """A Runnable that takes a model's input and returns its valid, parsed answer.
 
     Args:
-        llm: The model that is asked first.
+        llm: The model that is asked first, also from `bind_tools` or `with_structured_output`.
         schema_or_parser: A pydantic class, TypedDict or JSON Schema; or a parser or function.
         max_retries: How many attempts may follow the first.
         retry_llm: The model that corrects a rejected answer. By default `llm`.
@@ -84,20 +92,21 @@ def heal(
         raise ValueError(f"max_retries must be a whole number from 0 up, not {max_retries!r}.")
     if not (backoff_seconds >= 0 and max_wait_seconds >= 0):
         raise ValueError("backoff_seconds and max_wait_seconds cannot be negative.")
-    corrector = llm if retry_llm is None else retry_llm
+    llm = without_parser(llm)
+    corrector = llm if retry_llm is None else without_parser(retry_llm)
     raises_limit = corrector is not llm and has_higher_limit(corrector, llm)
     if retry_temperature is not None:
         corrector = corrector.bind(temperature=retry_temperature)
     return Healer(
         llm=llm,
-        output_parser=Validator.of(schema_or_parser),
+        output_parser=Validator.of(
+            schema_or_parser, repairs=repair, units=units, tools=tool_names(llm)
+        ),
         max_retries=max_retries,
         retry_llm=corrector,
         retry_raises_limit=raises_limit,
         retry_prompt=retry_template(retry_prompt),
         should_retry=should_retry,
-        repair=repair,
-        units=units,
         default=default,
         output_key=output_key,
         backoff_seconds=backoff_seconds,
@@ -116,8 +125,6 @@ class Healer(Runnable[Any, Any]):
     retry_raises_limit: bool
     retry_prompt: BasePromptTemplate[str]
     should_retry: Callable[[Failure], bool]
-    repair: bool
-    units: Units | None
     default: Any
     output_key: str | None
     backoff_seconds: float
@@ -178,9 +185,12 @@ class Healer(Runnable[Any, Any]):
             number = len(failures) + 1
             model = llm.bind(**model_options) if model_options else llm
             result = yield _Invocation(model, request, f"{HEAL_ATTEMPT_TAG}{number}")
-            response = _response(result)
+            response, message = _response(result), result.value
+            was_echoed = any(Doubt.ECHO.reason in str(each.error) for each in failures)
+            question = Question(first, was_echoed)
+            validator = self.output_parser.answering(question)
             if result.error is None:
-                result = yield _Invocation(self.output_parser, _message(result.value))
+                result = yield _Invocation(validator, _message(message), HEAL_PARSE_TAG)
                 if result.error is None:
                     return result.value
             if is_interruption(result.error):
@@ -188,8 +198,13 @@ class Healer(Runnable[Any, Any]):
             can_go_longer = self.retry_raises_limit and llm is self.llm
             failure = self._failure(number, response, result.error, run_manager, can_go_longer)
             failures.append(failure)
-            if response and (mended := self._repaired(response, failure)):
-                result = yield _Invocation(self.output_parser, mended, HEAL_REPAIR_TAG)
+            is_whole = response and _is_whole(response, failure)
+            if (
+                response
+                and is_whole
+                and (mended := validator.repaired(response, failure.error, message))
+            ):
+                result = yield _Invocation(validator, mended, HEAL_REPAIR_TAG)
                 if result.error is None:
                     return result.value
             if number > self.max_retries or not self.should_retry(failure):
@@ -198,7 +213,7 @@ class Healer(Runnable[Any, Any]):
                 yield self._wait(failures)
             else:
                 schema = self.output_parser.format_instructions()
-                request = retry_request(self.retry_prompt, _messages(first), failure, schema)
+                request = retry_request(self.retry_prompt, question.messages, failure, schema)
                 llm = self.retry_llm
 
     def _failure(
@@ -225,13 +240,6 @@ class Healer(Runnable[Any, Any]):
             hit_token_limit=is_cut_off and not can_go_longer,
         )
 
-    def _repaired(self, response: Response, failure: Failure) -> AIMessage | None:
-        """The text of an output that was cut off or refused may look mendable, and is not."""
-        is_whole = finish_of(response.finish_reason) in (None, "stop")
-        if self.repair and is_whole and failure.category != "response.refusal":
-            return self.output_parser.repaired(response, self.units)
-        return None
-
     def _wait(self, failures: list[Failure]) -> float:
         error = failures[-1].error
         earlier_waits = sum(failure.is_provider_error for failure in failures) - 1
@@ -256,6 +264,12 @@ class Healer(Runnable[Any, Any]):
         return str(stated or (schema and schema_name(schema)) or kind_of(self.output_parser))
 
 
+def _is_whole(response: Response, failure: Failure) -> bool:
+    """The text of an output that was cut off or refused may look mendable, and is not."""
+    is_finished = finish_of(response.finish_reason) in (None, "stop")
+    return is_finished and failure.category != "response.refusal"
+
+
 def _model_input(input: Any) -> Any:
     """A graph's state stands for its messages."""
     messages = input.get("messages") if isinstance(input, Mapping) else None
@@ -264,12 +278,6 @@ def _model_input(input: Any) -> Any:
     if isinstance(input, str | PromptValue):
         return input
     return messages or field(input, "messages") or input
-
-
-def _messages(request: Any) -> list[BaseMessage]:
-    if isinstance(request, PromptValue):
-        return request.to_messages()
-    return [HumanMessage(request)] if isinstance(request, str) else convert_to_messages(request)
 
 
 def _message(answer: Any) -> BaseMessage:

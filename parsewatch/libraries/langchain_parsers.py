@@ -46,7 +46,9 @@ def kind_of(parser: Any, run_name: str | None = None) -> str:
     if parser is None:
         return _KINDS.get(run_name or "", "custom")
     cls: type = type(innermost(parser))
-    return _class_kind(cls)
+    kind = _class_kind(cls)
+    # `heal` validates what a JSON parser reads, so that its judgement holds as pydantic's does.
+    return "pydantic" if kind == "json" and field(parser, "json_schema") else kind
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 from time import monotonic
 from typing import Any
 
-from parsewatch.collector.hints import HEAL_REPAIR_TAG
+from parsewatch.collector.hints import HEAL_PARSE_TAG, HEAL_REPAIR_TAG
 from parsewatch.collector.sources.langchain.judges.step_results import error_in, model_class_of
 from parsewatch.collector.sources.langchain.open_calls import OpenCalls
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, ParserRun, Run
@@ -118,6 +118,8 @@ def on_end(
     judgement = parser_judgement(attempt, run.runnable, output, error, run.name)
     if judgement is None:
         return
+    if HEAL_PARSE_TAG in run.tags and not judgement.tool_calls:
+        judgement.tool_calls = attempt.response.tool_calls
     if attempt.judge is run:
         text = text_of(run.inputs)
         judgement.text = text if text and text != attempt.response.text else None
