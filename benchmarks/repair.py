@@ -8,9 +8,11 @@ import re
 from collections import Counter
 
 import json_repair
+from langchain_core.language_models import FakeListChatModel
 
 from benchmarks import replies
-from parsewatch.diagnosis import diagnose, repair
+from parsewatch import heal
+from parsewatch.diagnosis import diagnose, examine, repair
 from parsewatch.diagnosis.schema.compiled import compile_schema
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.schema.validation import check
@@ -58,12 +60,36 @@ def compare(failures):
         del altered[None]
         print(f"{name}: {len(mended):,} of {len(failures):,} ({len(mended) / len(failures):.1%})")
         print(f"  altered: {altered.total()} {dict(altered)}")
+    disagreements = sum(
+        examine(reply["output"], reply["json_schema"], reply["error"]).repairable
+        != (our is not None)
+        for reply, our in zip(failures, ours, strict=True)
+    )
+    print(f"Where `repairable` disagrees with repair: {disagreements}")
     declined = Counter(
         diagnose(reply["output"], reply["json_schema"], reply["error"])[0].category
         for reply, our, their in zip(failures, ours, theirs, strict=True)
         if our is None and their is not None
     )
     print(f"Made valid by json-repair alone: {dict(declined.most_common())}")
+
+
+def count_extra_requests(accepted):
+    """How often `heal` asks again for a sound reply with text around it, which the parser took."""
+    wrapped = [
+        reply
+        for reply in accepted
+        if not re.fullmatch(r"(?:```(?:json)?)?\s*\{.*\}\s*(?:```)?", reply["output"].strip(), re.S)
+        and not diagnose(reply["output"], reply["json_schema"], ok=True)
+    ]
+    schemas = {reply["schema"]: reply["json_schema"] for reply in wrapped}
+    classes = {key: replies.model_for(schema) for key, schema in schemas.items()}
+    asked_again = 0
+    for reply in wrapped:
+        llm = FakeListChatModel(responses=[reply["output"]])
+        healed = heal(llm, classes[reply["schema"]], max_retries=0, default=None)
+        asked_again += healed.invoke(reply["prompt"]) is None
+    print(f"heal asks again for {asked_again} of {len(wrapped):,} accepted replies with prose")
 
 
 def show(failures, count, seed):
@@ -98,7 +124,8 @@ def main():
     parser.add_argument("--show", type=int, help="print this many random repairs instead")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    failures = [reply for reply in replies.load(options.replies) if not reply["parses"]]
+    loaded = replies.load(options.replies)
+    failures = [reply for reply in loaded if not reply["parses"]]
     # That task's prompt shows tuples, so that nearly all of its replies fail in the same way.
     varied = [reply for reply in failures if reply["task"] != "risk-cot"]
     if options.show:
@@ -108,6 +135,7 @@ def main():
     compare(varied)
     mended = sum(bool(repair(reply["output"], reply["json_schema"])) for reply in failures)
     print(f"With risk-cot, parsewatch.repair: {mended:,} of {len(failures):,}")
+    count_extra_requests([reply for reply in loaded if reply["parses"]])
 
 
 if __name__ == "__main__":
