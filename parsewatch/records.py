@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 
 Outcome = Literal["first_try", "recovered", "failed"]
 RecoveredBy = Literal["retry", "repair", "provider_retry"]
+TallyKind = Literal["chat", "unjudged", "frame"]
+"""A response that is plain chat, or looks structured and had no judge; or a frame not read."""
 
 MOST_TOKENS = 2**31 - 1
 LARGEST_AMOUNT = 1e12
@@ -149,4 +151,16 @@ class Drop(Struct, gc=False):
     id: str
     time: float
     reason: str
+    count: int
+
+
+class Tally(Struct, gc=False):
+    """One process's running count, for one day. Of those with one id, the highest holds."""
+
+    id: str
+    time: float
+    """When the count last rose."""
+    app: str
+    kind: TallyKind
+    place: str
     count: int

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.pipeline import pipeline_for
 from parsewatch.privacy.hashing import hash_key
-from parsewatch.records import Call
+from parsewatch.records import Call, TallyKind
 from parsewatch.settings import Database, warehouse_url
 
 if TYPE_CHECKING:
@@ -59,6 +59,10 @@ class Recorder:
     def drop(self, reason: str, error: BaseException | None = None, count: int = 1) -> None:
         """Count calls that the source could not record."""
         self._pipeline.losses.add(reason, count, error)
+
+    def tally(self, kind: TallyKind, place: str) -> None:
+        """Count something that is in no call, for the app's coverage. `place` is code, not data."""
+        self._pipeline.tallies.add(self._options["app"], kind, place)
 
     def tend(self, close_calls: Callable[[bool], None]) -> None:
         """Have a bound method called a few times a second, and with True at exit."""

@@ -8,12 +8,14 @@ from contextlib import suppress
 import pytest
 import yaml
 from langchain.agents import create_agent
-from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
+from langchain_core.exceptions import OutputParserException
+from langchain_core.output_parsers import JsonOutputParser, PydanticOutputParser, StrOutputParser
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.graph import END, START, StateGraph
 from pydantic import BaseModel, ValidationError
 
+import parsewatch
 from tests.mock_providers import Answer, Provider, error
 from tests.scenarios.models import (
     GOOD,
@@ -276,3 +278,32 @@ def test_every_outcome_of_a_chain_has_one_version_and_name(name, method, schema,
         user.invoke(chain, INPUT)
     slices = [(call["chain"], call["prompt_version"], call["schema"]) for call in user.calls()]
     assert slices == slices[:1] * 3
+
+
+class Envelope(BaseModel):
+    text: str
+
+
+@pytest.mark.parametrize("failed_fixes", [0, 1])
+def test_a_repair_that_comes_in_an_envelope_is_a_retry(failed_fixes, user):
+    fixed = json.dumps({"text": GOOD})
+    model = ScriptedModel(
+        WORDY_AGE, *([PROSE, json.dumps({"text": fixed})] if failed_fixes else [fixed])
+    )
+
+    def ask(prompt, schema):
+        parser, output = PydanticOutputParser(pydantic_object=schema), model.invoke(prompt).content
+        try:
+            return parser.parse(output)
+        except OutputParserException:
+            return parser.parse(fix.invoke(f"Fix this: {output}").text)
+
+    fix = RunnableLambda(lambda prompt: ask(prompt, Envelope))
+    user.handler = parsewatch.watch()
+    try:
+        assert RunnableLambda(lambda text: ask(text, Person)).invoke("Ada is 36.").age == 36
+    finally:
+        parsewatch.unwatch()
+    (call,) = user.calls()
+    assert (call["outcome"], call["schema"]["title"]) == ("recovered", "Person")
+    assert len(call["attempts"]) == 2 + failed_fixes

@@ -53,6 +53,9 @@ def json_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
     payload = payloads[0]
     if specimen.ok and not is_strict and _lost_nothing(specimen, payloads):
         return _field_findings(specimen, payload)
+    was_validated = any(issue.type != "json_invalid" for issue in specimen.issues)
+    if specimen.parser == "custom" and was_validated and len(payloads) == 1 and payload.closed:
+        return _field_findings(specimen, payload)  # whatever is around it, the parser got past
     around = _judge_envelope(specimen, envelope, is_strict)
     if around and len(payloads) > 1:
         return [around]

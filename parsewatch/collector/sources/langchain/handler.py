@@ -8,7 +8,7 @@ from typing import Any, Self
 from langchain_core.callbacks import BaseCallbackHandler
 
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.sources.langchain.call_stack import starting_runnable
+from parsewatch.collector.sources.langchain.call_stack import calling_line, starting_runnable
 from parsewatch.collector.sources.langchain.judges.state_errors import ERROR_KEYS
 from parsewatch.collector.sources.langchain.requests import Request
 from parsewatch.collector.sources.langchain.runs import (
@@ -129,6 +129,7 @@ class ParseWatch(BaseCallbackHandler):
                 structured_output=(options or {}).get(key) or parameters.get(key),
                 model_class=(serialized or {}).get("name"),
                 model=starting_runnable(name)[0],
+                caller=calling_line(),
             )
             run = ModelRun(name, tags or [], metadata or {}, self.options, request=request)
             self.tracker.start(run_id, parent_run_id, run)

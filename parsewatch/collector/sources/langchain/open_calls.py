@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import islice
 from time import monotonic
 
 from parsewatch.collector.hints import HEAL_ATTEMPT_TAG
 from parsewatch.collector.sources.langchain.calls import observed_calls
-from parsewatch.collector.sources.langchain.judges.unjudged import default_judgement
+from parsewatch.collector.sources.langchain.judges.unjudged import count_unread, default_judgement
 from parsewatch.collector.sources.langchain.retries import find_retried
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, ParserRun, Run, Tree
 from parsewatch.libraries.introspection import causes
@@ -44,7 +45,7 @@ class OpenCalls:
             run = run.parent
         self.unclaimed[attempt] = None
         if len(self.unclaimed) > MAX_UNCLAIMED:
-            del self.unclaimed[next(iter(self.unclaimed))]
+            self._give_up(next(iter(self.unclaimed)))
 
     def move(self, attempt: OpenAttempt, place: Run) -> None:
         """Bring an attempt's call into the tree of a run that is about to judge or repair it."""
@@ -66,12 +67,24 @@ class OpenCalls:
             judgement.schema = judgement.schema or earlier.schema
         elif attempt.request:
             attempt.prompt, attempt.input = attempt.request.prompt(), attempt.request.input()
-        if not attempt.previous and (not earlier or earlier.schema is not judgement.schema):
-            self._link(attempt)
+        if not earlier or earlier.schema is not judgement.schema:
+            self.link(attempt)
         if judgement.invites_retry:
             self._list_if_rejected(attempt)
         elif earlier:
             self._forget_rejection(attempt)
+
+    def link(self, attempt: OpenAttempt) -> None:
+        """Join an attempt to the rejected one that it retries, if there is one."""
+        if not attempt.previous and (retried := find_retried(attempt)):
+            attempt.previous, attempt.mechanism = retried
+            attempt.previous.next = attempt
+            self._forget_rejection(attempt.previous)
+
+    def recent(self, count: int) -> Iterator[OpenAttempt]:
+        """The latest attempts of the latest trees."""
+        for tree in [*islice(reversed(self.trees), count)]:
+            yield from tree.recent(count)
 
     def rejected_with(self, error: BaseException, run: Run) -> OpenAttempt | None:
         """The attempt against which this error, or a cause of it, has already been counted."""
@@ -96,6 +109,7 @@ class OpenCalls:
             else:  # plain chat
                 del tree.attempts[attempt]
                 attempt.is_closed = True
+                self._count_if_unread(attempt)
         if not tree.attempts:
             self.trees.pop(tree, None)
 
@@ -109,13 +123,17 @@ class OpenCalls:
                 self.trees.pop(tree, None)
         for attempt in [*self.unclaimed]:
             if now - attempt.ended > attempt.run.options.idle_seconds:
-                self.unclaimed.pop(attempt, None)
+                self._give_up(attempt)
+            elif hurried and attempt.is_closed:
+                count_unread(attempt)
 
     def close_all(self) -> None:
         for tree in [*self.trees]:
             for attempt in [*tree.attempts]:
                 self.close(attempt)
         self.trees.clear()
+        for attempt in [*self.unclaimed]:
+            self._give_up(attempt)
 
     def close(self, attempt: OpenAttempt) -> None:
         if attempt.is_closed:
@@ -126,17 +144,23 @@ class OpenCalls:
         for member in attempts:
             self._unlist(member)
             member.is_closed = True
-        if attempt.judgement:
-            for call in observed_calls(attempts):
-                attempts[0].run.options.recorder.submit(call)
+        calls = [*observed_calls(attempts)] if attempt.judgement else []
+        for call in calls:
+            attempts[0].run.options.recorder.submit(call)
         for member in attempts:
             member.previous = member.next = member.judge = member.value = None
+            if not calls:
+                self._count_if_unread(member)
 
-    def _link(self, attempt: OpenAttempt) -> None:
-        if retried := find_retried(attempt):
-            attempt.previous, attempt.mechanism = retried
-            attempt.previous.next = attempt
-            self._forget_rejection(attempt.previous)
+    def _give_up(self, attempt: OpenAttempt) -> None:
+        """Stop waiting for a parser to claim an attempt."""
+        self.unclaimed.pop(attempt, None)
+        if attempt.is_closed:
+            count_unread(attempt)
+
+    def _count_if_unread(self, closed: OpenAttempt) -> None:
+        if closed not in self.unclaimed:
+            count_unread(closed)
 
     def _list_if_rejected(self, attempt: OpenAttempt) -> None:
         if attempt.judgement and attempt.judgement.invites_retry and not attempt.next:

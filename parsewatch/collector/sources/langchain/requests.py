@@ -38,6 +38,8 @@ class Request(Struct):
     model: Any = None
     """The model object, where it was seen. It holds settings that `parameters` leaves out."""
     rendering: Rendering | None = None
+    caller: str | None = None
+    """The line that asked the model, where it is on the stack."""
 
     @property
     def tools(self) -> Any:

@@ -39,6 +39,8 @@ class Tree(Struct, eq=False):
     is_open: bool = True
     open_runs: int = 0
     size_at_sweep: int = 0
+    caller: str | None = None
+    """The line that started the root."""
 
     def recent(self, count: int) -> list[OpenAttempt]:
         """The latest attempts, newest first."""
@@ -194,6 +196,8 @@ class OpenAttempt(Struct, eq=False):
     next: OpenAttempt | None = None
     mechanism: str | None = None
     is_closed: bool = False
+    is_counted: bool = False
+    """Coverage has counted it as a response that is in no call."""
 
     @property
     def standing_judgement(self) -> Judgement | None:

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from parsewatch import forks
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.sources.langchain.call_stack import ambient_run_id
+from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, calling_line
 from parsewatch.collector.sources.langchain.calls import chain_name
 from parsewatch.collector.sources.langchain.judges import (
     graphs,
@@ -60,6 +60,10 @@ class Tracker:
                 if known.options.is_global:
                     known.options = run.options  # the handler that was passed by hand says more
                 return
+            if run.parent is None and type(run) is Run:
+                run.tree.caller = calling_line()
+            elif run.runnable is None and isinstance(run, PromptRun | ParserRun):
+                run.options.recorder.tally("frame", run.tree.caller or "")
             if error := sys.exc_info()[1]:
                 live_errors.on_start(self._open_calls, run, error)
             if isinstance(run, PromptRun):

@@ -19,6 +19,7 @@ from parsewatch.libraries.langchain_parsers import (
 from parsewatch.libraries.responses import Response, ToolCall
 
 _SEARCHED = 64
+_TELLING_LENGTH = 12
 
 
 def claim(open_calls: OpenCalls, run: Run, parsed: Any) -> OpenAttempt | None:
@@ -40,8 +41,8 @@ def claim(open_calls: OpenCalls, run: Run, parsed: Any) -> OpenAttempt | None:
         open_calls.open(attempt)
         open_calls.arrive(attempt)
     elif attempt.place.tree is not run.tree or attempt.is_closed:
-        home = attempt.place.parent
-        if home and home.is_open and not attempt.is_closed and run.parent is None:
+        home = next((outer for outer in attempt.place.path() if outer.is_open), None)
+        if home and not attempt.is_closed and run.parent is None:
             run.parent, run.tree = home, home.tree  # legacy chains and threads pass on no context
             home.tree.open_runs += 1
         else:
@@ -71,10 +72,19 @@ def _source(open_calls: OpenCalls, run: Run, parsed: Any, text: str) -> OpenAtte
     judged = run.tree.recent(_SEARCHED) + open_calls.loose.recent(_SEARCHED)
     if attempt := next((r for r in judged if is_source(r) and _is_reread(r, run)), None):
         return attempt
-    # The caller may have cut the payload out of the answer.
+    # The caller may have cut the payload out of the answer. A short one may be in any, by chance.
     piece = text.strip()
-    near = [nearest] if nearest else unclaimed[:1]
-    return next((r for r in near if piece and not r.judgement and piece in r.response.text), None)
+    near = [nearest] if nearest else unclaimed[: None if len(piece) >= _TELLING_LENGTH else 1]
+    cut = next((r for r in near if piece and not r.judgement and piece in r.response.text), None)
+    return cut or next((r for r in open_calls.recent(_SEARCHED) if _envelops(r, text)), None)
+
+
+def _envelops(attempt: OpenAttempt, text: str) -> bool:
+    """Whether the text is the only field of what was parsed before, and so the real answer."""
+    fields = (
+        attempt.value if isinstance(attempt.value, dict) else getattr(attempt.value, "__dict__", {})
+    )
+    return len(fields) == 1 and next(iter(fields.values())) is text and not attempt.next
 
 
 def _is_reread(attempt: OpenAttempt, run: Run) -> bool:
@@ -125,8 +135,14 @@ def on_end(
         judgement.text = text if text and text != attempt.response.text else None
     if streamed_input is not None and output is None:
         judgement.ok = False  # a stream that gave nothing
+    is_unwrapped = _envelops(attempt, text_of(run.inputs) or "")
     attempt.value = output
     open_calls.judge(attempt, judgement)
+    if is_unwrapped:  # so the attempts before it were after the answer within, too
+        members = attempt.call()
+        for known in filter(None, (member.judgement for member in members)):
+            known.schema = judgement.schema
+        open_calls.link(members[0])
 
 
 def _came_from_upstream(open_calls: OpenCalls, run: Run, error: BaseException) -> bool:
@@ -164,8 +180,10 @@ def parser_judgement(
     run_name: str | None = None,
 ) -> Judgement | None:
     kind = kind_of(parser, run_name)
-    if kind == "custom" and error is None and (error := error_in(output)):
-        output = None
+    if kind == "custom" and error is None and (returned := error_in(output)):
+        # Its successes name no class, so the error's would put its failures in another slice.
+        schema = schema_of(parser) or (attempt.request and attempt.request.schema())
+        return Judgement(False, kind, schema, returned)
     judgement = Judgement(error is None, kind, error=error)
     if kind == "tools" or (kind == "custom" and not attempt.response.text):
         if "AgentFinish" in lineage(output):

@@ -5,7 +5,7 @@ from typing import Any
 from parsewatch.collector.sources.langchain.requests import Request
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt
 from parsewatch.libraries.finish_reasons import finish_of
-from parsewatch.libraries.output_forms import has_call_tag, tool_called_in
+from parsewatch.libraries.output_forms import has_call_tag, looks_structured, tool_called_in
 from parsewatch.libraries.responses import Response, ToolCall
 
 
@@ -49,3 +49,13 @@ def tool_judgement(
 ) -> Judgement:
     schema = attempt.request.tool_schemas().get(call.name) if attempt.request else None
     return Judgement(ok, "tools", schema, error, (call,))
+
+
+def count_unread(attempt: OpenAttempt) -> None:
+    """Count a response that is in no call, for the app's coverage."""
+    request, text = attempt.request, attempt.response.text
+    if request is None or not text or attempt.is_counted:
+        return
+    attempt.is_counted = True
+    place = request.caller or attempt.run.tree.caller or request.model_class or ""
+    attempt.run.options.recorder.tally("unjudged" if looks_structured(text) else "chat", place)
