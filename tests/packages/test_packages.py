@@ -84,7 +84,7 @@ def test_kor(user):
     assert user.causes() == [
         ("first_try", [None]),
         ("failed", [UNIT]),
-        ("failed", ["syntax.quotes"]),
+        ("failed", ["syntax.non_json_dialect"]),
     ]
     assert len({(call["chain"], call["prompt_version"]) for call in user.calls()}) == 1
 

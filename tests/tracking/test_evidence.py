@@ -9,7 +9,12 @@ import pytest
 import yaml
 from langchain.agents import create_agent
 from langchain_core.exceptions import OutputParserException
-from langchain_core.output_parsers import JsonOutputParser, PydanticOutputParser, StrOutputParser
+from langchain_core.output_parsers import (
+    BaseOutputParser,
+    JsonOutputParser,
+    PydanticOutputParser,
+    StrOutputParser,
+)
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.graph import END, START, StateGraph
@@ -307,3 +312,14 @@ def test_a_repair_that_comes_in_an_envelope_is_a_retry(failed_fixes, user):
     (call,) = user.calls()
     assert (call["outcome"], call["schema"]["title"]) == ("recovered", "Person")
     assert len(call["attempts"]) == 2 + failed_fixes
+
+
+def test_a_parser_with_a_format_of_its_own_is_not_blamed_for_that_format(user):
+    class Tagged(BaseOutputParser):
+        def parse(self, text):
+            return outcome_of(Person.model_validate, json.loads(text[6:-7])["person"])
+
+    output = '<json>{"person": {"name": "Ada", "age": "36岁"}}</json>'
+    user.invoke(ScriptedModel(output) | Tagged())
+    (finding,) = user.calls()[0]["attempts"][0]["findings"]
+    assert (finding["category"], finding["field"]) == ("value.unit_in_number", "person.age")

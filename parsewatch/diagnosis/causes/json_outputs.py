@@ -18,12 +18,13 @@ from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
 from parsewatch.diagnosis.reading.reader import BAD_ESCAPE, DELIMITER, FULLWIDTH, Payload, locate
 from parsewatch.diagnosis.schema.compiled import fold
 from parsewatch.diagnosis.schema.error_issues import placed
-from parsewatch.diagnosis.schema.validation import UNKNOWN, check
+from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, check
 from parsewatch.records import Finding
 
 _TOOL_PROTOCOL = "response.tool_protocol"
 _UNKNOWN_TOOL = re.compile(r"unknown tool|not a valid tool|tool .{0,80}not found", re.IGNORECASE)
 _SEVERAL_CALLS = re.compile(r"MultipleStructuredOutputs|multiple structured responses")
+_AT_THE_EDGE = re.compile(r"line 1 column 1\b|Extra data|trailing characters")
 _STRICT_ERROR = re.compile(
     r"JSONDecodeError|Invalid JSON:|json_invalid|line \d+ column \d+ \(char|JSON is malformed"
 )
@@ -55,17 +56,31 @@ def json_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
         return _field_findings(specimen, payload)
     was_validated = any(issue.type != "json_invalid" for issue in specimen.issues)
     if specimen.parser == "custom" and was_validated and len(payloads) == 1 and payload.closed:
-        return _field_findings(specimen, payload)  # whatever is around it, the parser got past
+        specimen.issues = _beneath_wrapper(specimen.issues, payload.value)
+        return _field_findings(specimen, payload, as_reported=True)  # it got past all around it
     around = _judge_envelope(specimen, envelope, is_strict)
     if around and len(payloads) > 1:
         return [around]
     syntax = _judge_syntax(specimen, payload, is_strict)
+    if syntax and specimen.parser == "custom" and not _AT_THE_EDGE.search(specimen.message):
+        around = None  # a parser of the user's may well expect it
     fields = _field_findings(specimen, payload, as_reported=not (around or syntax))
     if not (specimen.ok or around or syntax or fields) and specimen.parser != "custom":
         # The parser is stricter than its kind suggests.
         around = _judge_envelope(specimen, envelope, True) if not specimen.message else None
         syntax = _judge_syntax(specimen, payload, True)
     return [*filter(None, (around, syntax)), *fields]
+
+
+def _beneath_wrapper(issues: list[Issue], value: Any) -> list[Issue]:
+    """Where a parser validated what lies under the only key, its paths lack that key."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return issues
+    ((key, inner),) = value.items()
+    named = [issue.path[0] for issue in issues if issue.path and issue.type != "missing"]
+    if named and isinstance(inner, dict) and all(name != key and name in inner for name in named):
+        return [issue._replace(path=(key, *issue.path)) for issue in issues]
+    return issues
 
 
 def _judge_whole(specimen: Specimen, envelope: Envelope) -> Finding | None:
