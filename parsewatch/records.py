@@ -99,6 +99,17 @@ class PromptMeasures(Struct, frozen=True, gc=False):
     dollars: int
 
 
+class Origin(Struct, omit_defaults=True, gc=False):
+    """What tells a record that comes again from a different one with its id."""
+
+    dated: bool = False
+    """It gave its `time`."""
+    misnamed: tuple[str, ...] = ()
+    """The keys that it gave under another name."""
+    fingerprint: bytes | None = None
+    """Four bytes of the hash key's id, and four of a keyed hash of what it gave."""
+
+
 class Call(Struct, kw_only=True, omit_defaults=True, gc=False):
     """One logical request for a structured answer."""
 
@@ -119,6 +130,10 @@ class Call(Struct, kw_only=True, omit_defaults=True, gc=False):
     prompt_measures: PromptMeasures | None = None
     sample_weight: int = 1
     """How many calls this one's text stands for. 0 where the text was not kept."""
+    origin: Origin | None = None
+    """Set on a record that brought its own id, until it is stored."""
+    key: bytes | None = None
+    """Its key in the warehouse, where another app had its id first."""
 
     @property
     def outcome(self) -> Outcome:

@@ -7,6 +7,7 @@ from pathlib import Path
 Database = str | os.PathLike[str] | None
 
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]*)://")
+_QUERY = re.compile(r"\?(\w+=.*)?$")
 _PASSWORD = re.compile(r"(?<=://)([^:/]*:).*(?=@)|((?:password|passwd|pwd)=)[^&]*", re.I | re.S)
 
 
@@ -37,7 +38,7 @@ def warehouse_url(db: Database = None) -> str:
     if scheme and dialect in ("postgres", "postgresql"):
         # An unescaped `@` would turn the rest of a password into a host name.
         return "postgresql://" + re.sub(r"@(?=[^/?]*@)", "%40", given[scheme.end() :])
-    path = given[scheme.end() + 1 :] if scheme else given
+    path = _without_query(given[scheme.end() + 1 :] if scheme else given)
     # A mistyped Postgres address must not become a file that is named after its password.
     mistyped = not scheme and re.search(r"^postgres\w*:|\b(host|dbname|password)=", given)
     if dialect != "sqlite" or mistyped or path in ("", ":memory:"):
@@ -45,6 +46,19 @@ def warehouse_url(db: Database = None) -> str:
             "The warehouse must be a file path, sqlite:///PATH or postgresql://USER@HOST/NAME."
         )
     return f"sqlite:///{Path(path).expanduser().resolve()}"
+
+
+def _without_query(address: str) -> str:
+    """The file that a SQLite address names. Its options, such as `timeout`, are not used."""
+    query = _QUERY.search(address)
+    # 0.1.0 made a file of that whole name, and its calls are in it.
+    if query is None or os.path.isfile(os.path.expanduser(address)):  # noqa: PTH111, PTH113
+        return address
+    if re.search(r"[?&](mode=(ro|memory)|immutable=1)\b", query[0]):
+        raise ParsewatchError(
+            "A SQLite address cannot ask for memory or read-only mode. Give the file's path."
+        )
+    return address[: query.start()].removeprefix("file:")
 
 
 def sqlite_path(url: str) -> Path | None:

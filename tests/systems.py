@@ -62,10 +62,13 @@ class Postgres:
     def url(self, database="postgres", user="postgres"):
         return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         name = f"test_{uuid.uuid4().hex}"
-        run_sql(self.url(), f"CREATE DATABASE {name}")
+        run_sql(self.url(), f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
         return self.url(name)
+
+    def client(self, program, *arguments):
+        subprocess.run([self.bin / program, *arguments], check=True, capture_output=True)
 
     def __enter__(self):
         self.start()

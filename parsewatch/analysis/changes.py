@@ -10,7 +10,7 @@ from parsewatch.analysis.comparison import Comparison, compare
 from parsewatch.analysis.formatting import quoted
 from parsewatch.analysis.periods import DAY, WEEK, Period
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.dimensions import OTHER
+from parsewatch.warehouse.limits import OTHER
 
 Kind = Literal["prompt_version", "model"]
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from parsewatch.analysis.grouping.messages import message_links
 from parsewatch.diagnosis.taxonomy import remedy
 from parsewatch.warehouse import Warehouse
-from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.failure_types import (
     Signature,
     assign_types,
@@ -16,6 +15,7 @@ from parsewatch.warehouse.failure_types import (
     may_write,
     read_signatures,
 )
+from parsewatch.warehouse.limits import OTHER
 
 Link = tuple[int, Hashable]
 """A signature's id and a label. Signatures that share a label have one cause."""

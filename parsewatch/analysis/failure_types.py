@@ -11,7 +11,6 @@ from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, t
 from parsewatch.analysis.periods import DAY, WEEK, Period, monday_of
 from parsewatch.analysis.rates import Rate
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.failure_types import (
     Slice,
     count_typed,
@@ -19,6 +18,7 @@ from parsewatch.warehouse.failure_types import (
     read_signatures,
     read_slices,
 )
+from parsewatch.warehouse.limits import OTHER
 
 _MEASURES = ("calls", "silent", "recovered", "repairable", "tokens", "retry_tokens")
 _SOON_AFTER = 2 * DAY

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, inspect
 
 from parsewatch import forks
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 """Oldest first. Listed here so that opening a current warehouse need not import Alembic."""
 
 VERSION_TABLE = "parsewatch_version"
@@ -19,6 +19,11 @@ _one_at_a_time = threading.Lock()
 def stored_revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
+    return revision(connection)
+
+
+def revision(connection: Connection) -> str | None:
+    """Quicker than `stored_revision`, where the tables are known to exist."""
     return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
 
 
@@ -26,6 +31,13 @@ def too_new(warehouse: str, revision: str) -> str:
     return (
         f"The warehouse {warehouse} has schema {revision}, which is newer than this parsewatch"
         f" knows ({REVISIONS[-1]}). Upgrade parsewatch."
+    )
+
+
+def too_old(warehouse: str, revision: str) -> str:
+    return (
+        f"The warehouse {warehouse} has schema {revision}, and this user may not bring it up to"
+        f" {REVISIONS[-1]}. Run `parsewatch doctor` once as its owner."
     )
 
 

@@ -12,6 +12,7 @@ from parsewatch.records import Call, Outcome
 from parsewatch.warehouse import rows, tables
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, as_date, day_number, microseconds
+from parsewatch.warehouse.dimensions import newest_stamps
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 
 _PAGE = 2_000
@@ -38,7 +39,7 @@ def each_call(
         conditions.append(_c.sample_weight > 0)
     if with_text or outcome in ("recovered", "failed"):
         conditions.append(_c.detail.is_not(None))  # lets the smaller index serve
-    position = (microseconds(after.time), rows.pack(after.id, 16)[0]) if after else None
+    position = (microseconds(after.time), rows.key_of(after)[0]) if after else None
     if position:
         day = as_date(position[0] // MICROSECONDS_A_DAY)
         scope = replace(scope, end=day) if newest_first else replace(scope, start=day)
@@ -152,6 +153,7 @@ class CallReader:
     def __init__(self) -> None:
         self._slices: dict[int, Any] = {}
         self._types: dict[int, int | None] = {}
+        self._stamps: tuple[Any, ...] = ()
 
     def by_key(self, warehouse: Warehouse, keys: Sequence[bytes]) -> dict[bytes, Call]:
         """The calls in the order of the keys, without those that have been pruned meanwhile."""
@@ -163,6 +165,8 @@ class CallReader:
             )
 
     def calls(self, connection: Connection, found: Sequence[Any]) -> list[Call]:
+        if (stamps := newest_stamps(connection)) != self._stamps:
+            self._slices, self._types, self._stamps = {}, {}, stamps
         if missing := {row.slice_id for row in found} - self._slices.keys():
             slices, schemas = tables.slices, tables.schemas
             joined = slices.outerjoin(schemas, schemas.c.digest == slices.c.schema_digest)

@@ -24,34 +24,42 @@ from parsewatch.warehouse.totals import Rollup
 class WarehouseError(ParsewatchError):
     """The warehouse cannot be used now, whatever is asked of it."""
 
-    def __init__(self, message: str, *, locked: bool = False) -> None:
+    def __init__(self, message: str, cause: BaseException | None = None) -> None:
         super().__init__(message)
-        self.locked = locked
+        self.locked = dialects.is_locked(cause)
+        self.timed_out = dialects.timed_out(cause)
+        self.denied = dialects.is_denied(cause)
 
 
 class Warehouse:
     """A warehouse's address and connections. It connects, and migrates, on first use."""
 
-    def __init__(self, db: Database = None, *, lock_wait_seconds: float = 30.0) -> None:
+    def __init__(
+        self,
+        db: Database = None,
+        *,
+        lock_wait_seconds: float = 30.0,
+        patience_seconds: float = 300.0,
+    ) -> None:
+        """It waits `lock_wait_seconds` for SQLite's lock, and `patience_seconds` for Postgres."""
         self.url = warehouse_url(db)
         self.path = sqlite_path(self.url)
         self.name = without_password(self.url)
-        self._current = False
+        self._patience_seconds = patience_seconds
+        self._has_tables = False
         with forks.no_fork():
-            self._engine = dialects.make_engine(self.url, lock_wait_seconds)
+            self._engine = dialects.make_engine(self.url, lock_wait_seconds, patience_seconds)
         _open_warehouses.add(self)
 
     def __repr__(self) -> str:
         return f"Warehouse({self.name!r})"
 
     def reading(self) -> AbstractContextManager[Connection]:
-        self._migrate()
-        return self._transaction(write=False)
+        return self._on_current_schema(write=False)
 
     def writing(self) -> AbstractContextManager[Connection]:
         """One transaction. Call `dialects.lock` in it to exclude other writers on Postgres too."""
-        self._migrate()
-        return self._transaction(write=True)
+        return self._on_current_schema(write=True)
 
     def totals(
         self,
@@ -64,21 +72,42 @@ class Warehouse:
         with self.reading() as connection:
             return totals.read(connection, rollup, scope, by, measures)
 
+    def settle(self) -> None:
+        """Call it after the last batch for now, so that a SQLite file holds all by itself."""
+        if self.path:
+            with self._transaction(write=False):
+                pass  # a connection empties the log when it is put away
+
     def close(self) -> None:
         self._engine.dispose()
 
+    @contextmanager
+    def _on_current_schema(self, *, write: bool) -> Iterator[Connection]:
+        if self._has_tables:
+            with self._transaction(write=write) as connection:
+                # A newer release may have upgraded it, or an older one's backup replaced it.
+                if migrations.revision(connection) == migrations.REVISIONS[-1]:
+                    yield connection
+                    return
+        self._migrate()
+        with self._transaction(write=write) as connection:
+            yield connection
+
     def _migrate(self) -> None:
-        if self._current:
-            return
         with self._transaction(write=False) as connection:
             revision = migrations.stored_revision(connection)
         if revision is not None and revision not in migrations.REVISIONS:
             raise WarehouseError(migrations.too_new(self.name, revision))
         if revision != migrations.REVISIONS[-1]:
-            with self._transaction(write=True) as connection:
-                dialects.lock(connection)
-                migrations.upgrade(connection)
-        self._current = True
+            try:
+                with self._transaction(write=True) as connection:
+                    dialects.lock(connection)
+                    migrations.upgrade(connection)
+            except WarehouseError as error:
+                if error.denied and revision:
+                    raise WarehouseError(migrations.too_old(self.name, revision)) from None
+                raise
+        self._has_tables = True
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Connection]:
@@ -87,8 +116,7 @@ class Warehouse:
                 forks.no_fork() if self.path else nullcontext(),
                 self._engine.begin() as connection,
             ):
-                if write and self.path:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                dialects.begin(connection, self._patience_seconds, write=write)
                 yield connection
         except (exc.DataError, exc.IntegrityError):
             raise  # the fault of what was written, not of the warehouse
@@ -96,13 +124,12 @@ class Warehouse:
             raise self._explain(getattr(error, "orig", error)) from None
 
     def _explain(self, cause: BaseException) -> WarehouseError:
-        self._current = False  # it may have been dropped, replaced or upgraded
+        self._has_tables = False  # they may have been dropped
         reason = str(cause).strip().partition("\n")[0]
         # A password with an unescaped `/` or `?` comes back in pieces, as a host or a name.
         for piece in set(re.split(r"\W+", self.url)) - set(re.split(r"\W+", self.name)):
             reason = re.sub(rf"\b{piece}\b", "***", reason) if piece else reason
-        message = f"Cannot use the warehouse {self.name}: {reason}"
-        return WarehouseError(message, locked=dialects.is_locked(cause))
+        return WarehouseError(f"Cannot use the warehouse {self.name}: {reason}", cause)
 
 
 _open_warehouses: WeakSet[Warehouse] = WeakSet()

@@ -1,9 +1,11 @@
 """All that differs between SQLite and Postgres: engines, the write lock and bulk inserts."""
 
+import math
 import os
 import sqlite3
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,32 +18,63 @@ from parsewatch.settings import ParsewatchError, make_private_folder, sqlite_pat
 Row = Sequence[Any]
 
 _ADVISORY_LOCK = int.from_bytes(b"parsewat")
-_SQLITE_VARIABLES = 32_766
+_MOST_VARIABLES = 32_766
 # 3.32 is the first to take so many, but it can miss tables that another connection just made.
 _OLDEST_SQLITE = (3, 33)
 _POSTGRES_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "20", "tcp_user_timeout": "30000"}
+_TIMED_OUT = ("57014", "25P03", "25P04")  # a statement; an idle transaction; a whole one
+_KEEPS_LOG = "keeps_log"
+_MAY_NOT_WRITE = ("42501", "25006")
 
 
-def make_engine(url: str, lock_wait_seconds: float) -> Engine:
+def make_engine(url: str, lock_wait_seconds: float, patience_seconds: float) -> Engine:
     if path := sqlite_path(url):
         return _sqlite_engine(path, lock_wait_seconds)
     try:
-        address = make_url(url).set(drivername="postgresql+psycopg")
-        return create_engine(
-            address.update_query_dict({**_POSTGRES_DEFAULTS, **address.query}),
-            # pgbouncer may hand each transaction to another server connection.
-            connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
-            pool_pre_ping=True,
-            hide_parameters=True,
-        )
+        return _postgres_engine(url, patience_seconds)
     except ImportError:
         raise ParsewatchError('Postgres needs psycopg: pip install "psycopg[binary]"') from None
     except (ArgumentError, ValueError):
         raise ParsewatchError(f"{without_password(url)} is not a valid Postgres address.") from None
 
 
+def _postgres_engine(url: str, patience_seconds: float) -> Engine:
+    from parsewatch.warehouse import postgres
+
+    address = make_url(url).set(drivername="postgresql+psycopg")
+    query = {**_POSTGRES_DEFAULTS, **address.query}
+    if not 0 < float(str(query["connect_timeout"])) <= patience_seconds:
+        query["connect_timeout"] = str(math.ceil(patience_seconds))
+    engine = create_engine(
+        address.update_query_dict(query),
+        # pgbouncer may hand each transaction to another server connection.
+        connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_dialect: Any, _record: Any, arguments: Any, options: Any) -> Any:
+        return postgres.connect(patience_seconds, *arguments, **options)
+
+    return engine
+
+
+def begin(connection: Connection, patience_seconds: float, *, write: bool) -> None:
+    if not is_sqlite(connection):
+        # A session that its client has lost must neither keep its locks nor queue for others'.
+        connection.exec_driver_sql(
+            f"SET LOCAL lock_timeout = {round(patience_seconds * 800)};"
+            f"SET LOCAL idle_in_transaction_session_timeout = {round(patience_seconds * 2_000)}"
+        )
+    elif write:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
 class _SqliteConnection(sqlite3.Connection):
+    is_fresh = True
     inode: int | None
+    file_state: tuple[int, ...] | None
 
 
 def _sqlite_engine(path: Path, lock_wait_seconds: float) -> Engine:
@@ -60,14 +93,33 @@ def _sqlite_engine(path: Path, lock_wait_seconds: float) -> Engine:
 
     @event.listens_for(engine, "checkout")
     def drop_if_stale(connection: _SqliteConnection, *_: Any) -> None:
-        # Writes to a deleted file would succeed, and be lost.
-        if not path.exists() or connection.inode not in (None, path.stat().st_ino):
+        # Writes to a deleted file would be lost, and the cache would hide one that was copied over.
+        if connection.is_fresh:
+            connection.is_fresh = False
+        elif connection.file_state != _file_state(path):
             raise DisconnectionError
 
     @event.listens_for(engine, "checkin")
-    def drop_if_frozen(connection: _SqliteConnection | None, record: Any) -> None:
-        if connection is not None and connection.inode is None:
-            record.invalidate()
+    def put_away(connection: _SqliteConnection | None, record: Any) -> None:
+        if connection is None:
+            return
+        keeps_log, state = record.info.pop(_KEEPS_LOG, False), _file_state(path)
+        if state is None or state[0] != connection.inode:
+            record.invalidate()  # it was replaced meanwhile, or opened as frozen
+        elif keeps_log:
+            connection.file_state = state
+        else:
+            _empty_log(connection, path, lock_wait_seconds)
+
+    @event.listens_for(engine, "before_cursor_execute", retval=True)
+    def spell_out_long_lists(
+        connection: Connection, _cursor: Any, statement: str, values: Any, _context: Any, many: bool
+    ) -> tuple[str, Any]:
+        # Some builds allow only 999 variables.
+        if many or len(values) < 999 or len(values) <= _variables_allowed(connection):
+            return statement, values
+        pieces = zip(statement.split("?"), [*map(_literal, values), ""], strict=True)
+        return "".join(chain.from_iterable(pieces)), ()
 
     return engine
 
@@ -102,7 +154,45 @@ def _connect_sqlite(path: Path, lock_wait_seconds: float) -> sqlite3.Connection:
         "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY;"
         "PRAGMA wal_autocheckpoint = 1500; PRAGMA journal_size_limit = 33554432"
     )
+    connection.file_state = _file_state(path)
     return connection
+
+
+def _file_state(path: Path) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None
+
+
+def _empty_log(connection: _SqliteConnection, path: Path, lock_wait_seconds: float) -> None:
+    """SQLite would lay what is left in its log over a backup that is copied into place."""
+    with suppress(OSError, sqlite3.Error):
+        if Path(f"{path}-wal").stat().st_size:
+            connection.execute("PRAGMA busy_timeout = 0")  # whoever is in the way will do it
+            try:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {round(lock_wait_seconds * 1_000)}")
+            connection.file_state = _file_state(path)
+
+
+def keep_log(connection: Connection) -> None:
+    """Leave SQLite's log as it is after this transaction, since more are about to follow."""
+    connection.info[_KEEPS_LOG] = True
+
+
+def _variables_allowed(connection: Connection) -> int:
+    driver: Any = connection.connection.driver_connection
+    return min(int(driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)), _MOST_VARIABLES)
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, str):
+        return f"CAST(x'{value.encode().hex()}' AS TEXT)"
+    if isinstance(value, bytes | memoryview):
+        return f"x'{value.hex()}'"
+    return "NULL" if value is None else repr(value + 0)
 
 
 def can_write_file(path: Path) -> bool:
@@ -126,6 +216,16 @@ def is_locked(error: BaseException | None) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
+def timed_out(error: BaseException | None) -> bool:
+    """Whether less work at a time might get through. `query_timeout` is pgbouncer's."""
+    return getattr(error, "sqlstate", None) in _TIMED_OUT or "query_timeout" in str(error)
+
+
+def is_denied(error: BaseException | None) -> bool:
+    is_read_only = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_READONLY
+    return is_read_only or getattr(error, "sqlstate", None) in _MAY_NOT_WRITE
+
+
 def is_sqlite(connection: Connection) -> bool:
     return connection.dialect.name == "sqlite"
 
@@ -138,7 +238,7 @@ def lock(connection: Connection) -> None:
 
 def insert_new(connection: Connection, table: Table, rows: Sequence[Row]) -> set[bytes] | None:
     """Insert the rows whose `key` is new. Gives those keys, or None where all were new."""
-    skip = "ON CONFLICT DO NOTHING"
+    skip = "ON CONFLICT (key) DO NOTHING"
     if is_sqlite(connection):
         # RETURNING would give up the GIL for each row, which starves beside a busy thread.
         last = connection.exec_driver_sql(f"SELECT max(rowid) FROM {table.name}").scalar() or 0
@@ -159,7 +259,7 @@ def insert_all(connection: Connection, table: Table, rows: Sequence[Row], on_con
 
 def _insert_values(connection: Connection, table: Table, rows: Sequence[Row], tail: str) -> int:
     marks = f"({','.join('?' * len(table.c))})"
-    step = _SQLITE_VARIABLES // len(table.c)
+    step = _variables_allowed(connection) // len(table.c)
     inserted = 0
     for start in range(0, len(rows), step):
         chunk = rows[start : start + step]

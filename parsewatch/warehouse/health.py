@@ -3,12 +3,24 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import and_, func, select
 
 from parsewatch.warehouse import tables
+from parsewatch.warehouse.calls import located
 from parsewatch.warehouse.connection import Warehouse
-from parsewatch.warehouse.days import as_datetime
+from parsewatch.warehouse.days import as_datetime, microseconds
+from parsewatch.warehouse.keys import SliceKey
+from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.properties import get_property
+from parsewatch.warehouse.scope import Scope
+
+_COUNTED = (
+    (tables.slices, tables.daily_calls.c.slice_id, tables.daily_calls.c.calls),
+    (tables.signatures, tables.daily_findings.c.signature_id, tables.daily_findings.c.mentions),
+    (tables.retry_kinds, tables.daily_retries.c.retry_kind_id, tables.daily_retries.c.attempts),
+)
+# Where 0.1.0 counted every new slice once it had 30,000.
+_OVERFLOW = and_(*(tables.slices.c[name] == OTHER for name in SliceKey._fields))
 
 
 class Dropped(NamedTuple):
@@ -23,6 +35,44 @@ def drops(warehouse: Warehouse) -> list[Dropped]:
     with warehouse.reading() as connection:
         rows = connection.execute(query)
         return [Dropped(reason, int(count), as_datetime(last)) for reason, count, last in rows]
+
+
+def folded(warehouse: Warehouse, scope: Scope, column: str) -> dict[str, int]:
+    """For each chain, how many calls, findings or retries have `(other)` in this column."""
+    dimension, reference, measure = next(each for each in _COUNTED if column in each[0].c)
+    others = select(dimension.c.id).where(dimension.c[column] == OTHER)
+    if dimension is tables.slices:
+        others = others.where(~_OVERFLOW)
+    rollup, chain = reference.table.c, tables.slices.c.chain
+    query = (
+        select(chain, func.sum(measure))
+        .join_from(reference.table, tables.slices, tables.slices.c.id == rollup.slice_id)
+        .where(*scope.day_conditions(rollup.day), reference.in_(others.correlate(None)))
+        .group_by(chain)
+    )
+    with warehouse.reading() as connection:
+        if connection.scalar(others.limit(1)) is None:
+            return {}
+        return {name: int(count) for name, count in connection.execute(query) if count}
+
+
+def overflowed(warehouse: Warehouse, scope: Scope) -> int:
+    """How many calls 0.1.0 counted under no name at all."""
+    daily = tables.daily_calls.c
+    among = daily.slice_id.in_(select(tables.slices.c.id).where(_OVERFLOW))
+    query = select(func.sum(daily.calls)).where(among, *scope.day_conditions(daily.day))
+    with warehouse.reading() as connection:
+        return int(connection.scalar(query) or 0)
+
+
+def count_calls(
+    warehouse: Warehouse, scope: Scope, start: datetime, end: datetime, *, at_most: int
+) -> int:
+    during = located(scope, microseconds(start.timestamp()), microseconds(end.timestamp()))
+    with warehouse.reading() as connection:
+        return len(
+            connection.execute(select(tables.calls.c.time).where(*during).limit(at_most)).all()
+        )
 
 
 def size_in_bytes(warehouse: Warehouse) -> int:

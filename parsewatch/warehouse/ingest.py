@@ -1,28 +1,25 @@
 """Writes batches of calls with their rollups, each call once however often it arrives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 from sqlalchemy import Connection, delete, select
 
-from parsewatch import migrations
 from parsewatch.records import Attempt, Call, Drop, Finding
 from parsewatch.warehouse import dialects, rows, tables
-from parsewatch.warehouse.connection import Warehouse, WarehouseError
+from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_number
-from parsewatch.warehouse.dimensions import OTHER, Dimension, Dimensions, Key
-from parsewatch.warehouse.keys import SignatureKey
+from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
+from parsewatch.warehouse.identity import Holder, Holders
+from parsewatch.warehouse.keys import SignatureKey, SliceKey
+from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.rollups import Rollups, retries_in
 
 MOST_CALLS_A_BATCH = 10_000
 EVIDENCE_CHARACTERS = 48
 
-_STATE = (
-    f"SELECT value, (SELECT version_num FROM {migrations.VERSION_TABLE})"
-    f" FROM {tables.properties.name} WHERE name = 'warehouse_id'"
-)
 _IF_LONGER = (
     "(digest) DO UPDATE SET text = excluded.text"
     f" WHERE length(excluded.text) > length({tables.schemas.name}.text)"
@@ -36,53 +33,67 @@ class _Entry(Struct, gc=False):
     row: Any
     call: Call
     day: int
-    signatures: list[list[int]]
-    retries: list[tuple[int, Attempt]]
+    signatures: Sequence[list[int]]
+    retries: Sequence[tuple[int, Attempt]]
 
 
 class Ingest:
     """One thread's way of writing. It remembers the ids of slices and signatures."""
 
-    def __init__(self, warehouse: Warehouse) -> None:
+    def __init__(
+        self, warehouse: Warehouse, on_taken_id: Callable[[Call], None] = lambda _: None
+    ) -> None:
+        """`on_taken_id` gets each call that is left out because a different one has its id."""
         self._warehouse = warehouse
-        self._warehouse_id: str | None = None
+        self._on_taken_id = on_taken_id
         self._dimensions = Dimensions()
 
     def write(self, calls: Sequence[Call], drops: Sequence[Drop] = ()) -> int:
         """Write all in one transaction, and give the number of calls that were new."""
         try:
-            with self._warehouse.writing() as connection:
-                added = self._write_calls(connection, calls) if calls else 0
-                lost = sorted(map(_drop_row, drops))
-                dialects.insert_all(connection, tables.drops, lost, "DO NOTHING")
-                return added
+            added, left_out = self._write(calls, drops)
         except BaseException:
-            self._warehouse_id = None
+            self._dimensions.schema_lengths.clear()  # no stamp shows that a text was rolled back
             raise
+        for call in left_out:
+            self._on_taken_id(call)
+        return added
 
-    def _write_calls(self, connection: Connection, calls: Sequence[Call]) -> int:
-        warehouse_id, revision = connection.exec_driver_sql(_STATE).one()
-        if revision != migrations.REVISIONS[-1]:
-            raise WarehouseError(migrations.too_new(self._warehouse.name, revision))
-        if warehouse_id != self._warehouse_id:
-            self._warehouse_id, self._dimensions = warehouse_id, Dimensions()
-        made = [self._entry(connection, call) for call in calls]
-        # Of calls with equal ids, the first is kept.
-        entries = {entry.row.key: entry for entry in reversed(made)}
-        ordered = [astuple(entries[key].row) for key in sorted(entries)]
-        inserted = dialects.insert_new(connection, tables.calls, ordered)
-        new = entries.keys() if inserted is None else inserted
-        # Checked after the insert, which waits for a prune that is deleting the same call.
-        if connection.exec_driver_sql(_ANY_PRUNED).first():
-            new = new - _remove_pruned(connection, list(new))
-        rollups = Rollups()
-        for key in new:
-            entry = entries[key]
-            rollups.add(entry.call, entry.day, entry.row.slice_id, entry.signatures, entry.retries)
-        rollups.write(connection)
-        return len(new)
+    def _write(self, calls: Sequence[Call], drops: Sequence[Drop]) -> tuple[int, list[Call]]:
+        with self._warehouse.writing() as connection:
+            dialects.keep_log(connection)
+            self._dimensions = self._dimensions.checked(connection)
+            new, left_out = self._store(connection, calls)
+            rollups = Rollups()
+            for e in new:
+                rollups.add(e.call, e.day, e.row.slice_id, e.signatures, e.retries)
+            rollups.write(connection)
+            dialects.insert_all(
+                connection, tables.drops, sorted(map(_drop_row, drops)), "DO NOTHING"
+            )
+        return len(new), left_out
 
-    def _entry(self, connection: Connection, call: Call) -> _Entry:
+    def _store(
+        self, connection: Connection, calls: Sequence[Call], *, shares_id: bool = False
+    ) -> tuple[list[_Entry], list[Call]]:
+        """The entries that were new, and the calls whose id belongs to a different one."""
+        new, taken = _insert(connection, [self._entry(connection, c, shares_id) for c in calls])
+        if not taken:
+            return new, []
+        holders = Holders(connection, {entry.row.key for entry in taken})
+        left_out, sharing = [], []
+        for entry in taken:
+            holder = holders.of(entry.row.key, entry.call)
+            if holder is Holder.ANOTHER_APP and not shares_id:
+                sharing.append(entry.call)
+            elif holder is not Holder.THIS_CALL:
+                left_out.append(entry.call)
+        also_new, also_left_out = self._store(connection, sharing, shares_id=True)
+        return new + also_new, left_out + also_left_out
+
+    def _entry(self, connection: Connection, call: Call, shares_id: bool) -> _Entry:
+        if shares_id or call.key:
+            call = replace(call, key=rows.key_in_app(call) if shares_id else None)
         time = microseconds(call.time)
         day = time // MICROSECONDS_A_DAY
         key = stored_key = rows.slice_key(call)
@@ -91,16 +102,19 @@ class Ingest:
             slice_id, stored_key = self._dimensions.slices.resolve(
                 connection, key, week_number(day)
             )
-        if call.schema:
-            self._add_schema(connection, stored_key.schema_digest, call.schema)
-        signatures: list[list[int]] = []
-        retries: list[tuple[int, Attempt]] = []
+        digest = stored_key.schema_digest
+        if call.schema and len(call.schema) > self._dimensions.schema_lengths.get(digest, 0):
+            self._add_schema(connection, digest, call.schema)
+        # Two empty lists for each clean call would keep the garbage collector busy.
+        signatures: Sequence[list[int]] = ()
+        retries: Sequence[tuple[int, Attempt]] = ()
         lead = None
         first = call.attempts[0]
         if first.findings or not first.ok or len(call.attempts) > 1:
-            response = call.first_response
+            response, untitled = call.first_response, _untitled(stored_key)
+            signatures = []
             for attempt in call.attempts:
-                signatures.append(self._signatures(connection, attempt, key.schema, day))
+                signatures.append(self._signatures(connection, attempt, key.schema, untitled, day))
                 if attempt is response and attempt.findings:
                     lead = signatures[-1][0]
             kinds = self._dimensions.retry_kinds
@@ -109,7 +123,7 @@ class Ingest:
             call,
             time,
             slice_id,
-            folded=stored_key != key,
+            folded_into=None if stored_key == key else stored_key,
             signatures=tuple(s for found in signatures for s in found) if signatures else (),
             signature_id=lead,
         )
@@ -117,16 +131,15 @@ class Ingest:
 
     def _add_schema(self, connection: Connection, digest: str, text: str) -> None:
         """A schema's wording follows its shape, once the collector knows that it is static."""
-        lengths = self._dimensions.schema_lengths
-        if digest != OTHER and len(text) > lengths.get(digest, 0):
+        if digest != OTHER:
             dialects.lock(connection)
             dialects.insert_all(connection, tables.schemas, [(digest, text)], _IF_LONGER)
-            lengths[digest] = len(text)
+            self._dimensions.schema_lengths[digest] = len(text)
 
     def _signatures(
-        self, connection: Connection, attempt: Attempt, schema: str, day: int
+        self, connection: Connection, attempt: Attempt, schema: str, untitled: str, day: int
     ) -> list[int]:
-        ids = []
+        ids, known = [], self._dimensions.signatures
         for finding in attempt.findings:
             key = SignatureKey(
                 schema=schema,
@@ -136,8 +149,15 @@ class Ingest:
                 detail=finding.detail,
             )
             evidence = evidence_of(attempt, finding)
-            ids.append(_id(self._dimensions.signatures, connection, key, day, evidence=evidence))
+            ids.append(_id(known, connection, key, day, evidence=evidence, untitled=untitled))
         return ids
+
+
+def _untitled(key: SliceKey) -> str:
+    """What stands in for a schema's title, so that schemas without one do not share a limit."""
+    if key.schema:
+        return ""
+    return key.chain if key.schema_digest in ("", OTHER) else key.schema_digest
 
 
 def evidence_of(attempt: Attempt, finding: Finding) -> str:
@@ -157,6 +177,23 @@ def _id(
 def _drop_row(drop: Drop) -> tuple[Any, ...]:
     stored = {"key": bytes.fromhex(drop.id), "time": microseconds(drop.time)}
     return tables.in_order(tables.drops, {**stored, "count": drop.count, "reason": drop.reason})
+
+
+def _insert(connection: Connection, entries: list[_Entry]) -> tuple[list[_Entry], list[_Entry]]:
+    """Gives the entries that were new, and those whose key was taken, also by an earlier one."""
+    if not entries:
+        return [], []
+    first_with = {entry.row.key: entry for entry in reversed(entries)}
+    ordered = [astuple(first_with[key].row) for key in sorted(first_with)]
+    inserted = dialects.insert_new(connection, tables.calls, ordered)
+    new = first_with.keys() if inserted is None else inserted
+    # Checked after the insert, which waits for a prune that is deleting the same call.
+    if connection.exec_driver_sql(_ANY_PRUNED).first():
+        new = new - _remove_pruned(connection, list(new))
+    if len(new) == len(entries):
+        return entries, []
+    taken = [e for e in entries if e.row.key not in new or first_with[e.row.key] is not e]
+    return [first_with[key] for key in new], taken
 
 
 def _remove_pruned(connection: Connection, keys: list[bytes]) -> set[bytes]:

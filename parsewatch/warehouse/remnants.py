@@ -13,8 +13,8 @@ from sqlalchemy import Connection, delete, exists, func, select, update
 from parsewatch.records import Attempt, Finding
 from parsewatch.warehouse import rows, tables
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
-from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.ingest import evidence_of
+from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.properties import set_property
 
 _c, _slices, _signatures = tables.calls.c, tables.slices.c, tables.signatures.c
@@ -23,11 +23,11 @@ _MOST_CALLS_SEARCHED = 2_000
 # Each name of a slice, and the columns elsewhere that repeat it.
 NAME_COLUMNS: dict[str, list[Any]] = {
     "app": [],
-    "chain": [],
+    "chain": [_signatures.untitled],
     "model": [tables.retry_kinds.c.retry_model],
     "prompt_version": [],
     "schema": [_signatures.schema],
-    "schema_digest": [],
+    "schema_digest": [_signatures.untitled],
 }
 
 

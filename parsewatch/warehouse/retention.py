@@ -13,6 +13,7 @@ from parsewatch.warehouse import dialects, rows, tables
 from parsewatch.warehouse.calls import located
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number
+from parsewatch.warehouse.identity import note_pruned
 from parsewatch.warehouse.properties import get_property, set_property
 from parsewatch.warehouse.remnants import remove_remnants, renew_writers
 from parsewatch.warehouse.scope import EVERYTHING, Scope
@@ -102,7 +103,7 @@ def _examples(warehouse: Warehouse) -> dict[int, list[bytes]]:
 
 def erase(warehouse: Warehouse, calls: Sequence[Call]) -> None:
     """Remove these calls, and the names, schemas and words that no other call holds."""
-    keys = [rows.pack(call.id, 16)[0] for call in calls]
+    keys = [rows.key_of(call)[0] for call in calls]
     with warehouse.writing() as connection:
         _overwrite_what_is_deleted(connection)
         erased: list[Any] = []
@@ -124,8 +125,8 @@ def clear(warehouse: Warehouse) -> None:
 
 def _delete(connection: Connection, keys: list[bytes]) -> int:
     dialects.lock(connection)
+    note_pruned(connection, keys)
     deleted = connection.execute(delete(tables.calls).where(_c.key.in_(keys))).rowcount
-    dialects.insert_all(connection, tables.pruned_calls, [(key,) for key in keys], "DO NOTHING")
     before = int(get_property(connection, "pruned_calls") or 0)
     set_property(connection, "pruned_calls", str(before + deleted))
     return deleted

@@ -18,6 +18,7 @@ from parsewatch.records import Attempt, Call, Outcome, PromptMeasures, digest_of
 from parsewatch.warehouse import tables
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
 from parsewatch.warehouse.keys import SliceKey
+from parsewatch.warehouse.limits import OTHER
 
 OUTCOMES: dict[Outcome, int] = {outcome: code for code, outcome in enumerate(get_args(Outcome))}
 
@@ -30,6 +31,7 @@ class Detail(Struct, omit_defaults=True, gc=False):
     input_hash: str | None = None
     names: dict[str, str | None] | None = None
     """The call's own names, where its slice has `(other)`."""
+    shares_id: bool = False
 
 
 _encode = msgspec.json.Encoder().encode
@@ -55,6 +57,16 @@ def pack(text: str, size: int) -> tuple[bytes, str | None]:
     return hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=size).digest(), text
 
 
+def key_of(call: Call) -> tuple[bytes, str | None]:
+    """The call's key, and its id where the key does not spell it."""
+    return (call.key, call.id) if call.key else pack(call.id, 16)
+
+
+def key_in_app(call: Call) -> bytes:
+    """For a call whose id another app had first."""
+    return pack(f"{call.app}\0{call.id}", 16)[0]
+
+
 def hash_bucket(day: int, input_hash: bytes) -> int:
     """Led by the day, so that a batch writes to few pages of the index."""
     return day << 32 | int.from_bytes(input_hash[:4])
@@ -69,16 +81,9 @@ def _schema_names(schema: str | None) -> tuple[str, str]:
 
 def slice_key(call: Call) -> SliceKey:
     name, digest = _schema_names(call.schema)
-    return SliceKey(
-        app=call.app,
-        chain=call.chain,
-        model=call.attempts[0].model or "",
-        prompt_version=call.prompt_version or "",
-        schema=name,
-        schema_digest=call.schema_digest or digest,
-        parser=call.parser,
-        hash_key_id=call.hash_key_id or "",
-    )
+    model, version = call.attempts[0].model or "", call.prompt_version or ""
+    digest, key_id = call.schema_digest or digest, call.hash_key_id or ""
+    return SliceKey(call.app, call.chain, model, version, name, digest, call.parser, key_id)
 
 
 def to_row(
@@ -86,12 +91,12 @@ def to_row(
     time: int,
     slice_id: int,
     *,
-    folded: bool,
+    folded_into: SliceKey | None,
     signatures: tuple[int, ...],
     signature_id: int | None,
 ) -> Any:
     """A struct with the columns of `calls`, in their order."""
-    key, odd_id = pack(call.id, 16)
+    key, odd_id = key_of(call)
     input_hash = odd_hash = bucket = measures = detail = None
     if call.input_hash is not None:
         input_hash, odd_hash = pack(call.input_hash, 32)
@@ -99,15 +104,15 @@ def to_row(
     if call.prompt_measures is not None:
         measures = _encode_measures(astuple(call.prompt_measures))
     first = call.attempts[0]
-    if folded or odd_id or odd_hash or call.attempts != (_from_columns(first, first.model),):
-        names = {name: getattr(call, name) for name in _SLICE_NAMES} if folded else None
+    if folded_into or odd_id or odd_hash or call.attempts != (_from_columns(first, first.model),):
         detail = encode_detail(
             Detail(
                 attempts=call.attempts,
                 signatures=signatures,
                 id=odd_id,
                 input_hash=odd_hash,
-                names=names,
+                names=_own_names(call, folded_into) if folded_into else None,
+                shares_id=call.key is not None,
             )
         )
     return _CallRow(
@@ -126,7 +131,13 @@ def to_row(
         finish_reason=first.finish_reason,
         prompt_measures=measures,
         detail=detail,
+        fingerprint=call.origin and call.origin.fingerprint,
     )
+
+
+def _own_names(call: Call, folded_into: SliceKey) -> dict[str, str | None]:
+    kept = folded_into._replace(schema=folded_into.schema_digest)  # the digest leads to the text
+    return {name: getattr(call, name) for name in _SLICE_NAMES if getattr(kept, name) == OTHER}
 
 
 def _from_columns(row: Any, model: str | None) -> Attempt:
@@ -163,5 +174,6 @@ def from_row(row: Any, slice_: Any, types: Mapping[int, int | None]) -> Call:
         prompt_measures=row.prompt_measures
         and PromptMeasures(*_decode_measures(row.prompt_measures)),
         sample_weight=row.sample_weight,
+        key=row.key if detail.shares_id else None,
     )
     return msgspec.structs.replace(call, **detail.names) if detail.names else call

@@ -15,7 +15,7 @@ from parsewatch.privacy.names import is_identifier, masked_name
 from parsewatch.privacy.schema_parts import parts_of, pruned
 from parsewatch.warehouse import dialects, rows, tables
 from parsewatch.warehouse.connection import Warehouse
-from parsewatch.warehouse.dimensions import OTHER
+from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.remnants import NAME_COLUMNS, rename, renew_writers
 
 _SEVERAL_INPUTS = 3

@@ -35,7 +35,8 @@ def _dimension(name: str, key: tuple[str, ...], *others: Column[Any]) -> Table:
     """Gives each combination of names a small id."""
     identity = Column("id", Integer, primary_key=True, autoincrement=False)
     first_week = Column("first_week", Integer, nullable=False)
-    return _table(name, identity, first_week, *_required(Text, *key), *others)
+    stamp = Column("stamp", BigInteger)  # null in the rows that format 1 made
+    return _table(name, identity, first_week, *_required(Text, *key), *others, stamp)
 
 
 def _rollup(name: str, key: str, counts: str, tokens: str, milliseconds: str) -> Table:
@@ -69,6 +70,7 @@ signatures = _dimension(
     SignatureKey._fields,
     Column("evidence", Text, nullable=False),
     Column("type", Integer),
+    Column("untitled", Text, nullable=False, server_default=""),
 )
 
 retry_kinds = _dimension("retry_kinds", RetryKindKey._fields)
@@ -91,6 +93,7 @@ calls = _table(
     Column("finish_reason", Text),
     Column("prompt_measures", LargeBinary),
     Column("detail", Text),
+    Column("fingerprint", LargeBinary),
     Index("parsewatch_calls_by_slice", "slice_id", "time"),
     _partial_index("parsewatch_calls_by_hash", "hash_bucket", where="hash_bucket IS NOT NULL"),
     _partial_index("parsewatch_calls_detailed", "slice_id", "time", where="detail IS NOT NULL"),
@@ -101,7 +104,12 @@ calls = _table(
 
 # Rollups outlive pruned calls, so the keys stay too: a replay must not count them again.
 pruned_calls = _table(
-    "pruned_calls", Column("key", LargeBinary, primary_key=True), sqlite_with_rowid=False
+    "pruned_calls",
+    Column("key", LargeBinary, primary_key=True),
+    Column("slice_id", Integer),
+    Column("day", Integer),
+    Column("fingerprint", LargeBinary),
+    sqlite_with_rowid=False,
 )
 
 daily_calls = _rollup(

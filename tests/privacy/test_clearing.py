@@ -72,3 +72,17 @@ def test_all_text_clears_what_the_first_release_stored(user, db, request):
     for number in range(3):
         user.handler.record(record(schema=schema, input=str(number)))
     assert calls()[0]["schema"] == schema
+
+
+def test_the_chain_that_stands_in_for_a_schemas_title_is_erased_too(user, db, warehouse, request):
+    Ingest(warehouse).write([call(bad(), chain="MARK_chain", schema=None, input_hash="ab" * 32)])
+    user.cli("prune", "--hash", "ab" * 32, "--yes", "--db", db)
+    assert b"MARK" not in stored_bytes(db, request)
+
+
+def test_a_call_that_shares_its_id_can_be_erased_after_its_app_lost_its_name(user):
+    user.load(record(id=1, app=app, input=str(n)) for n, app in enumerate(["shop", "our crm"]))
+    user.cli("prune", "--all-text", "--yes")
+    assert sorted(each["app"] for each in user.calls()) == ["(other)", "shop"]
+    user.cli("prune", "--input", "1", "--yes")
+    assert [each["app"] for each in user.calls()] == ["shop"]

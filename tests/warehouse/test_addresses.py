@@ -45,3 +45,16 @@ def test_a_password_is_never_in_a_message(address):
         Warehouse(address.format(port=free_port())).totals("calls")
     assert "hunter2" not in str(raised.value)
     assert raised.value.__suppress_context__
+
+
+def test_the_query_of_a_sqlite_address_is_no_part_of_the_file_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for address in ("x.db?timeout=30&check_same_thread=false", "file:x.db?mode=rwc&uri=true"):
+        assert warehouse_url(f"sqlite:///{address}") == f"sqlite:///{tmp_path}/x.db"
+    with pytest.raises(ParsewatchError, match="read-only"):
+        warehouse_url("sqlite:///file:x.db?mode=ro&uri=true")
+
+
+def test_a_file_that_is_already_named_after_its_query_is_kept(tmp_path):
+    (path := tmp_path / "x.db?timeout=30").touch()
+    assert warehouse_url(f"sqlite:///{path}") == f"sqlite:///{path}"

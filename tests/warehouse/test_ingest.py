@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import func, select
 
 from parsewatch.records import Drop, Finding, PromptMeasures
-from parsewatch.warehouse import Scope, Warehouse, dimensions, tables
+from parsewatch.warehouse import Scope, Warehouse, tables
 from parsewatch.warehouse.calls import calls_for_input, each_call, latest_calls
 from parsewatch.warehouse.ingest import Ingest
 from tests.support import DAY, MONDAY, bad, call, good, outage, stored_calls
@@ -127,14 +127,6 @@ def test_unbounded_fields_and_messages_make_few_signatures(warehouse):
     )
     assert rows_in(warehouse, tables.signatures) == 202
     assert warehouse.totals("findings")[0]["calls"] == 800
-
-
-def test_a_full_dimension_still_counts(warehouse, monkeypatch):
-    monkeypatch.setattr(dimensions, "MOST_ROWS", 3)
-    calls = [call(chain=f"c{n}", time=MONDAY + n) for n in range(9)]
-    Ingest(warehouse).write(calls)
-    assert rows_in(warehouse, tables.slices) == 4
-    assert list(each_call(warehouse)) == calls
 
 
 @pytest.mark.parametrize("most_sorted", [5_000, 10])

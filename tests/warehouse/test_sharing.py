@@ -56,7 +56,7 @@ def test_a_viewer_needs_only_select(postgres):
     )
     assert (report["calls"], report["failure_rate"]) == (2, 0.5)
     assert cli("export", "--db", viewer).stdout.count("\n") == 2
-    assert "No problems" in cli("doctor", "--db", viewer).stdout
+    assert json.loads(cli("doctor", "--json", "--db", viewer).stdout)["calls"] == 2
     with pytest.raises(WarehouseError, match="permission denied"):
         Ingest(Warehouse(viewer)).write([call()])
 

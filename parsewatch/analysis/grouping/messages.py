@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from statistics import median_high
 
-from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.failure_types import Signature
+from parsewatch.warehouse.limits import OTHER
 
 Wording = tuple[str, ...]
 

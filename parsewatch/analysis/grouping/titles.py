@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from parsewatch.analysis.formatting import category_of, quoted
 from parsewatch.diagnosis.taxonomy import describe
-from parsewatch.warehouse.dimensions import OTHER
 from parsewatch.warehouse.failure_types import Signature
 from parsewatch.warehouse.ingest import EVIDENCE_CHARACTERS
+from parsewatch.warehouse.limits import OTHER
 
 TypeKey = int | str
 """A type's id, or a category for its findings that have no type yet."""

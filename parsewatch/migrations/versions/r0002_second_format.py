@@ -1,0 +1,24 @@
+"""The second format. It only adds columns, which neither database rewrites a table for."""
+
+import uuid
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("parsewatch_calls", sa.Column("fingerprint", sa.LargeBinary))
+    op.add_column("parsewatch_pruned_calls", sa.Column("slice_id", sa.Integer))
+    op.add_column("parsewatch_pruned_calls", sa.Column("day", sa.Integer))
+    op.add_column("parsewatch_pruned_calls", sa.Column("fingerprint", sa.LargeBinary))
+    op.add_column(
+        "parsewatch_signatures", sa.Column("untitled", sa.Text, nullable=False, server_default="")
+    )
+    for dimension in ("slices", "signatures", "retry_kinds"):
+        op.add_column(f"parsewatch_{dimension}", sa.Column("stamp", sa.BigInteger))
+    # The rows that are there get no stamp, so the id alone tells two migrated backups apart.
+    identity = sa.text("UPDATE parsewatch_properties SET value = :id WHERE name = 'warehouse_id'")
+    op.execute(identity.bindparams(id=uuid.uuid4().hex))
