@@ -30,14 +30,14 @@ def import_(
     """Add the calls in a file. Exits with 1 if any line was bad; the good ones are kept."""
     from parsewatch.transfer.importing import Importer
 
-    def complain(number: int, cause: str) -> None:
+    def tell(number: int, cause: str) -> None:
         say(f"{file}, line {number}: {cause}")
 
     with ExitStack() as stack:
         stream: IO[bytes] = (
             sys.stdin.buffer if str(file) == "-" else stack.enter_context(file.open("rb"))
         )
-        importer = Importer(terminal.open_warehouse(db), complain, store_text=text)
+        importer = Importer(terminal.open_warehouse(db), tell, tell, store_text=text)
         if file.is_file():
             progress = stack.enter_context(terminal.progress_bar())
             stream = progress.wrap_file(stream, file.stat().st_size, description="Importing")  # type: ignore[arg-type]

@@ -28,6 +28,9 @@ _LEFT_BEHIND_SECONDS = 3.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 # Short, since a fork waits for SQLite. The batch is on disk, and is tried again.
 _LOCK_WAIT_SECONDS = 0.5
+_TURN_WAIT_SECONDS = 30.0
+# After so long without a word, Postgres gets a new connection and a smaller batch.
+PATIENCE_SECONDS = 10.0
 
 
 class _Parcel(NamedTuple):
@@ -47,6 +50,7 @@ class Delivery:
         self._losses = losses
         self._writer: Writer | None = None
         self._resumed = False
+        self._is_unsettled = False
         self._loading = False
         self._held: deque[_Parcel] = deque()
         self._held_bytes = 0
@@ -99,6 +103,16 @@ class Delivery:
         if self._losses:
             self._spool.write(spool.encode([], self._losses.take()), past_limit=True)
 
+    def deliver_now(self) -> None:
+        """On the caller's thread, with no `run`. Raises WarehouseError in an outage."""
+        deadline = time.monotonic() + _TURN_WAIT_SECONDS
+        while True:
+            try:
+                return self._deliver(everything=True)
+            except Exception as error:
+                if not getattr(error, "locked", False) or time.monotonic() > deadline:
+                    raise
+
     def _ask(self) -> int:
         self._asked += 1
         self._changed.notify_all()
@@ -116,6 +130,9 @@ class Delivery:
             else:
                 pause = 0.0
             self._rest(request, pause)
+        self.close()
+
+    def close(self) -> None:
         if self._writer is not None:
             self._writer.warehouse.close()
 
@@ -140,17 +157,39 @@ class Delivery:
         return self._held_bytes >= _BYTES_WORTH_A_WRITE
 
     def _deliver(self, *, everything: bool) -> None:
+        self._deliver_held()
+        files = self._spool.files(0.0 if everything else _LEFT_BEHIND_SECONDS)
+        for parcels in self._loads(self._read(files)):
+            self._write(parcels)
+        if self._losses:  # what was refused or damaged just now
+            self._deliver_held()
+        if self._writer is not None and self._is_unsettled:
+            self._writer.warehouse.settle()
+            self._is_unsettled = False
+
+    def _deliver_held(self) -> None:
         if self._losses:
             self.put([])
         with self._changed:
             held = list(self._held)
-        for parcels in _loads(held):
+        for parcels in self._loads(held):
             self._write(parcels)
             with self._changed:
                 self._held_bytes -= sum(self._held.popleft().size for _ in parcels)
-        files = self._spool.files(0.0 if everything else _LEFT_BEHIND_SECONDS)
-        for parcels in _loads(self._read(files)):
-            self._write(parcels)
+
+    def _loads(self, parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
+        """Small parcels together, since a transaction costs as much as a hundred calls."""
+        load: list[_Parcel] = []
+        calls = size = 0
+        for parcel in parcels:
+            load.append(parcel)
+            calls, size = calls + len(parcel.calls), size + parcel.size
+            most = self._writer.calls_a_batch if self._writer else _CALLS_A_WRITE
+            if calls >= min(most, _CALLS_A_WRITE) or size >= MOST_BYTES_IN_MEMORY // 4:
+                yield load
+                load, calls, size = [], 0, 0
+        if load:
+            yield load
 
     def _read(self, files: Iterable[Path]) -> Iterator[_Parcel]:
         for path in files:
@@ -162,7 +201,7 @@ class Delivery:
             except OSError as error:
                 self._losses.warn_once(f"cannot read a file in {self._spool.folder}", error)
             except ValueError:
-                path.replace(path.with_suffix(".damaged"))
+                self._spool.put_aside(path)
                 self._losses.add("a spool file was damaged")
             else:
                 yield _Parcel(batch.calls, batch.drops, path, size)
@@ -172,6 +211,7 @@ class Delivery:
         if not self._resumed:
             self._sampler.resume(writer.clean_calls())
             self._resumed = True
+        self._is_unsettled = True
         writer.write(
             [*chain.from_iterable(parcel.calls for parcel in parcels)],
             [*chain.from_iterable(parcel.drops for parcel in parcels)],
@@ -187,24 +227,14 @@ class Delivery:
                 from parsewatch.collector.writer import Writer
                 from parsewatch.warehouse import Warehouse
 
-                warehouse = Warehouse(self._url, lock_wait_seconds=_LOCK_WAIT_SECONDS)
+                warehouse = Warehouse(
+                    self._url,
+                    lock_wait_seconds=_LOCK_WAIT_SECONDS,
+                    patience_seconds=PATIENCE_SECONDS,
+                )
         finally:
             self._loading = False
         self._writer = Writer(
-            warehouse, lambda _, error: self._losses.add("the warehouse refused it", 1, error)
+            warehouse, lambda _, reason, error: self._losses.add(reason, 1, error)
         )
         return self._writer
-
-
-def _loads(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
-    """Small parcels together, since a transaction costs as much as a hundred calls."""
-    load: list[_Parcel] = []
-    calls = size = 0
-    for parcel in parcels:
-        load.append(parcel)
-        calls, size = calls + len(parcel.calls), size + parcel.size
-        if calls >= _CALLS_A_WRITE or size >= MOST_BYTES_IN_MEMORY // 4:
-            yield load
-            load, calls, size = [], 0, 0
-    if load:
-        yield load

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from parsewatch.records import AttemptFacts, Finding
+from parsewatch.records import AttemptFacts, Finding, Origin
 
 
 class ObservedAttempt(AttemptFacts):
@@ -38,3 +38,4 @@ class ObservedCall(Struct, kw_only=True):
     id: str | None = None
     app: str | None = None
     input_hash: str | None = None
+    origin: Origin | None = None

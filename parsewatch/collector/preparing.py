@@ -124,6 +124,7 @@ class Preparer:
             parser=parser,
             input_hash=input_hash,
             hash_key_id=None if seen.input is None else self._key.id,
+            origin=seen.origin,
             prompt_measures=None if seen.prompt is None else measure_prompt(seen.prompt),
         )
         self._gate.mask_names(call, seen, schema)  # first, since the sample goes by names

@@ -61,6 +61,11 @@ class _Record(Struct):
     sample_weight: Count | None = None
 
 
+CALL_KEYS = frozenset({*_Record.__struct_fields__, "recovered_by"})  # which is only ever written
+ATTEMPT_KEYS = frozenset(_Attempt.__struct_fields__)
+FINDING_KEYS = frozenset(Finding.__struct_fields__)
+
+
 def read_record(given: Mapping[str, Any]) -> Call | ObservedCall:
     """An exported call as it was. Any other is an observation, still to be prepared."""
     if isinstance(given, Mapping) and str(given.get("format", FORMAT)) not in ("1", "1.0"):

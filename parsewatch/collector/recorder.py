@@ -12,6 +12,7 @@ from parsewatch.settings import Database, warehouse_url
 
 if TYPE_CHECKING:
     from parsewatch.collector.preparing import Preparer
+    from parsewatch.collector.record_reader import RecordReader
 
 
 class Recorder:
@@ -47,10 +48,8 @@ class Recorder:
 
     def record(self, record: Mapping[str, Any]) -> None:
         """Queue a call given in the record format. One that is not is counted as dropped."""
-        from parsewatch.collector.record_format import read_record
-
         try:
-            call = read_record(record)
+            call = self._reader.read(record)
         except Exception as error:
             self.drop("it was not in the record format", error)
         else:
@@ -77,6 +76,17 @@ class Recorder:
         if self._metrics is not None:
             self._metrics.count(call)
         return call
+
+    @cached_property
+    def _reader(self) -> "RecordReader":
+        from parsewatch.collector.record_reader import RecordReader
+
+        pipeline = self._pipeline
+
+        def warn(remark: str) -> None:
+            pipeline.losses.warn_once(f"got a record in which {remark}")
+
+        return RecordReader(self._key, warn)
 
     @cached_property
     def _preparer(self) -> "Preparer":

@@ -10,7 +10,9 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -20,6 +22,8 @@ from parsewatch.settings import home, make_private_folder, without_password
 
 MOST_BYTES = 1 << 30
 _SUFFIX = ".v1.json"
+_DAMAGED = ".damaged"
+_ADDRESS = "address"
 _BLOCK_BYTES = 4_096
 _MEASURE_EVERY_SECONDS = 10.0
 _ABANDONED_DRAFT_SECONDS = 3_600
@@ -55,15 +59,42 @@ def read(path: Path) -> Batch:
     return stored
 
 
+class Contents(NamedTuple):
+    calls: int = 0
+    drops: Sequence[Drop] = ()
+    is_damaged: bool = False
+
+
+class _Outline(msgspec.Struct):
+    calls: list[msgspec.Raw]
+    drops: list[Drop]
+
+
+@lru_cache(maxsize=100_000)
+def contents(path: Path) -> Contents:
+    """What a file holds, without reading its calls."""
+    try:
+        outline = msgspec.json.decode(path.read_bytes(), type=_Outline)
+    except OSError:
+        return Contents()  # delivered meanwhile, or another user's
+    except (msgspec.DecodeError, ValueError):
+        return Contents(is_damaged=True)
+    return Contents(len(outline.calls), outline.drops)
+
+
+def _folder_for(address: str) -> Path:
+    return home() / "spool" / hashlib.sha256(os.fsencode(address)).hexdigest()[:16]
+
+
 def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
 class Spool:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, folder: Path | None = None) -> None:
         # Named without the password, so that records survive a change of it.
-        name = hashlib.sha256(os.fsencode(without_password(url))).hexdigest()[:16]
-        self.folder = home() / "spool" / name
+        self.address = without_password(url)
+        self.folder = folder or _folder_for(self.address)
         self._bytes = 0
         self._measured_at = -_MEASURE_EVERY_SECONDS
 
@@ -85,7 +116,13 @@ class Spool:
             self.remove(draft)
             raise
         self._bytes += size
+        self._note_address()
         return path
+
+    def _note_address(self) -> None:
+        if self.address and not (self.folder / _ADDRESS).exists():
+            with suppress(OSError), open(self.folder / _ADDRESS, "xb", opener=_private) as file:
+                file.write(os.fsencode(self.address))
 
     def remove(self, path: Path) -> None:
         with suppress(OSError):
@@ -93,15 +130,20 @@ class Spool:
             path.unlink()
 
     def files(self, older_than_seconds: float = 0.0) -> list[Path]:
-        """Oldest first. It also clears away the drafts of killed processes."""
+        """Oldest first. With them are the drafts of killed processes, which may well be whole."""
         ready, now = [], time.time()
         for name in sorted(entry.name for entry in self._entries()):
             age = abs(now - int(name[:20]) / 1e9)
-            if name.endswith(_SUFFIX) and age >= older_than_seconds:
+            is_abandoned = name.endswith(".draft") and age > _ABANDONED_DRAFT_SECONDS
+            if is_abandoned or (name.endswith(_SUFFIX) and age >= older_than_seconds):
                 ready.append(self.folder / name)
-            elif name.endswith(".draft") and age > _ABANDONED_DRAFT_SECONDS:
-                self.remove(self.folder / name)
         return ready
+
+    def put_aside(self, damaged: Path) -> None:
+        damaged.replace(damaged.with_suffix(_DAMAGED))
+
+    def damaged(self) -> list[Path]:
+        return [Path(entry.path) for entry in self._entries() if entry.name.endswith(_DAMAGED)]
 
     def size(self) -> int:
         total = 0
@@ -115,3 +157,20 @@ class Spool:
             return [entry for entry in os.scandir(self.folder) if entry.name[:20].isdecimal()]
         except OSError:
             return []
+
+
+def all_spools() -> list[Spool]:
+    """Those of every address that this host has recorded for. An unknown address is empty."""
+    try:
+        folders = sorted((home() / "spool").iterdir())
+    except OSError:
+        return []
+    return [Spool(_address_of(folder), folder) for folder in folders]
+
+
+def _address_of(folder: Path) -> str:
+    with suppress(OSError):
+        return os.fsdecode((folder / _ADDRESS).read_bytes())
+    # 0.1.0 noted none, but the data folder's own warehouses can be told by the folder's name.
+    nearby = (str(path.resolve()) for path in home().glob("*.db"))
+    return next((path for path in nearby if _folder_for(path) == folder), "")

@@ -1,23 +1,25 @@
 """Reads a file of records into the warehouse, a batch at a time."""
 
 import gzip
-import hashlib
 import io
 import json
-import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.preparing import Preparer
-from parsewatch.collector.record_format import RecordError, read_record
+from parsewatch.collector.record_format import RecordError
+from parsewatch.collector.record_reader import RecordReader
 from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.writer import Writer
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.records import Call
+from parsewatch.transfer.line_ids import LineId, LineIds, note_key
 from parsewatch.warehouse import Warehouse
+from parsewatch.warehouse.identity import known_ids
 
 LONGEST_LINE = 64_000_000
 _CALLS_A_BATCH = 2_000
@@ -32,36 +34,52 @@ class Imported:
     bad_lines: int = 0
 
 
+class _Line(NamedTuple):
+    number: int
+    call: Call | ObservedCall
+    made_id: LineId | None
+
+
 class Importer:
     def __init__(
-        self, warehouse: Warehouse, complain: Callable[[int, str], None], *, store_text: bool = True
+        self,
+        warehouse: Warehouse,
+        complain: Callable[[int, str], None],
+        remark: Callable[[int, str], None] = lambda *_: None,
+        *,
+        store_text: bool = True,
     ) -> None:
+        """Both get a line's number: `complain` where it is left out, and `remark` where not."""
+        self._warehouse = warehouse
         self._complain = complain
+        self._remark = remark
         self._result = Imported()
         self._writer = Writer(warehouse, self._refuse)
         sampler = Sampler()
         sampler.resume(self._writer.clean_calls())
-        self._preparer = Preparer(hash_key(), sampler, store_text=store_text)
-        self._batch: list[Call] = []
-        self._line_numbers: dict[str, int] = {}
+        self._key = hash_key()
+        self._is_key_noted = False
+        self._reader = RecordReader(self._key, lambda words: remark(self._number, words))
+        self._preparer = Preparer(self._key, sampler, store_text=store_text)
+        self._number = 0
+        self._numbers: dict[int, int] = {}
+        """The line of each call that is being written, by the call's place in memory."""
 
     def run(self, file: IO[bytes]) -> Imported:
         """Keeps every good line, and complains of each bad one with its number."""
+        batch: list[_Line] = []
         characters = 0
-        with closing(_Occurrences()) as occurrences:
-            for number, line in self._lines(file):
-                try:
-                    call = self._call(line, occurrences)
-                except RecordError as error:
-                    self._bad(number, str(error))
-                    continue
-                self._batch.append(call)
-                self._line_numbers[call.id] = number
-                characters += len(line)
-                if len(self._batch) >= _CALLS_A_BATCH or characters >= _CHARACTERS_A_BATCH:
-                    self._write()
-                    characters = 0
-        self._write()
+        with closing(LineIds(self._key)) as ids:
+            for number, text in self._lines(file):
+                with self._on_line(number):
+                    call = self._reader.read(_parse(text))
+                    batch.append(_Line(number, call, None if call.id else ids.next_for(text)))
+                    characters += len(text)
+                if len(batch) >= _CALLS_A_BATCH or characters >= _CHARACTERS_A_BATCH:
+                    self._write(batch)
+                    batch, characters = [], 0
+        self._write(batch)
+        self._warehouse.settle()
         return self._result
 
     def _lines(self, file: IO[bytes]) -> Iterator[tuple[int, str]]:
@@ -89,23 +107,49 @@ class Importer:
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             self._bad(number + 1, f"the gzip file is damaged or cut short from here on ({error})")
 
-    def _call(self, line: str, occurrences: "_Occurrences") -> Call:
+    @contextmanager
+    def _on_line(self, number: int) -> Iterator[None]:
+        self._number = number
         try:
-            call = read_record(_parse(line))
-            call.id = call.id or occurrences.id_for(line)
-            return self._preparer.prepare(call)
+            yield
+        except RecordError as error:
+            self._bad(number, str(error))
         except RecursionError:
-            raise RecordError("it is nested too deeply") from None
+            self._bad(number, "it is nested too deeply")
 
-    def _write(self) -> None:
+    def _write(self, batch: list[_Line]) -> None:
         bad_before = self._result.bad_lines
-        added = self._writer.write(self._batch)
+        calls, self._numbers = [], {}
+        for number, call, made_id in self._not_imported_before(batch):
+            if made_id:
+                call.id = made_id.keyed
+                self._note_key(number)
+            with self._on_line(number):
+                calls.append(self._preparer.prepare(call))
+                self._numbers[id(calls[-1])] = number
+        added = self._writer.write(calls)
         self._result.added += added
-        self._result.already_there += len(self._batch) - added - self._result.bad_lines + bad_before
-        self._batch, self._line_numbers = [], {}
+        self._result.already_there += len(batch) - added - self._result.bad_lines + bad_before
 
-    def _refuse(self, call: Call, error: Exception) -> None:
-        self._bad(self._line_numbers[call.id], f"the warehouse refused it ({type(error).__name__})")
+    def _not_imported_before(self, batch: list[_Line]) -> list[_Line]:
+        """A made id stands for the whole line, so its being known settles the matter."""
+        made = [each for line in batch for each in line.made_id or ()]
+        known = known_ids(self._warehouse, made) if made else set()
+        return [line for line in batch if known.isdisjoint(line.made_id or ())]
+
+    def _note_key(self, number: int) -> None:
+        if not self._is_key_noted and (others := note_key(self._warehouse, self._key)):
+            self._remark(
+                number,
+                f"earlier imports used a different hash key ({', '.join(others)}), so a line"
+                " without an `id` that they added is added again. Give every host the same"
+                " PARSEWATCH_HASH_KEY",
+            )
+        self._is_key_noted = True
+
+    def _refuse(self, call: Call, reason: str, error: Exception | None) -> None:
+        cause = f"{reason} ({type(error).__name__})" if error else reason
+        self._bad(self._numbers[id(call)], cause)
 
     def _bad(self, number: int, cause: str) -> None:
         self._result.bad_lines += 1
@@ -126,24 +170,3 @@ def _parse(line: str) -> Any:
     if not isinstance(given, dict):
         raise RecordError("it is not a JSON object; write one call on each line")
     return given
-
-
-class _Occurrences:
-    """Counts equal lines in a scratch file, so that memory does not grow with the import."""
-
-    def __init__(self) -> None:
-        self._scratch = sqlite3.connect("")
-        self._scratch.execute("CREATE TABLE seen (line PRIMARY KEY, times) WITHOUT ROWID")
-
-    def id_for(self, line: str) -> str:
-        digest = hashlib.blake2b(line.encode(), digest_size=16).digest()
-        times = 1
-        if not self._scratch.execute(
-            "INSERT OR IGNORE INTO seen VALUES (?, 1)", (digest,)
-        ).rowcount:
-            self._scratch.execute("UPDATE seen SET times = times + 1 WHERE line = ?", (digest,))
-            ((times,),) = self._scratch.execute("SELECT times FROM seen WHERE line = ?", (digest,))
-        return hashlib.blake2b(digest + str(times).encode(), digest_size=16).hexdigest()
-
-    def close(self) -> None:
-        self._scratch.close()
