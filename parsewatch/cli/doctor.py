@@ -1,5 +1,6 @@
 """`doctor`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -7,33 +8,48 @@ import typer
 from parsewatch.cli import terminal
 from parsewatch.cli.terminal import Db, Json, show
 from parsewatch.plurals import counted
+from parsewatch.settings import ParsewatchError, warehouse_url
 
-_DELIVERY_SECONDS = 600
 
+def deliver_spool(db: str | None, name: str | None = None) -> None:
+    """Deliver the warehouse's own spool, or the one of that name."""
+    from parsewatch.collector import spool
+    from parsewatch.collector.delivery import Delivery
+    from parsewatch.collector.losses import Losses
+    from parsewatch.collector.sampling import Sampler
 
-def deliver_spool(db: str | None) -> bool:
-    from parsewatch.collector.recorder import Recorder
-
-    with terminal.open_warehouse(db).reading():  # an outage is an error, not a long wait
-        pass
-    return Recorder(db=db).flush(_DELIVERY_SECONDS)
+    url = warehouse_url(db)
+    disk = spool.Spool(url)
+    if name is not None:
+        spools = {each.folder.name: each for each in spool.all_spools()}
+        if name not in spools:
+            raise ParsewatchError("This host has no such spool. `parsewatch doctor` names them.")
+        disk = spools[name]
+    with closing(Delivery(url, disk, Sampler(), Losses())) as delivery:
+        delivery.deliver_now()
 
 
 def doctor(
     deliver: Annotated[
         bool, typer.Option("--deliver", help="First deliver what waits in this host's spool.")
     ] = False,
+    deliver_from: Annotated[
+        str | None,
+        typer.Option(metavar="SPOOL", help="First deliver what waits for another address."),
+    ] = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
-    """Check the connection, schema, size, spool, drops and hash keys. Exits with 1 on a problem."""
+    """Check the connection, arrivals, spools, drops, limits and keys. Exits with 1 on a problem."""
     from rich.filesize import decimal
 
     from parsewatch.collector.health import check_health
 
+    if deliver_from is not None:
+        deliver_spool(db, deliver_from)
     if deliver:
         deliver_spool(db)
-    state = check_health(db)
+    state = check_health(db, wait=True)
     if as_json:
         terminal.show_json(state)
         raise typer.Exit(1 if state.problems else 0)
@@ -46,15 +62,16 @@ def doctor(
             "Size": decimal(state.size_bytes),
             "Growth": f"{state.calls_a_day:,.0f} calls a day, {decimal(state.growth_bytes_a_day)}",
         }
-    waiting = f"{counted(state.spool_files, 'file')}, {decimal(state.spool_bytes)}"
-    keys = [f"{key} ({counted(calls, 'call')})" for key, calls in state.hash_keys.items()]
+    waiting = f"{counted(state.spool_calls, 'call')} in {counted(state.spool_files, 'file')}"
+    waiting += f", {decimal(state.spool_bytes)}"
+    drops = "; ".join(f"{n:,}: {reason}" for reason, n in state.drops.items())
     facts |= {
         "Spool": f"{waiting if state.spool_files else 'empty'} ({state.spool_folder})",
-        "Dropped": "; ".join(f"{n:,}: {reason}" for reason, n in state.drops.items()) or "none",
+        "Dropped": drops or ("unknown" if state.error else "none"),
         "Hash key here": state.hash_key_id,
-        "Hash keys seen": ", ".join(keys) or "none",
+        "Hash keys seen": "unknown" if state.error else state.hash_keys_listed,
     }
     for name, value in facts.items():
         show(f"{name:<16}{value}")
-    show("\n" + "\n".join(state.problems or ["No problems found."]))
+    show("\n" + "\n".join([*(state.problems or [state.summary]), *state.notes]))
     raise typer.Exit(1 if state.problems else 0)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from parsewatch.analysis.periods import Period
+from parsewatch.collector.health import impatient_warehouse
 from parsewatch.dashboard import filters, markup
 from parsewatch.dashboard.app_pages import (
     calls,
@@ -48,7 +49,7 @@ _PAGES: dict[str, tuple[str, str, Callable[[View], None]]] = {
 
 @st.cache_resource(show_spinner=False)
 def _resources() -> tuple[Warehouse, Analyzer]:
-    warehouse = Warehouse(lock_wait_seconds=5)
+    warehouse = impatient_warehouse()
     return warehouse, Analyzer(warehouse)
 
 

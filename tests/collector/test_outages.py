@@ -155,7 +155,7 @@ def test_with_no_warehouse_and_no_spool_the_exit_says_so(home):
 def test_one_bad_record_costs_only_itself(warehouse):
     calls, refused = [call() for _ in range(20)], []
     calls[7] = call(good(input_tokens=2**70))
-    assert Writer(warehouse, lambda call, _: refused.append(call)).write(calls) == 19
+    assert Writer(warehouse, lambda call, *_: refused.append(call)).write(calls) == 19
     assert refused == [calls[7]]
 
 

@@ -9,6 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from parsewatch import ParseWatch
+from parsewatch.collector.spool import Spool
+from parsewatch.settings import warehouse_url
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.failure_types import is_stale
 from tests.browser import PAGES, dashboard, wait_until_drawn
@@ -154,6 +156,19 @@ def test_an_empty_warehouse_says_how_to_attach_then_shows_and_analyses_calls(tmp
         expect(main).to_contain_text("carries a unit")
         for title in PAGES.values():
             visit(page, title)
+
+
+def test_an_open_health_page_does_not_stay_green(tmp_path, page):
+    fill(db := tmp_path / "w.db", record())
+    with dashboard(db) as server:
+        page.clock.install()
+        page.goto(server.address)
+        main = visit(page, "Collector health")
+        expect(main).to_contain_text("No problems found")
+        Spool(warehouse_url(db)).write(b"{")
+        page.clock.fast_forward("01:00")
+        expect(main).to_contain_text("1 damaged spool file")
+        expect(main).not_to_contain_text("No problems")
 
 
 @pytest.mark.parametrize("path", ["", "calls"])

@@ -12,18 +12,27 @@ from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Warehouse
 
+_RECHECK_SECONDS = 20
 
+
+# Other pages are redrawn when calls arrive. This one must change when they do not.
+@st.fragment(run_every=_RECHECK_SECONDS)
 def show(view: View) -> None:
-    view.heading("Collector health", dated=False)
     state = check_health(view.warehouse)
+    if state.error:
+        show_unreachable(ParsewatchError(state.error))  # the figures below would be zeros
+        return
+    view.heading("Collector health", dated=False)
+    if state.is_sound:
+        st.success(state.summary, icon=":material/check_circle:")
+    elif not state.problems:
+        st.info(state.summary, icon=":material/info:")
     _problems(state)
-    if not state.problems:
-        st.success("No problems found.", icon=":material/check_circle:")
     last = state.last_call
     cards = {
         "Last record": (f"{last:%H:%M} UTC", fmt.day_name(last)) if last else ("None", None),
         "Waiting in this host's spool": (
-            counted(state.spool_files, "file"),
+            counted(state.spool_calls, "call"),
             decimal(state.spool_bytes),
         ),
         "Dropped": (fmt.number(sum(state.drops.values())), f"{state.calls:,} stored"),
@@ -36,7 +45,6 @@ def show(view: View) -> None:
         rows = ([reason.capitalize(), number(f"{n:,}")] for reason, n in state.drops.items())
         markup.table(["Reason", "Records"], rows)
     section("Details")
-    keys = [f"{key} ({counted(calls, 'call')})" for key, calls in state.hash_keys.items()]
     markup.table(
         ["", ""],
         [
@@ -44,7 +52,7 @@ def show(view: View) -> None:
             ["Schema version", str(state.schema_version)],
             ["Spool", tag("code", state.spool_folder)],
             ["This host's hash key", state.hash_key_id],
-            ["Hash keys in the warehouse", ", ".join(keys) or "none"],
+            ["Hash keys in the warehouse", state.hash_keys_listed],
         ],
     )
 
@@ -52,6 +60,8 @@ def show(view: View) -> None:
 def _problems(state: Health) -> None:
     for problem in state.problems:
         markup.show(markup.badge("problem"), " ", sentence(problem))
+    for note in state.notes:
+        markup.show(markup.badge("note"), " ", sentence(note))
 
 
 def show_empty(warehouse: Warehouse) -> None:
