@@ -73,5 +73,7 @@ def doctor(
     }
     for name, value in facts.items():
         show(f"{name:<16}{value}")
+    for number, coverage in enumerate(state.coverage):
+        show(f"{'' if number else 'Coverage':<16}{coverage}")
     show("\n" + "\n".join([*(state.problems or [state.summary]), *state.notes]))
     raise typer.Exit(1 if state.problems else 0)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from parsewatch.collector import spool
 from parsewatch.collector.losses import Losses
 from parsewatch.collector.sampling import Sampler
+from parsewatch.collector.tallies import Tallies
 from parsewatch.forks import no_fork
-from parsewatch.records import Call, Drop
+from parsewatch.records import Call, Drop, Tally
 
 if TYPE_CHECKING:
     from parsewatch.collector.writer import Writer
@@ -35,7 +36,7 @@ PATIENCE_SECONDS = 10.0
 
 class _Parcel(NamedTuple):
     calls: list[Call]
-    drops: list[Drop]
+    counts: list[Drop | Tally]
     path: Path | None
     size: int = 0
 
@@ -48,6 +49,7 @@ class Delivery:
         self._spool = disk
         self._sampler = sampler
         self._losses = losses
+        self.tallies = Tallies()
         self._writer: Writer | None = None
         self._resumed = False
         self._is_unsettled = False
@@ -63,7 +65,8 @@ class Delivery:
 
     def put(self, calls: list[Call]) -> None:
         drops = self._losses.take()
-        content = spool.encode(calls, drops)
+        counts: list[Drop | Tally] = [*drops, *self.tallies.take()]
+        content = spool.encode(calls, counts)
         path = problem = None
         try:
             path = self._spool.write(content)
@@ -72,7 +75,7 @@ class Delivery:
             self._losses.warn_once(f"cannot write to its spool in {self._spool.folder}", error)
         with self._changed:
             if self._held_bytes < MOST_BYTES_IN_MEMORY:
-                self._held.append(_Parcel(calls, drops, path, len(content)))
+                self._held.append(_Parcel(calls, counts, path, len(content)))
                 self._held_bytes += len(content)
                 if self._has_a_load():
                     self._changed.notify_all()
@@ -100,8 +103,9 @@ class Delivery:
             unsaved = sum(len(parcel.calls) for parcel in self._held if parcel.path is None)
         if unsaved:
             self._losses.add("the process ended with no warehouse and no spool", unsaved)
-        if self._losses:
-            self._spool.write(spool.encode([], self._losses.take()), past_limit=True)
+        counts: list[Drop | Tally] = [*self._losses.take(), *self.tallies.take()]
+        if counts:
+            self._spool.write(spool.encode([], counts), past_limit=True)
 
     def deliver_now(self) -> None:
         """On the caller's thread, with no `run`. Raises WarehouseError in an outage."""
@@ -157,6 +161,8 @@ class Delivery:
         return self._held_bytes >= _BYTES_WORTH_A_WRITE
 
     def _deliver(self, *, everything: bool) -> None:
+        if self.tallies.is_due or (everything and self.tallies):
+            self.put([])
         self._deliver_held()
         files = self._spool.files(0.0 if everything else _LEFT_BEHIND_SECONDS)
         for parcels in self._loads(self._read(files)):
@@ -204,7 +210,7 @@ class Delivery:
                 self._spool.put_aside(path)
                 self._losses.add("a spool file was damaged")
             else:
-                yield _Parcel(batch.calls, batch.drops, path, size)
+                yield _Parcel(batch.calls, [*batch.drops, *batch.tallies], path, size)
 
     def _write(self, parcels: list[_Parcel]) -> None:
         writer = self._writer or self._load()
@@ -214,7 +220,7 @@ class Delivery:
         self._is_unsettled = True
         writer.write(
             [*chain.from_iterable(parcel.calls for parcel in parcels)],
-            [*chain.from_iterable(parcel.drops for parcel in parcels)],
+            [*chain.from_iterable(parcel.counts for parcel in parcels)],
         )
         for parcel in parcels:
             if parcel.path is not None:

@@ -20,7 +20,6 @@ from parsewatch.collector.delivery import Delivery
 from parsewatch.collector.losses import Losses
 from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.spool import Spool
-from parsewatch.collector.tallies import Tallies
 from parsewatch.records import Call
 
 TICK_SECONDS = 0.3
@@ -45,8 +44,8 @@ class Pipeline:
     def _renew(self) -> None:
         """All that a forked child must not share with its parent."""
         self.losses = Losses()
-        self.tallies = Tallies()
         self._delivery = Delivery(self._url, self._spool, self.sampler, self.losses)
+        self.tallies = self._delivery.tallies
         self._queue: deque[tuple[Prepare, Any]] = deque()
         self._places_taken = 0
         self._being_prepared: set[object] = set()

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from parsewatch.records import Call, Drop
+from parsewatch.records import Call, Drop, Tally
 from parsewatch.settings import home, make_private_folder, without_password
 
 MOST_BYTES = 1 << 30
@@ -29,9 +29,10 @@ _MEASURE_EVERY_SECONDS = 10.0
 _ABANDONED_DRAFT_SECONDS = 3_600
 
 
-class Batch(msgspec.Struct):
+class Batch(msgspec.Struct, kw_only=True):
     calls: list[Call]
     drops: list[Drop]
+    tallies: list[Tally] = []
 
 
 class _File(Batch):
@@ -39,13 +40,17 @@ class _File(Batch):
     """Each schema once. A call's `schema` is its position here."""
 
 
-def encode(calls: Sequence[Call], drops: list[Drop]) -> bytes:
+def encode(calls: Sequence[Call], counts: Sequence[Drop | Tally]) -> bytes:
     positions: dict[str, str] = {}
     slim = [
         replace(call, schema=call.schema and positions.setdefault(call.schema, str(len(positions))))
         for call in calls
     ]
-    return msgspec.json.encode(_File(slim, drops, list(positions)))
+    drops = [each for each in counts if isinstance(each, Drop)]
+    tallies = [each for each in counts if isinstance(each, Tally)]
+    return msgspec.json.encode(
+        _File(calls=slim, drops=drops, tallies=tallies, schemas=[*positions])
+    )
 
 
 def read(path: Path) -> Batch:

@@ -6,7 +6,7 @@ import time
 
 from msgspec.structs import replace
 
-from parsewatch.privacy.names import clean_name
+from parsewatch.privacy.names import clean_name, masked_name
 from parsewatch.records import Tally, TallyKind
 
 SAVE_EVERY_SECONDS = 30.0
@@ -40,7 +40,7 @@ class Tallies:
                 tally = self._today[app, kind, place] = Tally(
                     id=os.urandom(16).hex(),
                     time=now,
-                    app=clean_name(app),
+                    app=masked_name(app),
                     kind=kind,
                     place=clean_name(place),
                     count=0,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from sqlalchemy.exc import DataError, IntegrityError
 
 from parsewatch.collector.sampling import Group
-from parsewatch.records import Call, Drop
+from parsewatch.records import Call, Drop, Tally
 from parsewatch.warehouse import Warehouse, WarehouseError
 from parsewatch.warehouse.ingest import MOST_CALLS_A_BATCH, Ingest
 
@@ -31,32 +31,32 @@ class Writer:
             return {}  # more texts are kept for a while, which is no reason to hold calls up
         return {(row["chain"], row["model"]): row["first_try"] for row in totals}
 
-    def write(self, calls: Sequence[Call], drops: Sequence[Drop] = ()) -> int:
+    def write(self, calls: Sequence[Call], counts: Sequence[Drop | Tally] = ()) -> int:
         """The number of calls that were new. Raises WarehouseError in an outage."""
         added = done = 0
-        while done < len(calls) or drops:
+        while done < len(calls) or counts:
             batch = calls[done : done + self.calls_a_batch]
             try:
-                added += self._write_sound_ones(batch, drops)
+                added += self._write_sound_ones(batch, counts)
             except WarehouseError as error:
                 if not error.timed_out or len(batch) <= 1:
                     raise
                 self._ingest.write(())  # raises where even nothing is too much
                 self.calls_a_batch = len(batch) // 2
             else:
-                done, drops = done + len(batch), ()
+                done, counts = done + len(batch), ()
                 if len(batch) == self.calls_a_batch:
                     self.calls_a_batch = min(len(batch) * 9 // 8 + 1, MOST_CALLS_A_BATCH)
         return added
 
-    def _write_sound_ones(self, calls: Sequence[Call], drops: Sequence[Drop] = ()) -> int:
+    def _write_sound_ones(self, calls: Sequence[Call], counts: Sequence[Drop | Tally] = ()) -> int:
         try:
-            return self._ingest.write(calls, drops)
+            return self._ingest.write(calls, counts)
         except _BAD_RECORD as error:
             if not calls:
                 raise
             if len(calls) == 1:
                 self._refuse(calls[0], "the warehouse refused it", error)
-                return self._ingest.write((), drops)
+                return self._ingest.write((), counts)
         half = len(calls) // 2
-        return self._write_sound_ones(calls[:half], drops) + self._write_sound_ones(calls[half:])
+        return self._write_sound_ones(calls[:half], counts) + self._write_sound_ones(calls[half:])

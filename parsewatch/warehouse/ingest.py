@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 from sqlalchemy import Connection, delete, select
 
-from parsewatch.records import Attempt, Call, Drop, Finding
+from parsewatch.records import Attempt, Call, Drop, Finding, Tally
 from parsewatch.warehouse import dialects, rows, tables
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_number
@@ -16,6 +16,7 @@ from parsewatch.warehouse.identity import Holder, Holders
 from parsewatch.warehouse.keys import SignatureKey, SliceKey
 from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.rollups import Rollups, retries_in
+from parsewatch.warehouse.tallies import write_tallies
 
 MOST_CALLS_A_BATCH = 10_000
 EVIDENCE_CHARACTERS = 48
@@ -48,10 +49,10 @@ class Ingest:
         self._on_taken_id = on_taken_id
         self._dimensions = Dimensions()
 
-    def write(self, calls: Sequence[Call], drops: Sequence[Drop] = ()) -> int:
+    def write(self, calls: Sequence[Call], counts: Sequence[Drop | Tally] = ()) -> int:
         """Write all in one transaction, and give the number of calls that were new."""
         try:
-            added, left_out = self._write(calls, drops)
+            added, left_out = self._write(calls, counts)
         except BaseException:
             self._dimensions.schema_lengths.clear()  # no stamp shows that a text was rolled back
             raise
@@ -59,7 +60,9 @@ class Ingest:
             self._on_taken_id(call)
         return added
 
-    def _write(self, calls: Sequence[Call], drops: Sequence[Drop]) -> tuple[int, list[Call]]:
+    def _write(
+        self, calls: Sequence[Call], counts: Sequence[Drop | Tally]
+    ) -> tuple[int, list[Call]]:
         with self._warehouse.writing() as connection:
             dialects.keep_log(connection)
             self._dimensions = self._dimensions.checked(connection)
@@ -68,9 +71,9 @@ class Ingest:
             for e in new:
                 rollups.add(e.call, e.day, e.row.slice_id, e.signatures, e.retries)
             rollups.write(connection)
-            dialects.insert_all(
-                connection, tables.drops, sorted(map(_drop_row, drops)), "DO NOTHING"
-            )
+            drops = sorted(_drop_row(each) for each in counts if isinstance(each, Drop))
+            dialects.insert_all(connection, tables.drops, drops, "DO NOTHING")
+            write_tallies(connection, [each for each in counts if isinstance(each, Tally)])
         return len(new), left_out
 
     def _store(

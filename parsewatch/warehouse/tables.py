@@ -141,6 +141,14 @@ drops = _table(
     *_required(Text, "reason"),
 )
 
+tallies = _table(
+    "tallies",
+    Column("key", LargeBinary, primary_key=True),
+    *_required(BigInteger, "time", "count"),
+    *_required(Text, "app", "kind", "place"),
+    Index("parsewatch_tallies_by_time", "time"),
+)
+
 predictors = _table(
     "predictors",
     Column("version", Integer, primary_key=True, autoincrement=False),

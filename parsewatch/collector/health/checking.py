@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from parsewatch import migrations
 from parsewatch.collector.health.arrivals import check_arrivals
+from parsewatch.collector.health.coverage import check_coverage
 from parsewatch.collector.health.folding import check_folding
 from parsewatch.collector.health.spools import check_spools
 from parsewatch.collector.health.state import RECENT_DAYS, Health
@@ -63,6 +64,7 @@ def _check_warehouse(state: Health, warehouse: Warehouse) -> None:
     check_arrivals(state, warehouse, now)
     _check_hash_keys(state, {row["hash_key_id"] for row in days} - {""})
     check_folding(state, warehouse, recent)
+    check_coverage(state, warehouse, recent, now)
 
 
 def _check_hash_keys(state: Health, recent: set[str]) -> None:

@@ -21,6 +21,24 @@ class OtherSpool:
 
 
 @dataclass
+class Coverage:
+    """One app's responses of the last week. A retry counts with its call."""
+
+    app: str
+    judged: int = 0
+    chat: int = 0
+    unjudged: int = 0
+    """Responses that looked structured, and that nothing was seen to judge."""
+    unread_frames: int = 0
+    """The times that a parser or a template could not be found on the stack."""
+
+    def __str__(self) -> str:
+        counts = f"{self.judged:,} judged, {self.chat:,} plain chat, {self.unjudged:,} unjudged"
+        frames = f", {counted(self.unread_frames, 'frame')} not read" * bool(self.unread_frames)
+        return f"{self.app}: {counts}{frames}"
+
+
+@dataclass
 class Health:
     warehouse: str
     hash_key_id: str
@@ -41,6 +59,7 @@ class Health:
     """Calls by the id of the key that hashed their input."""
     folded: dict[str, int] = field(default_factory=dict)
     """How often each kind of name was recently counted as `(other)`."""
+    coverage: list[Coverage] = field(default_factory=list)
     arriving: bool = False
     """Some app's last call is as recent as its past leads one to expect."""
     problems: list[str] = field(default_factory=list)

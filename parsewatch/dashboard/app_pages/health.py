@@ -5,6 +5,7 @@ from rich.filesize import decimal
 
 from parsewatch.analysis import formatting as fmt
 from parsewatch.collector.health import Health, check_health
+from parsewatch.collector.health.state import Coverage
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section
@@ -44,6 +45,12 @@ def show(view: View) -> None:
         section("Dropped records")
         rows = ([reason.capitalize(), number(f"{n:,}")] for reason, n in state.drops.items())
         markup.table(["Reason", "Records"], rows)
+    if state.coverage:
+        section("Responses of the last week")
+        markup.table(
+            ["App", "Judged", "Plain chat", "Unjudged", "Frames not read"],
+            map(_coverage_row, state.coverage),
+        )
     section("Details")
     markup.table(
         ["", ""],
@@ -55,6 +62,11 @@ def show(view: View) -> None:
             ["Hash keys in the warehouse", state.hash_keys_listed],
         ],
     )
+
+
+def _coverage_row(coverage: Coverage) -> list[str]:
+    counts = (coverage.judged, coverage.chat, coverage.unjudged, coverage.unread_frames)
+    return [coverage.app, *(number(f"{count:,}") for count in counts)]
 
 
 def _problems(state: Health) -> None:

@@ -1,4 +1,4 @@
-"""The second format. It only adds columns, which neither database rewrites a table for."""
+"""The second format. It only adds tables and columns, so no table is rewritten."""
 
 import uuid
 
@@ -19,6 +19,13 @@ def upgrade() -> None:
     )
     for dimension in ("slices", "signatures", "retry_kinds"):
         op.add_column(f"parsewatch_{dimension}", sa.Column("stamp", sa.BigInteger))
+    op.create_table(
+        "parsewatch_tallies",
+        sa.Column("key", sa.LargeBinary, primary_key=True),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("time", "count")),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("app", "kind", "place")),
+    )
+    op.create_index("parsewatch_tallies_by_time", "parsewatch_tallies", ["time"])
     # The rows that are there get no stamp, so the id alone tells two migrated backups apart.
     identity = sa.text("UPDATE parsewatch_properties SET value = :id WHERE name = 'warehouse_id'")
     op.execute(identity.bindparams(id=uuid.uuid4().hex))
