@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from parsewatch.diagnosis.reading import reasoning
 from parsewatch.diagnosis.reading.quotes import KEY
 from parsewatch.diagnosis.reading.reader import DELIMITER, Payload, Span, read, read_sound
 from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
@@ -13,14 +14,7 @@ from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
 MAX_CHARACTERS = 1_000_000
 MAX_PAYLOADS = 50
 _MAX_FALSE_STARTS = 20
-_TAGS = "think|thinking|thoughts?|reasoning|reflection|analysis|scratchpad|seed:think|思考"
-_OPENING_TAG = rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
-_CLOSING_TAG = (
-    rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
-)
-_OPENS_REASONING = re.compile(_OPENING_TAG, re.IGNORECASE)
-_CLOSES_REASONING = re.compile(_CLOSING_TAG, re.IGNORECASE)
-_LANDMARK = re.compile(r"[{｛\[［【<◁]")
+_LANDMARK = re.compile(rf"[{{｛［【]|{reasoning.MARK_START}")
 _OBJECT = re.compile(
     rf"[{{｛]{{1,2}}\s*+(?:(?://|#)[^\n]{{0,200}}\n\s*+)?(?:{KEY}|[^\W\d]\w{{0,60}}\s*+[:：]|\"[^\"]{{0,60}}\Z)"
 )
@@ -48,11 +42,13 @@ class Envelope:
 
 def find_reasoning(text: str) -> Envelope:
     """The reasoning in a format other than JSON, where a tag cannot be within a string."""
-    opening, closing = _OPENS_REASONING.search(text), _CLOSES_REASONING.search(text)
-    if closing:
-        start = opening.start() if opening and opening.start() < closing.start() else 0
-        return Envelope([], (start, closing.end()))
-    return Envelope([], (opening.start(), len(text)), True) if opening else Envelope([])
+    opening, closing = reasoning.first_opening(text), reasoning.first_closing(text, 0, len(text))
+    envelope = Envelope([])
+    if closing and not (opening and opening.start() < closing.start()):
+        envelope.reasoning = (0, closing.end())
+    elif opening:
+        _skip_from(opening, envelope)
+    return envelope
 
 
 def open_envelope(text: str, schema: SchemaNode) -> Envelope:
@@ -60,6 +56,8 @@ def open_envelope(text: str, schema: SchemaNode) -> Envelope:
         return Envelope(scalar)
     envelope = Envelope([])
     candidates = list(_candidates(text, schema, envelope))
+    if not envelope.reasoning and reasoning.opens_endless_thought(text):
+        _end_thought(text, candidates, envelope)
     if envelope.reasoning:
         start, end = envelope.reasoning
         candidates = [each for each in candidates if not start <= each.start < end]
@@ -77,12 +75,14 @@ def open_envelope(text: str, schema: SchemaNode) -> Envelope:
 
 def _candidates(text: str, schema: SchemaNode, envelope: Envelope) -> Iterator[Payload]:
     """Every bracket that may begin an answer, read. Reasoning is noted on the way, and skipped."""
-    position = found = false_starts = 0
+    found = false_starts = 0
+    opening = reasoning.bare_opening(text)
+    position = _skip_from(opening, envelope) if opening else 0
     while found < MAX_PAYLOADS and (landmark := _LANDMARK.search(text, position)):
         start, position = landmark.span()
-        if landmark[0] in "<[◁" and (after := _skip_reasoning(text, start, envelope)):
+        if landmark[0] != "{" and (after := _skip_reasoning(text, start, envelope)):
             position = after
-        elif _may_begin_payload(text, start, schema):
+        elif landmark[0] in "{｛[［【" and _may_begin_payload(text, start, schema):
             payload = (false_starts < _MAX_FALSE_STARTS and read_sound(text, start)) or read(
                 text, start
             )
@@ -98,18 +98,39 @@ def _candidates(text: str, schema: SchemaNode, envelope: Envelope) -> Iterator[P
 
 
 def _skip_reasoning(text: str, start: int, envelope: Envelope) -> int | None:
-    if _OPENS_REASONING.match(text, start):
-        closing = _CLOSES_REASONING.search(text, start)
-        envelope.in_reasoning = closing is None
-        end = closing.end() if closing else len(text)
-    elif closing := _CLOSES_REASONING.match(text, start):
-        end = closing.end()
-        # A lone closing tag ends reasoning that began with the output, unless it comes last.
-        start = 0 if _LANDMARK.search(text, end) or not _OBJECT.search(text, 0, start) else start
-    else:
+    if opening := reasoning.opening_at(text, start):
+        return _skip_from(opening, envelope)
+    if not (closing := reasoning.closing_at(text, start)):
         return None
+    end = closing.end()
+    # A lone closing tag ends reasoning that began with the output, unless it comes last.
+    is_last = not _LANDMARK.search(text, end) and _OBJECT.search(text, 0, start)
+    return _note_reasoning(start if is_last else 0, end, envelope)
+
+
+def _skip_from(opening: reasoning.Mark, envelope: Envelope) -> int:
+    closing = reasoning.closing_of(opening)
+    envelope.in_reasoning = closing is None
+    end = closing.end() if closing else len(opening.string)
+    return _note_reasoning(opening.start(), end, envelope)
+
+
+def _note_reasoning(start: int, end: int, envelope: Envelope) -> int:
     envelope.reasoning = (min(start, envelope.reasoning[0]) if envelope.reasoning else start, end)
     return end
+
+
+def _end_thought(text: str, candidates: list[Payload], envelope: Envelope) -> None:
+    """Reasoning with no closing mark runs up to the payloads that end the output, if any do."""
+    end = len(text)
+    for payload in reversed(candidates):
+        if text[payload.end : end].strip("`, \t\r\n"):
+            break
+        end = payload.start
+    if end == len(text) and candidates:
+        end = candidates[0].start  # Any of them may be the answer, or only a draft.
+    fence = _OPENS_FENCE.search(text, max(end - 20, 0), end)
+    envelope.reasoning = (0, fence.start() if fence else end)
 
 
 def _may_begin_payload(text: str, start: int, schema: SchemaNode) -> bool:
@@ -134,14 +155,14 @@ def _is_presented(text: str, start: int) -> bool:
     if not words:
         return True
     return words[-1] in "`nN5clL>" and bool(
-        _OPENS_FENCE.search(words[-9:]) or _CLOSES_REASONING.search(words[-12:])
+        _OPENS_FENCE.search(words[-9:]) or reasoning.ends_in_closing(words[-60:])
     )
 
 
 def _is_answer(text: str, payload: Payload, schema: SchemaNode) -> bool:
     """Tells an attempt at the answer from the braces of a formula or of code."""
     doubtful = payload.garbled or not payload.closed
-    if doubtful and _CLOSES_REASONING.search(text, payload.start, payload.end):
+    if doubtful and reasoning.first_closing(text, payload.start, payload.end):
         return False
     if _is_presented(text, payload.start) or _has_schema_key(payload.value, schema):
         return True
