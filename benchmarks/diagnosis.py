@@ -18,6 +18,7 @@ GROWING = {
     "LaTeX": lambda n: '{"text": "' + r"\alpha \n " * (n // 10) + '"}',
     "quotes": lambda n: '{"text": "' + 'a "b" c d ' * (n // 10) + '"}',
     "braces in prose": lambda n: "So {'a': 1} " * (n // 12),
+    "channels": lambda n: "<|channel|>analysis<|end|>" * (n // 26),
     "wrong items": lambda n: json.dumps({"rows": ["3 kg"] * (n // 8)}),
 }
 ROWS = {"properties": {"rows": {"type": "array", "items": {"type": "integer"}}}}

@@ -37,6 +37,7 @@ _CURED_FOR_ALL_FIELDS = {
 _JOINED_BY_DETAIL = {
     remedy("value.unit_in_number", ""),
     remedy("value.null_or_empty", "placeholder"),
+    remedy("value.null_or_empty", "placeholder_in_optional"),
 }
 _TOLD_BY_MESSAGE = {remedy("value.constraint", "validator"), remedy("other", "")}
 

@@ -19,6 +19,14 @@ class ObservedAttempt(AttemptFacts):
     """The findings, where they are known already. None has them diagnosed."""
     input: Any = None
     """A retry's own frozen input and prompt, which may hold more than the call's. Never stored."""
+    was_enforced: bool | None = None
+    """Whether the request asked the provider for JSON or for a tool call, if that was seen."""
+    has_reasoning: bool = False
+    """The model reasoned apart from its output."""
+    unedited: str | None = None
+    """The model's text, where a step changed it on its way to the parser. Never stored."""
+    edited: str = ""
+    """What that step passed on. Where that was nothing, `output` has the model's text."""
 
 
 class ObservedCall(Struct, kw_only=True):

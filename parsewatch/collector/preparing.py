@@ -12,7 +12,7 @@ from parsewatch.collector.gate.passing import Gate, remove_texts
 from parsewatch.collector.gate.schemas import Schemas, exported_schema
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.sampling import Sampler
-from parsewatch.diagnosis import Diagnosis, describe_error, examine
+from parsewatch.diagnosis import Circumstances, Diagnosis, describe_error, examine
 from parsewatch.diagnosis.schema.text import schema_name, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.privacy.hashing import HashKey
@@ -104,7 +104,9 @@ class Preparer:
         if isinstance(seen, Call):
             return self._prepare_again(seen)
         whole_schema = schema_text(seen.schema)
-        attempts = tuple([_judge(attempt, whole_schema) for attempt in seen.attempts])
+        # A class also tells of its aliases and validators.
+        judged_by = seen.schema if hasattr(seen.schema, "parse_obj") else whole_schema
+        attempts = tuple([_judge(attempt, judged_by) for attempt in seen.attempts])
         judges = [attempt.parser for attempt in seen.attempts if attempt.parser != "provider"]
         parser = judges[0] if judges else "provider"
         input_hash = seen.input_hash if seen.input is None else self._key.hash(seen.input)
@@ -146,7 +148,7 @@ class Preparer:
         return exported
 
 
-def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
+def _judge(seen: ObservedAttempt, schema: Any) -> Attempt:
     """The attempt, with its texts still raw."""
     if seen.findings is not None and (seen.findings or seen.ok):
         found = Diagnosis(
@@ -161,6 +163,7 @@ def _judge(seen: ObservedAttempt, schema: str | None) -> Attempt:
             seen.parser,
             seen.tool_name,
             seen.ok,
+            Circumstances(seen.was_enforced, seen.has_reasoning, seen.unedited, seen.edited),
         )
     return Attempt(
         ok=found.ok,

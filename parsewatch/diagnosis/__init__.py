@@ -1,8 +1,18 @@
 """Text, schema and error in; findings and repairs out. Pure functions."""
 
+from parsewatch.diagnosis.causes.specimen import Circumstances
 from parsewatch.diagnosis.diagnosing import Diagnosis, diagnose, examine
 from parsewatch.diagnosis.errors import describe_error
 from parsewatch.diagnosis.parser_kinds import PARSERS
 from parsewatch.diagnosis.repairing.repairs import Repair, repair
 
-__all__ = ["PARSERS", "Diagnosis", "Repair", "describe_error", "diagnose", "examine", "repair"]
+__all__ = [
+    "PARSERS",
+    "Circumstances",
+    "Diagnosis",
+    "Repair",
+    "describe_error",
+    "diagnose",
+    "examine",
+    "repair",
+]

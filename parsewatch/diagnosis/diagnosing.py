@@ -8,8 +8,9 @@ import msgspec
 from parsewatch.diagnosis.causes import markup_outputs, text_outputs
 from parsewatch.diagnosis.causes.fields import field_findings
 from parsewatch.diagnosis.causes.json_outputs import is_unknown_tool, json_findings
+from parsewatch.diagnosis.causes.losses import find_losses
 from parsewatch.diagnosis.causes.providers import finish_in_error, is_from_provider, judge_request
-from parsewatch.diagnosis.causes.specimen import Specimen
+from parsewatch.diagnosis.causes.specimen import Circumstances, Specimen
 from parsewatch.diagnosis.causes.values import without_values
 from parsewatch.diagnosis.causes.whole_outputs import find_refusal, judge_ending
 from parsewatch.diagnosis.errors import describe_error
@@ -30,8 +31,9 @@ from parsewatch.diagnosis.schema.contract import contract_of
 from parsewatch.diagnosis.schema.error_issues import placed, reported_issues
 from parsewatch.diagnosis.schema.standard import InvalidSchemaError
 from parsewatch.diagnosis.schema.text import schema_text
+from parsewatch.diagnosis.schema.user_code import UserCode, user_code_of
 from parsewatch.diagnosis.schema.validation import UNKNOWN, check
-from parsewatch.diagnosis.taxonomy import CATEGORIES
+from parsewatch.diagnosis.taxonomy import CATEGORIES, despite_enforcement
 from parsewatch.libraries.finish_reasons import finish_of
 from parsewatch.records import Finding
 
@@ -51,7 +53,7 @@ _PARSER_BY_ERROR = {
 }
 _REACT_MARKER = re.compile(r"^(?:Thought|Action|Final Answer)\s?[:：]", re.MULTILINE)
 _NEVER_MENDED = ("provider.", "response.", "value.", "other")
-_MENDED_SHAPES = ("as_text", "digits", "boolean")
+_MENDED_SHAPES = ("as_text", "markup", "digits", "boolean")
 _decode = msgspec.json.Decoder().decode
 
 
@@ -66,6 +68,7 @@ class Diagnosis(NamedTuple):
 
 
 _SOUND = Diagnosis(True)
+_UNSEEN = Circumstances()
 
 
 def diagnose(
@@ -83,7 +86,9 @@ def diagnose(
     text; `parser` is one of `PARSERS`; `ok` is that parser's judgement, where it is known.
     """
     return list(
-        _examine(output, schema, error, finish_reason, parser, tool_name, ok, False).findings
+        _examine(
+            output, schema, error, finish_reason, parser, tool_name, ok, _UNSEEN, False
+        ).findings
     )
 
 
@@ -95,9 +100,12 @@ def examine(
     parser: str = "pydantic",
     tool_name: str | None = None,
     ok: bool | None = None,
+    circumstances: Circumstances = _UNSEEN,
 ) -> Diagnosis:
     """`diagnose`, with the parser's judgement and whether `repair` would mend the output."""
-    return _examine(output, schema, error, finish_reason, parser, tool_name, ok, True)
+    return _examine(
+        output, schema, error, finish_reason, parser, tool_name, ok, circumstances, True
+    )
 
 
 def _examine(
@@ -108,6 +116,7 @@ def _examine(
     parser: str,
     tool_name: str | None,
     ok: bool | None,
+    circumstances: Circumstances,
     try_repair: bool,
 ) -> Diagnosis:
     text = "" if output is None else output
@@ -137,6 +146,8 @@ def _examine(
         ok=bool(ok),
         message=message,
         issues=issues,
+        user_code=_user_code(schema, node),
+        circumstances=circumstances,
     )
     try:
         if ok is None and error is None:
@@ -144,7 +155,13 @@ def _examine(
         found = _diagnosis(specimen, schema, error, try_repair)
     except (TooDeepError, RecursionError):
         found = Diagnosis(specimen.ok, _coarse_findings(specimen, "too_deep"))
+    for finding in found.findings if specimen.was_enforced else ():
+        finding.shape = despite_enforcement(finding.category, finding.shape)
     return Diagnosis(found.ok, found.findings, found.repairable, message)
+
+
+def _user_code(schema: Any, node: SchemaNode) -> UserCode:
+    return user_code_of(schema if node.raw and isinstance(schema, type) else None)
 
 
 def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bool | None) -> bool:
@@ -157,9 +174,14 @@ def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bo
         value = _decode(text)
         if value is None or is_misread(text):
             return False
-        is_checked = schema is None or (ok and parser != "json")
-        return bool(is_checked) or not check(compile_schema(schema_text(schema)), value)
-    except (msgspec.DecodeError, ValueError, RecursionError):  # no ValueError before msgspec 0.21
+        if schema is None:
+            return True
+        node = compile_schema(schema_text(schema))
+        if (not ok or parser == "json") and check(node, value):
+            return False
+        return not (node.has_optional_keys and find_losses(value, node, _user_code(schema, node)))
+    # msgspec's error is no ValueError before 0.21.
+    except (msgspec.DecodeError, ValueError, RecursionError, TooDeepError):
         return False
 
 

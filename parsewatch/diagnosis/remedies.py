@@ -9,6 +9,17 @@ class Remedy(NamedTuple):
     title: str
     fix: str = ""
     """The advice, or empty where the category's own serves."""
+    if_enforced: str = ""
+    """Other advice, where the request already asked the provider for JSON or for a tool call."""
+
+
+_NOT_HELD = (
+    "The provider did not hold the model to the format that was requested. Check that this model "
+    "and server support it"
+)
+_NOT_HELD_OR_REPAIR = f"{_NOT_HELD}, or use `parsewatch.repair`."
+_NOT_HELD_OR_RETRY = f"{_NOT_HELD}, or retry with the error."
+_SERVERS_PARSER = "Update the server, and set its tool-call parser and chat template for this model"
 
 
 # fmt: off
@@ -29,10 +40,24 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
                "Allow more output tokens, since reasoning counts toward them, or lower the "
                "reasoning effort."),
     ),
+    "response.empty": (
+        Remedy(("reasoning",), "Reasoning, and no answer after it",
+               "Turn thinking off for this call, or check that the server's reasoning parser fits "
+               "the model: the answer may be left within the reasoning."),
+    ),
     "response.tool_protocol": (
-        Remedy(("no_call", "as_text"), "Text instead of a tool call"),
+        Remedy(("no_call", "as_text"), "Text instead of a tool call",
+               if_enforced="Check that this model and server can be made to call a tool. If not, "
+                           "use `method='json_schema'`, or parse the text."),
+        Remedy(("markup",), "Tool call left in the text",
+               f"The model made the call, and the server did not read it. {_SERVERS_PARSER}."),
+        Remedy(("mangled_name",), "Stray text in the tool's name",
+               f"{_SERVERS_PARSER}, or cut the name at the stray text before parsing."),
+        Remedy(("swallowed",), "One argument swallows the next{detail}",
+               "Put the long text last among the arguments, require the lost one{detail}, "
+               "and retry when it is missing."),
         Remedy(("unknown_tool",), "Call to an unknown tool",
-               "Name the tool in `tool_choice`, and mention no other tool in the prompt."),
+               "Bind that tool, or take every mention of it out of the prompt and the history."),
         Remedy(("malformed",), "Malformed tool call",
                "Simplify the tool's schema, or use `method='json_schema'`."),
         Remedy(("react_missing",), "ReAct markers missing",
@@ -43,10 +68,21 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
     "response.wrong_format": (
         Remedy(("question",), "A question instead of an answer",
                "Check that the input reaches the prompt, and say what to answer when it is thin."),
+        Remedy((), "Wrong format",
+               if_enforced=f"{_NOT_HELD}, and end the prompt with an example answer."),
+    ),
+    "envelope.multiple_objects": (
+        Remedy(("repeated", "restarted"), "The answer starts over",
+               "Keep one whole copy. If the reply is streamed, check that the server does not "
+               "send its pieces twice."),
     ),
     "envelope.surrounding_text": (
         Remedy(("fence",), "Code fence that the parser does not remove",
                "Ask for JSON without a code fence, or let `parsewatch.repair` remove it."),
+        Remedy(("cut_by_app",), "Answer cut on its way to the parser",
+               "The model's answer was whole, and a step before the parser cut it. Pass the text "
+               "on as it is, or let `parsewatch.repair` take the payload out."),
+        Remedy((), "Text around the answer", if_enforced=_NOT_HELD_OR_REPAIR),
     ),
     "syntax.non_json_dialect": (
         Remedy(("tuple",), "Tuples instead of lists",
@@ -59,7 +95,12 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
         Remedy(("ellipsis",), "`...` in place of values",
                "Take `...` out of the prompt's example and ask for every item."),
         Remedy(("bare_word",), "Unquoted text or formula as a value",
-               "Ask for text in double quotes and for numbers worked out, or turn on JSON mode."),
+               "Ask for text in double quotes and for numbers worked out, or turn on JSON mode.",
+               _NOT_HELD_OR_RETRY),
+        Remedy(("leading_zero",), "Number with a leading zero",
+               "Make a code such as a postcode a string, and show it in quotes. Ask for amounts "
+               "without padding."),
+        Remedy(("quote_token",), "The model's quote token within a value", f"{_SERVERS_PARSER}."),
     ),
     "syntax.delimiter": (
         Remedy(("missing_comma", "extra_comma"), "Missing or extra comma",
@@ -67,9 +108,21 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
         Remedy(("doubled_braces",), "Doubled braces",
                "Look at the rendered prompt: its example probably still has `{{{{` and `}}}}`."),
         Remedy(("unclosed",), "String or bracket never closed",
-               "Turn on JSON mode, and check that no stop sequence occurs within the answer."),
+               "Turn on JSON mode, and check that no stop sequence occurs within the answer.",
+               "Check that no stop sequence occurs within the answer, and that this model and "
+               "server support the format that was requested."),
+        Remedy(("false_start",), "Opening brace written twice",
+               "Check that your request does not prefill a brace. If not, the server adds one: "
+               "update it, or turn thinking off for this call."),
+        Remedy((), "Misplaced comma or bracket", if_enforced=_NOT_HELD_OR_RETRY),
+    ),
+    "syntax.unescaped_quote": (
+        Remedy((), "Unescaped quote", if_enforced=_NOT_HELD_OR_RETRY),
     ),
     "syntax.bad_escape": (
+        Remedy(("garbled",), "Control character in place of a letter",
+               "Ask for accented letters as they are, and keep `\\u` escapes out of the prompt: "
+               "write its JSON with `ensure_ascii=False`."),
         Remedy(("latex",), "LaTeX backslashes in a string",
                "Ask for maths in plain text, or let `parsewatch.repair` keep the backslashes."),
         Remedy(("markdown",), "Markdown escapes in a string",
@@ -99,10 +152,21 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
                "Accept the spelling{detail} as an alias of {field}, or use `parsewatch.repair`."),
         Remedy(("translated",), "{field} comes under a translated key",
                "Say that keys are never translated, or add an alias{detail} to {field}."),
+        Remedy(("template",), "{field} comes under a template's placeholder",
+               "Retry with the error, and show {field} under its own name in an example."),
         Remedy((), "{field} comes under another key",
                "Name {field} in the prompt exactly as in the schema, or add an alias{detail}."),
     ),
     "shape.missing_field": (
+        Remedy(("tag",), "{field} is missing, and it tells a union's members apart",
+               "Show {field} in an example of each member, or pick the member by its other keys "
+               "with a callable `Discriminator`."),
+        Remedy(("swallowed",), "{field} is swallowed by the text before it",
+               "Put the long text last in the schema, require {field}, and retry when it "
+               "is missing."),
+        Remedy(("beside_unknown",), "{field} is missing beside an unknown key",
+               "Name {field} in the prompt exactly as in the schema, and keep it required: its "
+               "value may be under the other key."),
         Remedy((), "{field} is missing",
                "Describe {field} in the schema, or give a default if the input may not have it."),
     ),
@@ -114,7 +178,8 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
         Remedy(("number_for_string",), "{field} is a number where text is due",
                "Set `coerce_numbers_to_str` for {field}, or use `parsewatch.repair`."),
         Remedy(("list_for_object",), "{field} is a list where one object is due",
-               "Make {field} a list if several are right. Otherwise ask for exactly one."),
+               "Give the schema a list if several are right. Otherwise show {field} as one object "
+               "in an example."),
         Remedy(("string_for_list", "number_for_list", "boolean_for_list", "object_for_list"),
                "{field} is not a list",
                "Show {field} as a list in an example, even with a single item."),
@@ -128,6 +193,12 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
         Remedy(("placeholder",), "{field} has a placeholder for no value",
                "Make {field} optional, and read the placeholder{detail} as `None` in a "
                "before-validator."),
+        Remedy(("placeholder_in_optional", "blank_in_optional", "empty_list_in_optional"),
+               "{field} has a placeholder for no value",
+               "Read the placeholder{detail} in {field} as no value in a before-validator, or "
+               "ask for the key to be left out."),
+        Remedy(("null_in_optional",), "{field} is null where it may only be left out",
+               "Add null to the type of {field}, or drop null members before validating."),
         Remedy((), "{field} is null or empty",
                "Make {field} optional: a model that must give a value will make one up."),
     ),
@@ -148,7 +219,7 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
         Remedy(("relative",), "{field} is a relative date",
                "Put today's date in the prompt and ask for {field} in ISO 8601."),
         Remedy(("impossible",), "{field} is a date or time that does not exist",
-               "Retry with the error, and make {field} optional if the input may not give it."),
+               "Retry with the error, and say what {field} takes when the input does not give it."),
         Remedy((), "{field} is in another date notation",
                "Give an example of the notation in the description of {field}."),
     ),

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from parsewatch.diagnosis.remedies import REMEDIES, Remedy
 
 Retry = Literal["yes", "with feedback", "sometimes", "rarely", "no"]
+_ENFORCED = "+enforced"
 _FIELDS_NAMED = 3
 _EVIDENCE_CHARACTERS = 60
 
@@ -77,13 +78,13 @@ CATEGORIES = {category.id: category for category in (
              "Use `with_structured_output` on a backend that enforces the schema, or end the "
              "prompt with an example answer."),
     Category("envelope.reasoning_block", "Reasoning beside the answer",
-             "The model's thinking, such as a `<think>` block, reached the parser.", "no",
-             "Have the server separate reasoning from content, or cut the text up to the closing "
-             "tag before parsing."),
+             "The model's thinking, such as a `<think>` block or a harmony or Gemma channel, "
+             "reached the parser.", "no",
+             "Set the server's reasoning parser for this model, so that reasoning stays out of the "
+             "content, or let `parsewatch.repair` remove it."),
     Category("envelope.multiple_objects", "Several answers",
              "The reply holds more than one payload where one was due.", "sometimes",
-             "Make the schema a list if several answers are right. Otherwise ask for exactly one "
-             "and turn off parallel tool calls."),
+             "Make the schema a list if several answers are right. Otherwise ask for exactly one."),
     Category("envelope.surrounding_text", "Text around the answer",
              "The payload is there, inside words, tags or a fence that the parser does not remove.",
              "sometimes",
@@ -119,7 +120,7 @@ CATEGORIES = {category.id: category for category in (
              "An object or a list came as a string of JSON.", "rarely",
              "Decode the string in a before-validator, or use `parsewatch.repair`."),
     Category("shape.key_mismatch", "Wrong key",
-             "A required key came under another spelling, name or language.", "with feedback",
+             "A key came under another spelling, name or language.", "with feedback",
              "Accept the other name as an alias, and ask for the keys exactly as given."),
     Category("shape.missing_field", "Missing field",
              "A required key is not there, under any name.", "with feedback",
@@ -135,7 +136,7 @@ CATEGORIES = {category.id: category for category in (
     Category("value.null_or_empty", "Null or empty value",
              "A field that needs a value got `null`, a blank, an empty list or a word like `N/A`.",
              "rarely",
-             "Make the field optional and read such words as `None`: a model that must fill it "
+             "Let the field take `None`, and read such words as that: a model that must fill it "
              "will make something up."),
     Category("value.unit_in_number", "Unit in a number",
              "A number came with a unit, a currency or a percent sign, as in `3学分`.",
@@ -170,7 +171,14 @@ CATEGORIES = {category.id: category for category in (
 def remedy(category: str, shape: str) -> str:
     """A key that is the same for the shapes that one fix cures."""
     found = _remedy_for(category, shape)
-    return f"{category}/{found.shapes[0]}" if found and found.shapes else category
+    key = f"{category}/{found.shapes[0]}" if found and found.shapes else category
+    return key + _ENFORCED * shape.endswith(_ENFORCED)
+
+
+def despite_enforcement(category: str, shape: str) -> str:
+    """The shape, marked if its usual fix is one that a request for JSON or a call has made."""
+    found = _remedy_for(category, shape)
+    return shape + _ENFORCED if found and found.if_enforced else shape
 
 
 def describe(
@@ -194,7 +202,8 @@ def describe(
     title = title.format_map(words)
     if names and "{field}" not in found.title:
         title += f" in {words['field']}"
-    fix = found.fix.format_map(words) or general.fix
+    advice = found.if_enforced if shape.endswith(_ENFORCED) else found.fix
+    fix = advice.format_map(words) or general.fix
     if evidence and evidence.strip():
         place = f" in {words['field']}" if names else ""
         fix += f" Seen{place}: {_quoted(evidence)}."
@@ -205,7 +214,7 @@ _PLURALS = {"is": "are", "has": "have", "carries": "carry", "comes": "come", "fa
 
 
 def _remedy_for(category: str, shape: str) -> Remedy | None:
-    candidates = REMEDIES.get(category, ())
+    candidates, shape = REMEDIES.get(category, ()), shape.removesuffix(_ENFORCED)
     return next((each for each in candidates if shape in each.shapes or not each.shapes), None)
 
 

@@ -25,9 +25,9 @@ from parsewatch.diagnosis.repairing.repairs import Repair, mend
 from parsewatch.diagnosis.schema.contract import Contract, contract_of
 from parsewatch.diagnosis.schema.error_issues import reported_issues
 from parsewatch.diagnosis.schema.text import schema_text
+from parsewatch.diagnosis.schema.user_code import UserCode, user_code_of
 from parsewatch.diagnosis.schema.validation import Issue
 from parsewatch.healing.screening import Question, WithheldError, find_doubt
-from parsewatch.healing.user_code import UserCode, user_code_of
 from parsewatch.libraries.exceptions import ValidationIssues, is_syntax_error
 from parsewatch.libraries.introspection import causes, field
 from parsewatch.libraries.langchain_messages import read_message

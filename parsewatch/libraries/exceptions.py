@@ -1,5 +1,6 @@
 """Which errors are about an answer's form, and what they say about where they came from."""
 
+import re
 from typing import Any
 
 from parsewatch.libraries.introspection import causes, frames_of, lineage
@@ -14,6 +15,9 @@ _ABOUT_ANSWERS = {
 }
 _SYNTAX_ERRORS = {"JSONDecodeError", "YAMLError", "ParseError"}
 _ABOUT_ANY_DATA = {"ValidationError", "ValidationIssues", *_SYNTAX_ERRORS}
+_ARGUMENTS_ARE_NO_OBJECT = re.compile(
+    r"for (?:AIMessage|ChatResponse)\n\S*tool_calls\.\d+\.\S+\n[^\n]*type=dict_type"
+)
 
 
 class ValidationIssues(Exception):
@@ -64,6 +68,11 @@ def is_rejection_by_sdk(error: BaseException) -> bool:
     """Whether a model's client validated the answer, as OpenAI's does. A garbled body is not."""
     cause = parse_error_in(error)
     return cause is not None and not is_syntax_error(cause)
+
+
+def is_about_tool_arguments(message: str) -> bool:
+    """Whether a client's own message class, and no schema, refused arguments that are no object."""
+    return bool(_ARGUMENTS_ARE_NO_OBJECT.search(message[:300]))
 
 
 def parser_behind(error: BaseException) -> Any:

@@ -4,6 +4,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from pydantic import ValidationError
+
+from parsewatch.libraries.exceptions import is_about_tool_arguments
 from parsewatch.libraries.introspection import field, lineage
 from parsewatch.libraries.provider_bodies import (
     content_text,
@@ -15,6 +18,7 @@ from parsewatch.libraries.provider_bodies import (
 )
 from parsewatch.libraries.responses import Response, ToolCall
 
+_REASONING = {"reasoning", "reasoning_content", "thinking"}
 _to_json = json.JSONEncoder(ensure_ascii=False, default=lambda value: type(value).__name__).encode
 
 
@@ -52,6 +56,7 @@ def read_message(message: Any) -> Response:
         response.cached = usage.get("total_cost") == 0  # LangChain's only mark of a cache hit
     if extras or fields.get("tool_calls") or fields.get("invalid_tool_calls"):
         response.tool_calls = _tool_calls(fields)
+    response.has_reasoning = not response.text.strip() and _has_reasoning(fields)
     if refusal := extras.get("refusal") or (not is_text and _refusal_block(content)):
         response.text, response.finish_reason = response.text or str(refusal), "refusal"
     return response
@@ -67,6 +72,23 @@ def read_failure(error: BaseException, result: Any) -> Response:
     if isinstance(body, dict):
         read_body(response, body)
     return response
+
+
+def refused_arguments(error: BaseException) -> str | None:
+    """A tool call's arguments, where they are no object and the client could build no message."""
+    if isinstance(error, ValidationError) and is_about_tool_arguments(str(error)):
+        return _arguments(error.errors()[0]["input"])
+    return None
+
+
+def _has_reasoning(fields: dict[str, Any]) -> bool:
+    """Clients keep it beside the content or as a block of it, or keep only its token count."""
+    details = (fields.get("usage_metadata") or {}).get("output_token_details") or {}
+    return bool(
+        details.get("reasoning")
+        or any(map(fields["additional_kwargs"].get, _REASONING))
+        or any(type(each) is dict and each.get("type") in _REASONING for each in fields["content"])
+    )
 
 
 def _refusal_block(content: Any) -> Any:

@@ -20,6 +20,8 @@ class Response(Struct, gc=False):
     output_tokens: int | None = None
     cached: bool = False
     message_id: str | None = None
+    has_reasoning: bool = False
+    """The message has no text, and the model did reason."""
 
     @property
     def output(self) -> str:

@@ -49,8 +49,8 @@ def description(signatures: Sequence[Signature], counts: Mapping[int, int]) -> D
     fields = tuple(field for field, _ in weights.most_common() if field)
     usual = next((each for each in ranked if each.field in fields[:1]), ranked[0])
     if usual.type is None:
-        general = category_of(usual.category)
-        return Description(general.label, general.fix, usual.category, fields, "")
+        _, fix = describe(usual.category, usual.shape, fields)
+        return Description(category_of(usual.category).label, fix, usual.category, fields, "")
     evidence = usual.evidence.strip()
     if usual.category == "shape.missing_field" or not evidence.strip(_BARE_PUNCTUATION):
         evidence = ""  # it would say nothing without the text around it

@@ -1,11 +1,13 @@
 """Turns a validator's issues into one cause for each field."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from parsewatch.diagnosis.causes.values import judge_value, quantity_in
+from parsewatch.diagnosis.causes.swallowing import swallowed_keys
+from parsewatch.diagnosis.causes.values import judge_absence, judge_value, quantity_in, stringified
 from parsewatch.diagnosis.reading.reader import Span
 from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode, fold, kind_of
 from parsewatch.diagnosis.schema.error_issues import child_of
@@ -18,12 +20,13 @@ _LONGEST_KEY = 60
 _LONGEST_CHOICE = 16
 _WRAPPER_LEVELS = 5
 _SIMILAR = 0.7
+_TEMPLATE_KEY = re.compile(r"\$[A-Z_]+\d*|<.+>|\$?\{.+\}")
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
 Locate = Callable[[set[Path]], dict[tuple[Path, bool], Span]]
 
 
-class _Cause(NamedTuple):
+class Cause(NamedTuple):
     finding: Finding
     field: Path
     evidence: Path
@@ -42,8 +45,11 @@ def field_name(parent: str, step: str | int, node: SchemaNode) -> str:
 def field_findings(
     issues: list[Issue], data: Any, schema: SchemaNode, locate: Locate
 ) -> list[Finding]:
-    judge = _Judge(data, schema)
-    causes: dict[str | None, _Cause] = {}
+    return findings_by(FieldJudge(data, schema), issues, locate)
+
+
+def findings_by(judge: "FieldJudge", issues: list[Issue], locate: Locate) -> list[Finding]:
+    causes: dict[str | None, Cause] = {}
     for cause in judge.causes(issues):
         cause.finding.field = judge.at(cause.field)[2] or None
         causes.setdefault(cause.finding.field, cause)
@@ -55,7 +61,7 @@ def field_findings(
     return [cause.finding for cause in causes.values()]
 
 
-class _Judge:
+class FieldJudge:
     def __init__(self, data: Any, schema: SchemaNode) -> None:
         self.validation = Validation()
         self.places: dict[Path, tuple[Any, SchemaNode, str]] = {
@@ -71,24 +77,35 @@ class _Judge:
             self.places[path] = (value, child, field_name(name, path[-1], node))
         return self.places[path]
 
-    def causes(self, issues: list[Issue]) -> Iterator[_Cause]:
+    def causes(self, issues: list[Issue]) -> Iterator[Cause]:
         by_object: dict[Path, list[Issue]] = defaultdict(list)
         for issue in issues:
             by_object[issue.path[:-1]].append(issue)
         for path, group in by_object.items():
             if shape := self._echo(path, group):
-                yield _Cause(Finding("shape.schema_echo", shape=shape), path, path)
+                yield Cause(Finding("shape.schema_echo", shape=shape), path, path)
                 continue
-            missing = [str(each.path[-1]) for each in group if each.type == "missing" and each.path]
+            missing = {
+                str(each.path[-1]): each for each in group if each.type == "missing" and each.path
+            }
             explained: set[str | int] = set()
             if missing:
                 yield from self._absences(path, missing, explained)
             for issue in group:
                 if issue.type == "extra_forbidden" and issue.path:
                     if issue.path[-1] not in explained:
-                        yield _Cause(Finding("shape.extra_field"), issue.path, issue.path, True)
+                        yield Cause(Finding("shape.extra_field"), issue.path, issue.path, True)
                 elif issue.type != "missing":
-                    yield _Cause(judge_value(issue, self.at(issue.path)[1]), issue.path, issue.path)
+                    yield Cause(self._value_finding(issue), issue.path, issue.path)
+
+    def _value_finding(self, issue: Issue) -> Finding:
+        finding = judge_value(issue, self.at(issue.path)[1])
+        if finding.category == "value.null_or_empty" and issue.path:
+            holder, key = self.at(issue.path[:-1])[1], issue.path[-1]
+            is_nullable = any(each.kind == "null" for each in holder.child(key).branches)
+            if is_nullable or (key in holder.properties and key not in holder.required):
+                finding.shape += "_in_optional"
+        return finding
 
     def _echo(self, path: Path, issues: list[Issue]) -> str | None:
         members, node, _ = self.at(path)
@@ -105,43 +122,77 @@ class _Judge:
         return "schema" if all(map(is_subschema, inside.values())) else "values_inside"
 
     def _absences(
-        self, path: Path, missing: list[str], explained: set[str | int]
-    ) -> Iterator[_Cause]:
+        self, path: Path, issues: dict[str, Issue], explained: set[str | int]
+    ) -> Iterator[Cause]:
         """Why keys are missing. The unknown keys that account for them join `explained`."""
         members, node, _ = self.at(path)
         members = members if isinstance(members, dict) else {}
-        unknown = [key for key in members if isinstance(key, str) and key not in node.properties]
-        unknown = unknown[:_SIBLINGS_COMPARED]
+        swallowed = swallowed_keys(members, issues)
+        for name, holder in swallowed.items():
+            finding = Finding("shape.missing_field", shape="swallowed")
+            yield Cause(finding, (*path, name), (*path, holder))
+        missing = [name for name in issues if name not in swallowed]
+        unknown = self._unknown(members, node)[:_SIBLINGS_COMPARED]
         known = [key for key in node.properties if isinstance(members.get(key), dict)]
         for key in unknown + known:
             lost = set(missing) - _inner_keys(node.child(key))
-            if sunk := _keys_within(members[key], lost, _WRAPPER_LEVELS if key in unknown else 1):
+            inner = stringified(members[key])
+            wrapper = inner.value if inner else members[key]
+            sunk = _keys_within(wrapper, lost, _WRAPPER_LEVELS if key in unknown else 1)
+            if sunk and self._is_wrapper(wrapper, members, node):
                 explained.add(key)
                 finding = Finding("shape.wrong_nesting", shape="wrapped")
-                yield _Cause(finding, path, (*path, key), True)
+                if inner:
+                    finding = Finding("shape.stringified_json", shape="object")
+                yield Cause(finding, path, (*path, key), True)
                 if len(members) == 1:
                     return
                 missing = [name for name in missing if name not in sunk]
         for name in list(missing):
-            inner = _inner_keys(node.child(name))
-            if risen := [key for key in unknown if key in inner and key not in explained]:
+            own = _inner_keys(node.child(name))
+            if risen := [key for key in unknown if key in own and key not in explained]:
                 explained.update(risen)
                 missing.remove(name)
                 finding = Finding("shape.wrong_nesting", shape="flattened")
-                yield _Cause(finding, (*path, name), (*path, risen[0]), True)
+                yield Cause(finding, (*path, name), (*path, risen[0]), True)
         spare = {key: members[key] for key in unknown if key not in explained}
-        stand_ins = self._stand_ins(missing[:MAX_FINDINGS], spare, node)
+        stand_ins = self._stand_ins(missing[:MAX_FINDINGS], spare, members, node)
         explained.update(stand_ins.values())
         for name in missing:
-            if (stand_in := stand_ins.get(name)) is None:
-                yield _Cause(Finding("shape.missing_field"), (*path, name), path)
-            else:
-                shape = _difference(name, stand_in)
+            if stand_in := stand_ins.get(name):
+                shape = difference(name, stand_in)
                 finding = Finding("shape.key_mismatch", shape=shape, detail=stand_in)
-                yield _Cause(finding, (*path, name), (*path, stand_in), True)
+                yield Cause(finding, (*path, name), (*path, stand_in), True)
+            else:
+                unread = [key for key in unknown if key not in explained]
+                yield from self._unaccounted(issues[name], unread, bool(explained))
+
+    def _unknown(self, members: dict[Any, Any], node: SchemaNode) -> list[str]:
+        return [key for key in members if isinstance(key, str) and key not in node.properties]
+
+    def _is_wrapper(self, wrapper: Any, members: dict[str, Any], node: SchemaNode) -> bool:
+        """Whether a value that has some of the missing keys was meant to give them."""
+        return True
+
+    def _may_stand_in(
+        self, name: str, key: str, fit: int, members: dict[str, Any], node: SchemaNode
+    ) -> bool:
+        return bool(fit) or is_alike(name, key)
+
+    def _unaccounted(self, issue: Issue, unread: list[str], has_cause: bool) -> Iterator[Cause]:
+        """A key that is nowhere. The shape says where a default would be the wrong cure."""
+        members, node, _ = self.at(issue.path[:-1])
+        choices = [
+            each for branch in node.child(issue.path[-1]).branches for each in branch.choices
+        ]
+        if "discriminator" in issue.message or ("discriminator" in node.raw and choices):
+            shape = "tag"
+        else:
+            shape = "beside_unknown" * any(says_something(members[key]) for key in unread)
+        yield Cause(Finding("shape.missing_field", shape=shape), issue.path, issue.path[:-1])
 
     def _stand_ins(
-        self, missing: list[str], spare: dict[str, Any], node: SchemaNode
+        self, missing: list[str], spare: dict[str, Any], members: dict[str, Any], node: SchemaNode
     ) -> dict[str, str]:
         """Pairs missing keys with unknown ones: by likeness of name first, then of value."""
         ranked = []
@@ -151,8 +202,8 @@ class _Judge:
                 if node.properties:
                     fit = self._fit(node.child(name), value)
                 else:  # Without a schema, any sibling may be a field in its own right.
-                    fit = int(_difference(name, key) == "translated")
-                if likeness >= _SIMILAR or fit:
+                    fit = int(difference(name, key) == "translated")
+                if self._may_stand_in(name, key, fit, members, node):
                     ranked.append((likeness * (likeness >= _SIMILAR), fit, name, key))
         pairs: dict[str, str] = {}
         for _, _, name, key in sorted(ranked, key=lambda each: each[:2], reverse=True):
@@ -173,6 +224,12 @@ class _Judge:
             return int(len(value) <= _LONGEST_CHOICE and (bool(branch.choices) or len(value) < 3))
         is_notation = "format" in branch.raw or "pattern" in branch.raw
         return int(branch.kind == "string" and (not is_notation or any(map(str.isdigit, value))))
+
+
+def says_something(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(says_something, value.values() if isinstance(value, dict) else value))
+    return judge_absence(value) is None
 
 
 def is_subschema(value: Any) -> bool:
@@ -210,7 +267,13 @@ def _likeness(name: str, key: str) -> float:
     return SequenceMatcher(None, name, key).ratio()
 
 
-def _difference(name: str, key: str) -> str:
+def is_alike(name: str, key: str) -> bool:
+    return _likeness(name, key) >= _SIMILAR
+
+
+def difference(name: str, key: str) -> str:
     if fold(name) == fold(key):
         return "case"
+    if _TEMPLATE_KEY.fullmatch(key):
+        return "template"
     return "renamed" if name.isascii() == key.isascii() else "translated"

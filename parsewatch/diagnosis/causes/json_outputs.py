@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 from parsewatch.diagnosis.causes.fields import field_findings
+from parsewatch.diagnosis.causes.losses import find_losses
+from parsewatch.diagnosis.causes.restarts import find_restart
 from parsewatch.diagnosis.causes.specimen import Specimen
 from parsewatch.diagnosis.causes.whole_outputs import (
     find_refusal,
@@ -13,12 +15,20 @@ from parsewatch.diagnosis.causes.whole_outputs import (
     wrong_format,
 )
 from parsewatch.diagnosis.parser_kinds import STRICT_PARSERS
-from parsewatch.diagnosis.reading.envelope import Envelope
+from parsewatch.diagnosis.reading.envelope import Envelope, open_envelope
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
-from parsewatch.diagnosis.reading.reader import BAD_ESCAPE, DELIMITER, FULLWIDTH, Payload, locate
+from parsewatch.diagnosis.reading.reader import (
+    BAD_ESCAPE,
+    DELIMITER,
+    DIALECT,
+    FULLWIDTH,
+    Payload,
+    locate,
+)
 from parsewatch.diagnosis.schema.compiled import fold
 from parsewatch.diagnosis.schema.error_issues import placed
 from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, check
+from parsewatch.libraries.output_forms import has_call_tag, tool_called_in
 from parsewatch.records import Finding
 
 _TOOL_PROTOCOL = "response.tool_protocol"
@@ -31,19 +41,21 @@ _STRICT_ERROR = re.compile(
 _ENDS_AS_IF_WHOLE = re.compile(r"(?:\n[}\]]|```)\Z")
 _FENCES = re.compile(r"```\w*|~~~\w*|`|\bjson\b", re.IGNORECASE)
 _TAGS = re.compile(r"</?[\w|:-]{1,40}>")
+_READ_WRONGLY = ((BAD_ESCAPE, "garbled"), (DIALECT, "quote_token"))
+_TOOL_NAME = re.compile(r"[\w-]+")
 _STAND_IN = '{"payload": 0}'
 
 
 def is_unknown_tool(specimen: Specimen) -> bool:
-    title = specimen.schema.raw.get("title")
-    if specimen.message or specimen.tool_name is None or not isinstance(title, str):
+    title = specimen.title
+    if specimen.message or specimen.tool_name is None or title is None:
         return bool(_UNKNOWN_TOOL.search(specimen.message[:200]))
     return specimen.parser == "tools" and fold(title) != fold(specimen.tool_name)
 
 
 def json_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
     payloads = envelope.payloads
-    if whole := _judge_whole(specimen, envelope):
+    if whole := _judge_edit(specimen, envelope) or _judge_whole(specimen, envelope):
         return [whole]
     if not payloads:
         return field_findings(
@@ -83,12 +95,29 @@ def _beneath_wrapper(issues: list[Issue], value: Any) -> list[Issue]:
     return issues
 
 
+def _judge_edit(specimen: Specimen, envelope: Envelope) -> Finding | None:
+    """An answer that the model finished, and of which the parser got only a broken piece."""
+    written, passed_on = specimen.circumstances.unedited, specimen.circumstances.edited
+    if written is None or passed_on.strip() not in written:
+        return None
+    if specimen.parser == "custom" and not specimen.schema.keys:
+        return None
+    if passed_on and any(each.closed and not each.garbled for each in envelope.payloads):
+        return None
+    if not any(each.is_certain for each in open_envelope(written, specimen.schema).payloads):
+        return None
+    return Finding("envelope.surrounding_text", shape="cut_by_app")
+
+
 def _judge_whole(specimen: Specimen, envelope: Envelope) -> Finding | None:
     text, payloads = specimen.text, envelope.payloads
     has_object = any(isinstance(each.value, dict | list) for each in payloads)
     if not has_object and (refusal := find_refusal(text, envelope)):
         return refusal
     is_whole = bool(payloads) and payloads[-1].closed
+    is_broken = bool(payloads) and not payloads[0].is_certain and specimen.finish != "length"
+    if is_broken and (restart := find_restart(text, payloads[0])):
+        return restart
     if not is_whole or specimen.finish == "length" or (not specimen.ok and text[-1:].isspace()):
         is_open = bool(payloads) and not is_whole and not _only_looks_cut(text, payloads[-1])
         ending = judge_ending(specimen, envelope, is_open=is_open)
@@ -107,9 +136,11 @@ def _judge_whole(specimen: Specimen, envelope: Envelope) -> Finding | None:
         or _STRICT_ERROR.search(specimen.message)
         or _SEVERAL_CALLS.search(specimen.message)
     ):
-        return spanning(_TOOL_PROTOCOL, "as_text" if has_object else "no_call", text, 0, len(text))
+        shape = "markup" if _has_call_markup(specimen) else "as_text" if has_object else "no_call"
+        return spanning(_TOOL_PROTOCOL, shape, text, 0, len(text))
     if not specimen.ok and is_unknown_tool(specimen):
-        return Finding(_TOOL_PROTOCOL, shape="unknown_tool")
+        shape = "mangled_name" if _is_name_mangled(specimen) else "unknown_tool"
+        return Finding(_TOOL_PROTOCOL, shape=shape)
     if payloads or (specimen.issues and specimen.parser == "custom"):
         return None
     if specimen.parser == "custom" and not (
@@ -117,6 +148,19 @@ def _judge_whole(specimen: Specimen, envelope: Envelope) -> Finding | None:
     ):
         return None
     return wrong_format(text, envelope) if specimen.parser != "custom" or not specimen.ok else None
+
+
+def _has_call_markup(specimen: Specimen) -> bool:
+    """Whether the model did call a tool, in a notation that the server did not read."""
+    text, title = specimen.text, specimen.title
+    tools = {title: {"properties": specimen.schema.properties}} if title else {}
+    return has_call_tag(text) or tool_called_in(text, tools) is not None
+
+
+def _is_name_mangled(specimen: Specimen) -> bool:
+    """Whether the server left something stuck to the name, such as a special token."""
+    name, title = specimen.tool_name, specimen.title
+    return bool(name and (not _TOOL_NAME.fullmatch(name) or (title and name.count(title) > 1)))
 
 
 def _only_looks_cut(text: str, payload: Payload) -> bool:
@@ -132,6 +176,8 @@ def _only_looks_cut(text: str, payload: Payload) -> bool:
 def _lost_nothing(specimen: Specimen, payloads: list[Payload]) -> bool:
     first = payloads[0]
     if any(each.value != first.value for each in payloads[1:]):
+        return False
+    if any(fault in first.faults for fault in _READ_WRONGLY):
         return False
     if specimen.parser == "custom":  # It may well be more able than LangChain's.
         return True
@@ -190,16 +236,19 @@ def _judge_syntax(specimen: Specimen, payload: Payload, is_strict: bool) -> Find
 def _field_findings(
     specimen: Specimen, payload: Payload, *, as_reported: bool = False
 ) -> list[Finding]:
-    if specimen.ok and specimen.parser != "json":
-        return []
+    value, schema = payload.value, specimen.schema
+    places = partial(locate, specimen.text, payload.start)
     if as_reported and specimen.issues:
-        issues = placed(specimen.issues, payload.value)
+        issues = placed(specimen.issues, value, schema)
     elif payload.garbled or not payload.closed:
         return []
     else:
-        issues = check(specimen.schema, payload.value)
-    if not issues:
-        return []
-    return field_findings(
-        issues, payload.value, specimen.schema, partial(locate, specimen.text, payload.start)
-    )
+        issues = check(schema, value) if not specimen.ok or specimen.parser == "json" else []
+    findings = field_findings(issues, value, schema, places) if issues else []
+    if specimen.ok and not issues and specimen.parser != "custom":  # That may read other keys.
+        findings = find_losses(value, schema, specimen.user_code, places)
+    swallowed = next((each for each in findings if each.shape == "swallowed"), None)
+    if swallowed and (specimen.parser == "tools" or specimen.tool_name):
+        start, end, name = swallowed.start, swallowed.end, swallowed.field or ""
+        return [Finding(_TOOL_PROTOCOL, start=start, end=end, shape="swallowed", detail=name)]
+    return findings

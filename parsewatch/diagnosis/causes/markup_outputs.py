@@ -145,7 +145,7 @@ def _yaml_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
         if is_broken and converted != body and _is_document(specimen, converted):
             return [first_fullwidth(text, "：，“”")]
     if isinstance(data, dict | list):
-        issues = placed(specimen.issues, data) or check(specimen.schema, data)
+        issues = placed(specimen.issues, data, specimen.schema) or check(specimen.schema, data)
         return field_findings(issues, data, specimen.schema, partial(_locate_yaml, body, start))
     first_key = _YAML_KEY.search(body)
     if not isinstance(data, _Fault) or not first_key:

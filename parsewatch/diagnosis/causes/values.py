@@ -36,7 +36,7 @@ _DIGITS = r"\d(?:[\d.,，．' \u00a0\u202f]*\d)?"
 _TO = r"\s*(?:[-–—~～至到]|to|or|bis)\s*"
 _QUANTITY = re.compile(
     rf"(?P<roughly>{_ROUGHLY})?\s*(?P<sign>[-+]?)(?P<before>{_CURRENCY})?\s*"
-    rf"(?P<number>[-+]?{_DIGITS})(?P<range>{_TO}(?:{_CURRENCY})?{_DIGITS})?"
+    rf"(?P<number>[-+]?{_DIGITS}(?:e[-+−]?\d+)?)(?P<range>{_TO}(?:{_CURRENCY})?{_DIGITS})?"
     r"\s*(?P<after>(?:[^\W\d_]|[%％‰°℃℉$€£¥￥₹₩₽\"″′])[^\d(（]*)?(?P<rest>.*)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -115,7 +115,7 @@ def judge_value(issue: Issue, node: SchemaNode) -> Finding:
         return Finding("value.enum_miss", shape="boolean" if wanted == "boolean" else "other")
     if is_scalar and wanted == "date" and not kind.endswith(("_past", "_future")):
         return judge_date(value)
-    if is_scalar and wanted == "number" and not kind.endswith("_type"):
+    if is_scalar and wanted == "number" and (not kind.endswith("_type") or _fails_lax(kind, value)):
         return _judge_number(value)
     if wanted and (kind.endswith("_type") or not is_scalar):
         got = "value" if value is UNKNOWN else kind_of(value).replace("array", "list")
@@ -191,6 +191,16 @@ def _passes_in_ascii(value: str, kind: str, node: SchemaNode) -> bool:
     return parser is not None and parser.isinstance_python(converted.encode(errors="replace"))
 
 
+def _fails_lax(kind: str, value: Any) -> bool:
+    """A strict field calls `"36岁"` the wrong type, as it does `"36"`, which only it rejects."""
+    parser = _PARSERS.get(kind.partition("_")[0])
+    if parser is None or not isinstance(value, str | float):
+        return False
+    return not parser.isinstance_python(
+        value.encode(errors="replace") if isinstance(value, str) else value
+    )
+
+
 def _judge_number(value: Any) -> Finding:
     if not isinstance(value, str):
         return Finding("value.number_format", shape="other" if value is UNKNOWN else "fraction")
@@ -202,7 +212,8 @@ def _judge_number(value: Any) -> Finding:
     text = value.strip()[:_LONGEST_QUANTITY]
     shapes = {
         "fullwidth_digits": r".*[０-９].*",
-        "fraction": r"-?\d*\.\d+",
+        "fraction": r"-?\d*\.\d+|-?[\d.]+[eE]-\d+",
+        "exponent": r"-?[\d.]+[eE]\+?\d+",
         "range": rf"{_DIGITS}{_TO}{_DIGITS}",
         "separators": rf"[-+]?{_DIGITS}",
         "words": r".*[^\W\d].*",

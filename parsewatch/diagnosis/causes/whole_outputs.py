@@ -43,15 +43,17 @@ def judge_ending(specimen: Specimen, envelope: Envelope, *, is_open: bool) -> Fi
     text = specimen.text
     if loop := find_loop(text):
         return loop
+    is_blank = _NOTHING.fullmatch(envelope.answer(text))
+    only_reasoned = is_blank and (envelope.reasoning or specimen.circumstances.has_reasoning)
     if specimen.finish == "length" or (
         specimen.finish is None and (is_open or envelope.in_reasoning)
     ):
         shape = "token_limit" if specimen.finish else "open"
-        shape = "reasoning" if envelope.in_reasoning else shape
+        shape = "reasoning" if envelope.in_reasoning or only_reasoned else shape
         end = len(text.rstrip())
         return Finding("response.truncated", start=max(end - _EVIDENCE, 0), end=end, shape=shape)
-    if _NOTHING.fullmatch(envelope.answer(text)):
-        return Finding("response.empty", shape="reasoning" if envelope.reasoning else "blank")
+    if is_blank:
+        return Finding("response.empty", shape="reasoning" if only_reasoned else "blank")
     return None
 
 
@@ -64,7 +66,10 @@ def find_loop(text: str) -> Finding | None:
         return None
     # A rule of dashes, a round number and the brackets that close a deep payload are no loops.
     is_filler = not any(map(str.isalpha, loop[1])) and len(loop[1]) == 1
-    if (is_filler and loop.end() < _EVIDENCE) or not loop[1].strip("}] \n"):
+    is_closing = not loop[1].strip("}] \n")
+    if is_closing and sum(map(text.count, "}]")) - sum(map(text.count, "{[")) < _LOOP_REPEATS - 1:
+        return None
+    if is_filler and not is_closing and loop.end() < _EVIDENCE:
         return None
     return Finding("response.repetition_loop", start=end - loop.end(), end=end, shape="fragment")
 

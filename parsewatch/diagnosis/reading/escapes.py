@@ -17,6 +17,12 @@ _MISREAD = re.compile(
     rf"\\(?:(?:{_COMMANDS}|(?<=[ $]\\)to|(?<=\$\\)n[eu])(?![A-Za-z])"
     r"|(?<=\b[A-Z]:\\)(?P<path>[bfr][a-z]{2}|te?mp|test|tools|n[a-z]++\\t(?:able|e?mp|est)))"
 )
+# `\u00e9` with too many zeros, which JSON reads as a control character in the middle of a word.
+_CONTROL = r"\\u00(?:0[0-8ef]|1[0-9ac-f])"
+_GARBLED = re.compile(
+    rf"(?P<garbled>{_CONTROL}(?:(?<=[^\W\d_].{{6}}) ?[^\W_]|[89a-f][0-9a-f]))|<\|\\\"\|>",
+    re.IGNORECASE,
+)
 _INVALID = re.compile(r'\\(?:[^"/bfnrtu]|u(?![0-9a-fA-F]{4}))')
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\\r\n|\\.", re.DOTALL)
 _PYTHON_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})|\\.")
@@ -44,7 +50,10 @@ class Stray(NamedTuple):
 
 def is_misread(text: str) -> bool:
     """Whether valid JSON holds the likes of `\\frac`, which it reads as a form feed and `rac`."""
-    return "\\" in text and _MISREAD.search(_without_pairs(text)) is not None
+    if "\\" not in text:
+        return False
+    singles = _without_pairs(text)
+    return bool(_MISREAD.search(singles) or _garbling(singles))
 
 
 def unescape(body: str, *, is_python: bool = False) -> tuple[str, Stray | None]:
@@ -54,13 +63,21 @@ def unescape(body: str, *, is_python: bool = False) -> tuple[str, Stray | None]:
     singles = _without_pairs(body)
     invalid, misread = _INVALID.search(singles), _MISREAD.search(singles)
     if not invalid and not misread:
-        return _ESCAPE.sub(_as_json_reads, body), None
+        return _ESCAPE.sub(_as_json_reads, body), _garbling(singles)
     first = min(match.start() for match in (invalid, misread) if match)
     reading = _Reading(body, singles)
     text = _ESCAPE.sub(reading.meaning, body)
     evidence = _EVIDENCE.match(body, first)
     end = evidence.end() if evidence else first + 1
     return text, Stray(reading.shape_at(first), first, end, reading.certain)
+
+
+def _garbling(singles: str) -> Stray | None:
+    """Valid escapes that nobody meant: a broken accent, or the token that Gemma quotes with."""
+    found = ("\\u00" in singles or "<|" in singles) and _GARBLED.search(singles)
+    if not found:
+        return None
+    return Stray("garbled" if found["garbled"] else "quote_token", *found.span(), certain=False)
 
 
 def _without_pairs(text: str) -> str:

@@ -32,6 +32,7 @@ _PLAIN_TUPLE = re.compile(rf"\(\s*+{_PLAIN}(?:,\s*+{_PLAIN})++\s*+\)")
 _TRIPLE_QUOTED = re.compile(r"(\"{3}|'{3})(.*?)\1(?![\"'])", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,4000})(\.[0-9]++)?([eE][-+]?[0-9]++)?")
+_LEADING_ZERO = re.compile(r"-?0[0-9]++(?:\.[0-9]++)?")
 _BARE_KEY = re.compile(r"[^\s:：,，{}\[\]\"'][^\n:：,，{}\[\]\"']*+|.", re.DOTALL)
 _BARE_VALUE = re.compile(
     r".(?:[^\n,，、;；{}\[\]｝］】()）\"“/#`]|\([^()\n]{0,80}\)|/(?![/*])|#(?!\s))*+", re.DOTALL
@@ -325,8 +326,9 @@ class _Reader:
             return body
         value, stray = unescape(body, is_python=(DIALECT, "single_quotes") in self.payload.faults)
         if stray:
+            category = DIALECT if stray.shape == "quote_token" else BAD_ESCAPE
             self.payload.note(
-                BAD_ESCAPE, stray.shape, min(start + stray.start, end), min(start + stray.end, end)
+                category, stray.shape, min(start + stray.start, end), min(start + stray.end, end)
             )
             self.payload.guessed |= not stray.certain
         return value
@@ -360,7 +362,8 @@ class _Reader:
             self._note(DIALECT, "python_literal", len(word))
             value = _PYTHON_WORDS[word]
         else:
-            self._note(DIALECT, "bare_word", len(word))
+            shape = "leading_zero" if _LEADING_ZERO.fullmatch(word) else "bare_word"
+            self._note(DIALECT, shape, len(word))
             self.payload.guessed = True
         self.at += len(word)
         return value

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from parsewatch.diagnosis.causes.losses import find_losses
 from parsewatch.diagnosis.reading.envelope import MAX_CHARACTERS, Envelope, open_envelope
 from parsewatch.diagnosis.reading.quotes import KEY
 from parsewatch.diagnosis.reading.reader import TooDeepError
@@ -16,6 +17,7 @@ from parsewatch.diagnosis.repairing.vouching import is_plainly_harmless
 from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
 from parsewatch.diagnosis.schema.contract import Contract, contract_of
 from parsewatch.diagnosis.schema.text import schema_text
+from parsewatch.diagnosis.schema.user_code import user_code_of
 
 _KEY = re.compile(KEY)
 
@@ -79,7 +81,8 @@ def _has_one_answer(text: str, envelope: Envelope, schema: SchemaNode) -> bool:
 
 def _fitted(value: Any, contract: Contract, units: Units) -> tuple[Any, list[str]]:
     fitter = Fitter(units, converts_text=contract.standard is not None)
-    if not (contract.standard and contract.standard.accepts(value)):
+    is_valid = contract.standard and contract.standard.accepts(value)
+    if not is_valid or find_losses(value, contract.node, user_code_of(None)):
         value = fitter.fit(value, contract.node, "")
     exact = with_every_digit(value, contract)
     return exact, fitter.steps + ["kept the digits of a long number"] * (exact != value)

@@ -22,6 +22,8 @@ from parsewatch.diagnosis.schema.compiled import SchemaNode
 
 # gpt-oss ends its reasoning with `assistantfinal`, where a server strips its special tokens.
 _HANDS_OVER = re.compile(r"(?:[:：\n.!?。！？>=]|```\w{0,10}|assistantfinal)[ \t*`'\"]{0,9}\Z")
+# Braces or a block of code show work on the task, which a refusal in any language does not.
+_WORKING = re.compile(r"\{[^{}]{1,80}\}|```\w++\n[^`]++```")
 _NEUTRAL = (wording.COURTESIES, wording.REPORTS, wording.CONTAINERS, wording.TYPES, wording.FILLERS)
 _UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 _TERM = re.compile(rf"(?=({_UNSPACED}{{2}}))|(\d+|(?:(?!{_UNSPACED})[^\W\d_]){{4,}})")
@@ -74,7 +76,8 @@ def _only_introduces(before: str, schema: SchemaNode) -> bool:
     )
     if len(lead_in) > PREAMBLE:
         return bool(presents or is_labelled or _HANDS_OVER.search(before[-REMARK:]))
-    return bool(presents or is_labelled) and not _negates(lead_in)
+    is_working = _WORKING.search(before) and _HANDS_OVER.search(before[-REMARK:])
+    return bool(presents or is_labelled or is_working) and not _negates(lead_in)
 
 
 def _only_closes(after: str, value: Any, schema: SchemaNode) -> bool:

@@ -128,6 +128,19 @@ class SchemaNode:
         return frozenset(names)
 
     @cached_property
+    def has_optional_keys(self) -> bool:
+        """Whether an object here, or at any depth below, may leave a key out."""
+        pending, seen = [self], {self}
+        for node in pending:
+            for branch in node.branches:
+                if branch.properties.keys() - branch.required:
+                    return True
+                parts = {*branch.properties.values(), *branch.positions, branch.others} - seen
+                seen |= parts
+                pending += parts
+        return False
+
+    @cached_property
     def kind(self) -> str | None:
         if (kind := str(self.raw.get("type")).lower()) in _KINDS:
             return kind

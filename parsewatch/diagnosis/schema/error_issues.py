@@ -5,7 +5,9 @@ from collections import defaultdict
 from typing import Any
 
 from parsewatch.diagnosis.errors import text_of
-from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, Path, distance
+from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode
+from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, Path, Validation, distance
+from parsewatch.libraries.exceptions import is_about_tool_arguments
 from parsewatch.libraries.introspection import causes
 
 _MAX_REPORTED = 5000
@@ -18,6 +20,7 @@ _ENTRY = re.compile(
 _STEP = re.compile(r"`([^`]*+)`|([^.]++)")
 _SHORT_INPUT = re.compile(r"'([^'\\]*)'|(-?\d{1,30})|(-?\d+\.\d+)|(None)")
 _TYPE_LABEL = re.compile(r"(?:str|int|float|bool|date|datetime|time|decimal)$|.*[\[(]|constrained-")
+_WORD = re.compile(r"\w+")
 _TAG_NAME = re.compile(r"(?:using|discriminator) '([^']+)'")
 _VERSION_1_TYPES = {
     "value_error.missing": "missing",
@@ -59,12 +62,14 @@ def reported_issues(error: BaseException | str | None) -> list[Issue]:
     for found in (map(_from_exception, chain), map(_from_text, map(text_of, chain or [error]))):
         if issues := next(filter(None, found), []):
             break
+    if issues and is_about_tool_arguments(text_of(error) if issues[0].type == "dict_type" else ""):
+        return []
     return [each for each in issues if each.type != "json_invalid"]
 
 
-def placed(issues: list[Issue], data: Any) -> list[Issue]:
+def placed(issues: list[Issue], data: Any, schema: SchemaNode = ANYTHING) -> list[Issue]:
     """The issues with paths into the data, and of each union only the nearest branch's."""
-    return _placed(issues, data, 0)
+    return _placed(issues, data, 0, schema, Validation())
 
 
 def _from_exception(error: Any) -> list[Issue]:
@@ -109,7 +114,19 @@ def _issue(kind: str, path: Path, value: Any, message: str) -> Issue:
     return Issue(_VERSION_1_TYPES.get(kind, kind), path, value, message)
 
 
-def _placed(issues: list[Issue], data: Any, depth: int) -> list[Issue]:
+def _placed(
+    issues: list[Issue],
+    data: Any,
+    depth: int,
+    node: SchemaNode,
+    validation: Validation,
+    *,
+    in_member: bool = False,
+) -> list[Issue]:
+    meant = validation.branch(node, data)
+    objects = [each for each in node.branches if each.properties]
+    # The model may have put the member under its own name, which is also pydantic's label for it.
+    names = [each.raw.get("title") for each in objects if objects[1:] and not in_member]
     here: list[Issue] = []
     children: dict[str | int, list[Issue]] = defaultdict(list)
     branches: dict[str | int, list[Issue]] = defaultdict(list)
@@ -117,7 +134,7 @@ def _placed(issues: list[Issue], data: Any, depth: int) -> list[Issue]:
         path = issue.path
         if len(path) == depth:
             here.append(_at_value(issue, data))
-        elif _is_label(issue, depth, data):
+        elif (path[depth] in names and path[depth + 1 :]) or _is_label(issue, depth, data):
             branches[path[depth]].append(issue._replace(path=path[:depth] + path[depth + 1 :]))
         elif issue.type == "missing" and isinstance(data, list) and len(path) == depth + 1:
             here.append(Issue("too_short", path[:depth], data))
@@ -125,9 +142,26 @@ def _placed(issues: list[Issue], data: Any, depth: int) -> list[Issue]:
             step = str(path[depth]) if isinstance(data, dict) else path[depth]
             children[step].append(issue._replace(path=(*path[:depth], step, *path[depth + 1 :])))
     for step, beneath in children.items():
-        here += _placed(beneath, child_of(data, step), depth + 1)
-    options = [_placed(branch, data, depth) for branch in branches.values()]
-    return here + min(options, key=lambda option: distance(option, depth), default=[])
+        here += _placed(beneath, child_of(data, step), depth + 1, meant.child(step), validation)
+    options = {
+        str(label): _placed(branch, data, depth, node, validation, in_member=True)
+        for label, branch in branches.items()
+    }
+    if not options:
+        return here
+    member = meant.child(0).branches[0] if meant.kind == "array" else meant
+
+    def remoteness(label: str) -> tuple[Any, ...]:
+        is_named = member.raw.get("title") in _WORD.findall(label)
+        missing = {
+            each.path[-1]
+            for each in options[label]
+            if each.type == "missing" and len(each.path) == depth + 1
+        }
+        is_another = bool(meant.properties and missing - meant.properties.keys())
+        return not is_named, is_another, distance(options[label], depth)
+
+    return here + options[min(options, key=remoteness)]
 
 
 def child_of(data: Any, step: str | int) -> Any:
@@ -141,7 +175,7 @@ def child_of(data: Any, step: str | int) -> Any:
 def _at_value(issue: Issue, data: Any) -> Issue:
     if issue.type.startswith("union_tag_") and (tag := _TAG_NAME.search(issue.message)):
         kind = "literal_error" if issue.type == "union_tag_invalid" else "missing"
-        return Issue(kind, (*issue.path, tag[1]), child_of(data, tag[1]))
+        return Issue(kind, (*issue.path, tag[1]), child_of(data, tag[1]), issue.message)
     return issue if data is UNKNOWN else issue._replace(value=data)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import ValidationError
 
-from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode
+from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode, fold, kind_of
 
 Path = tuple[str | int, ...]
 
@@ -31,6 +31,37 @@ def distance(issues: list[Issue], depth: int = 0) -> tuple[bool, int, int]:
         each.type in ("literal_error", "enum") and len(each.path) <= depth + 1 for each in issues
     )
     return wrong_type, wrong_tags, len(issues)
+
+
+def _affinity(node: SchemaNode, value: Any) -> tuple[int, int, int]:
+    """How much a value looks meant for one member of a union: by its tags, keys and types."""
+    if node.kind == "array" and isinstance(value, list) and value:
+        first = value[0] if isinstance(value[0], dict) else None
+        return max(_affinity(each, first) for each in node.child(0).branches)
+    if not (node.properties and isinstance(value, dict)):
+        return 0, 0, 0
+    members = {fold(str(key)): each for key, each in value.items()}
+    if len(value) == 1 and members.keys().isdisjoint(map(fold, node.properties)):
+        (inner,) = members.values()  # It may wrap the member.
+        members = (
+            {fold(str(name)): inner[name] for name in inner} if type(inner) is dict else members
+        )
+    tags = keys = types = 0
+    for name, child in node.properties.items():
+        if (key := fold(name)) not in members:
+            types += any(child.allows(kind) for kind in set(map(kind_of, members.values())))
+            continue
+        keys += 1
+        choices = {fold(str(choice)) for each in child.branches for choice in each.choices}
+        is_chosen = isinstance(members[key], str | int) and fold(str(members[key])) in choices
+        tags += 1 if is_chosen else -(len(choices) == 1)
+    return tags, keys, min(types, 1)
+
+
+def _remoteness(failure: tuple[SchemaNode, list[Issue], Any]) -> tuple[Any, ...]:
+    node, issues, value = failure
+    wrong_type, *rest = distance(issues)
+    return node.kind == "null", wrong_type, [-each for each in _affinity(node, value)], rest
 
 
 class Validation:
@@ -61,9 +92,7 @@ class Validation:
                     break
                 failures.append((branch, issues, value))
             # The value is kept so that no other can take its id.
-            self._unions[key] = min(
-                failures, key=lambda each: (each[0].kind == "null", distance(each[1]))
-            )
+            self._unions[key] = min(failures, key=_remoteness) if failures[1:] else failures[0]
         return self._unions[key]
 
     def _check(self, node: SchemaNode, value: Any) -> list[Issue]:

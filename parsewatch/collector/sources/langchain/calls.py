@@ -71,7 +71,7 @@ def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
 def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> ObservedAttempt:
     response, metadata, calls = attempt.response, attempt.run.metadata, judgement.tool_calls
     ok = judgement.ok if is_last else False
-    text = response.text if judgement.text is None else judgement.text
+    request, text = attempt.request, judgement.text or response.text
     return ObservedAttempt(
         output="\n".join([call.arguments for call in calls]) if calls else text,
         ok=ok,
@@ -80,6 +80,10 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
         # A patch is not an instance of the schema, so the schema can find nothing in it.
         findings=() if ok and attempt.mechanism == "patch" else None,
         input=[attempt.input, attempt.prompt] if attempt.previous else None,
+        was_enforced=(request.wants_json() or request.demands_tool_call()) if request else None,
+        has_reasoning=response.has_reasoning,
+        unedited=None if calls or judgement.text is None else response.text,
+        edited=judgement.text or "",
         model=_model_name(attempt),
         temperature=metadata.get("ls_temperature"),
         finish_reason=response.finish_reason,

@@ -11,8 +11,9 @@ from parsewatch.collector.sources.langchain.requests import Rendering, Request, 
 from parsewatch.collector.sources.langchain.runs import Judgement, ModelRun, OpenAttempt, Run
 from parsewatch.libraries.exceptions import is_rejection_by_sdk, schema_behind
 from parsewatch.libraries.introspection import field, lineage
-from parsewatch.libraries.langchain_messages import read_failure, read_result
+from parsewatch.libraries.langchain_messages import read_failure, read_result, refused_arguments
 from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, is_parser, kind_of, schema_of
+from parsewatch.libraries.responses import ToolCall
 
 _DEEPEST_WRAPPING = 10
 
@@ -60,6 +61,11 @@ def _rendering_behind(request: Request, parent: Run | None) -> Rendering | None:
 def _failure_judgement(
     attempt: OpenAttempt, request: Request, error: BaseException, result: Any
 ) -> Judgement:
+    if arguments := refused_arguments(error):
+        schemas = request.tool_schemas()
+        name = next(iter(schemas)) if len(schemas) == 1 else ""  # the error does not say which
+        call = ToolCall(None, name, arguments, is_json=False)
+        return Judgement(False, "tools", request.schema() or schemas.get(name), error, (call,))
     if request.wants_json() and is_rejection_by_sdk(error):
         attempt.response = read_failure(error, result)
         schema = request.schema() or schema_behind(error)

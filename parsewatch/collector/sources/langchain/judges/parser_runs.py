@@ -132,7 +132,7 @@ def on_end(
         judgement.tool_calls = attempt.response.tool_calls
     if attempt.judge is run:
         text = text_of(run.inputs)
-        judgement.text = text if text and text != attempt.response.text else None
+        judgement.text = text if text != attempt.response.text else None
     if streamed_input is not None and output is None:
         judgement.ok = False  # a stream that gave nothing
     is_unwrapped = _envelops(attempt, text_of(run.inputs) or "")
