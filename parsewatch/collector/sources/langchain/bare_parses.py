@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
 from inspect import iscoroutinefunction, isfunction
+from types import FunctionType
 from typing import Any, Self
 
 from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
@@ -22,7 +23,6 @@ class BareParses:
 
     def __init__(self, tracker: Tracker, options: Options, fail: Callable[[Exception], None]):
         self.tracker, self.options, self.fail = tracker, options, fail
-        self._is_applied = True
         self._wrapped: list[tuple[Any, str, Any]] = []
         for cls in {*_descendants(_BASE)}:
             self._wrap_class(cls)
@@ -32,10 +32,10 @@ class BareParses:
             self._wrap_class(cls)
 
         _BASE.__init_subclass__ = classmethod(wrap_subclass)
+        _BASE.__parsewatch__ = self
 
     def remove(self) -> None:
-        self._is_applied = False
-        del _BASE.__init_subclass__
+        del _BASE.__init_subclass__, _BASE.__parsewatch__
         for cls, name, wrapper in self._wrapped:
             if cls.__dict__.get(name) is wrapper:  # or another library has wrapped it in turn
                 setattr(cls, name, wrapper.__wrapped__)
@@ -45,33 +45,45 @@ class BareParses:
             method = cls.__dict__.get(name)
             is_concrete = isfunction(method) and not hasattr(method, "__isabstractmethod__")
             if is_concrete and cls is not StrOutputParser:
-                wrapper = self._wrap(method)
+                wrapper = _wrap(method)
                 setattr(cls, name, wrapper)
                 self._wrapped.append((cls, name, wrapper))
 
-    def _wrap(self, method: Any) -> Any:
-        @wraps(method)
-        def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if not self._is_bare(parser, kwargs):
-                return method(parser, *args, **kwargs)
-            with _BareRun(self, parser, [*args, *kwargs.values()]) as run:
-                run.output = method(parser, *args, **kwargs)
-            return run.output
-
-        @wraps(method)
-        async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if not self._is_bare(parser, kwargs):
-                return await method(parser, *args, **kwargs)
-            with _BareRun(self, parser, [*args, *kwargs.values()]) as run:
-                run.output = await method(parser, *args, **kwargs)
-            return run.output
-
-        return aparse if iscoroutinefunction(method) else parse
-
-    def _is_bare(self, parser: Any, kwargs: dict[str, Any]) -> bool:
+    def is_bare(self, parser: Any, kwargs: dict[str, Any]) -> bool:
         if kwargs.get("partial") or bare_parse_id.get() or type(parser) is StrOutputParser:
             return False
-        return self._is_applied and not self.tracker.is_parsing(ambient_run_id())
+        return not self.tracker.is_parsing(ambient_run_id())
+
+    def run(self, parser: Any, arguments: list[Any]) -> "_BareRun":
+        return _BareRun(self, parser, arguments)
+
+
+def _wrap(method: Any) -> Any:
+    """The wrapper refers to nothing of ours, and finds the patch through the parser's class.
+
+    cloudpickle and dill copy a class of `__main__` with its methods' closures and globals. The
+    copy must work where there is no parsewatch, and is watched wherever `watch` is on.
+    """
+
+    def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+        patch = getattr(type(parser), "__parsewatch__", None)
+        if patch is None or not patch.is_bare(parser, kwargs):
+            return method(parser, *args, **kwargs)
+        with patch.run(parser, [*args, *kwargs.values()]) as run:
+            run.output = method(parser, *args, **kwargs)
+        return run.output
+
+    async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+        patch = getattr(type(parser), "__parsewatch__", None)
+        if patch is None or not patch.is_bare(parser, kwargs):
+            return await method(parser, *args, **kwargs)
+        with patch.run(parser, [*args, *kwargs.values()]) as run:
+            run.output = await method(parser, *args, **kwargs)
+        return run.output
+
+    wrapper = aparse if iscoroutinefunction(method) else parse
+    no_globals = {"__name__": "bare_parses"}
+    return wraps(method)(FunctionType(wrapper.__code__, no_globals, closure=wrapper.__closure__))
 
 
 class _BareRun:
