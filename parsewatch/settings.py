@@ -2,13 +2,21 @@
 
 import os
 import re
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 Database = str | os.PathLike[str] | None
 
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]*)://")
 _QUERY = re.compile(r"\?(\w+=.*)?$")
 _PASSWORD = re.compile(r"(?<=://)([^:/]*:).*(?=@)|((?:password|passwd|pwd)=)[^&]*", re.I | re.S)
+_is_visiting = ContextVar("is_visiting", default=False)
 
 
 class ParsewatchError(Exception):
@@ -17,17 +25,88 @@ class ParsewatchError(Exception):
 
 def home() -> Path:
     """The folder of the default warehouse, the hash key and the spools."""
-    if chosen := os.environ.get("PARSEWATCH_HOME"):
-        return Path(chosen).expanduser().absolute()
-    from platformdirs import user_data_path
+    with suppress(RuntimeError, KeyError):  # the user has no home folder
+        if chosen := os.environ.get("PARSEWATCH_HOME"):
+            return Path(chosen).expanduser().absolute()
+        from platformdirs import user_data_path
 
-    return user_data_path("parsewatch", appauthor=False)
+        usual = user_data_path("parsewatch", appauthor=False)
+        if usual.is_absolute() and _exists_or_can_be_made(usual):
+            return usual
+    return _temporary_home()
+
+
+def _exists_or_can_be_made(folder: Path) -> bool:
+    nearest = next(filter(os.path.exists, [folder, *folder.parents]), folder)
+    return nearest == folder or (nearest.is_dir() and os.access(nearest, os.W_OK))
+
+
+@cache
+def _temporary_home() -> Path:
+    user = _user_id()
+    with suppress(OSError):
+        folder = Path(tempfile.gettempdir(), f"parsewatch-{user}")
+        with suppress(FileExistsError):
+            folder.mkdir(mode=0o700)
+        if folder.lstat().st_uid == (user or 0):  # anyone could have made it
+            return folder
+        return Path(tempfile.mkdtemp(prefix="parsewatch-"))
+    return Path(os.devnull).absolute()  # nothing can be written: records wait in memory
+
+
+def _user_id() -> int | None:
+    return os.geteuid() if hasattr(os, "geteuid") else None
 
 
 def make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_private_folder(folder.parent)
+        owner = _owner_for(folder)
         folder.mkdir(mode=0o700, exist_ok=True)
+        if owner:
+            with suppress(OSError):
+                os.chown(folder, *owner, follow_symlinks=False)
+
+
+def new_private_file(path: Path) -> BinaryIO:
+    """Open for writing, in a folder that is made if need be. Raises FileExistsError."""
+
+    def create(name: str, flags: int) -> int:
+        owner = _owner_for(path)
+        descriptor = os.open(name, flags, 0o600)
+        if owner:
+            with suppress(OSError):
+                os.fchown(descriptor, *owner)
+        return descriptor
+
+    make_private_folder(path.parent)
+    return open(path, "xb", opener=create)
+
+
+@contextmanager
+def visiting() -> Iterator[None]:
+    """For work that records nothing, and so has no claim to a folder that others may write to."""
+    token = _is_visiting.set(True)
+    try:
+        yield
+    finally:
+        _is_visiting.reset(token)
+
+
+def _owner_for(new: Path) -> tuple[int, int] | None:
+    """The user and group to give what root is about to make, lest it lock them out."""
+    if _user_id() != 0:
+        return None
+    status = new.parent.stat()
+    if status.st_uid != 0:
+        return status.st_uid, status.st_gid
+    is_shared = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    if is_shared and _is_visiting.get() and not new.parent.samefile(tempfile.gettempdir()):
+        raise PermissionError(
+            f"No app has made {new} yet. If root made it, the other users of that folder would be"
+            " locked out. Start the app first, or run this as the app's user."
+        )
+    return None
 
 
 def warehouse_url(db: Database = None) -> str:

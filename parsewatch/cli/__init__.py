@@ -18,7 +18,7 @@ from parsewatch.cli import (
 )
 from parsewatch.cli.distribution import needs_full
 from parsewatch.cli.terminal import say
-from parsewatch.settings import ParsewatchError
+from parsewatch.settings import ParsewatchError, visiting
 
 app = typer.Typer(
     help="See why LLM output fails to parse, what retries cost, and whether a fix worked.",
@@ -41,6 +41,12 @@ for _command in (
     doctor.doctor,
 ):
     app.command(_command.__name__.rstrip("_"))(_command)
+
+
+@app.callback()
+def _before_command(context: typer.Context) -> None:
+    if context.invoked_subcommand not in ("demo", "import"):
+        context.with_resource(visiting())
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from parsewatch.records import Call, Drop, Tally
-from parsewatch.settings import home, make_private_folder, without_password
+from parsewatch.settings import home, new_private_file, without_password
 
 MOST_BYTES = 1 << 30
 _SUFFIX = ".v1.json"
@@ -91,10 +91,6 @@ def _folder_for(address: str) -> Path:
     return home() / "spool" / hashlib.sha256(os.fsencode(address)).hexdigest()[:16]
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
 class Spool:
     def __init__(self, url: str, folder: Path | None = None) -> None:
         # Named without the password, so that records survive a change of it.
@@ -110,11 +106,10 @@ class Spool:
             self._bytes, self._measured_at = self.size(), time.monotonic()
         if self._bytes + size > MOST_BYTES and not past_limit:
             raise OSError(errno.EDQUOT, "The spool is full")
-        make_private_folder(self.folder)
         name = f"{time.time_ns():020}-{os.getpid()}-{os.urandom(4).hex()}"
         draft, path = self.folder / f"{name}.draft", self.folder / f"{name}{_SUFFIX}"
         try:
-            with open(draft, "wb", opener=_private) as file:
+            with new_private_file(draft) as file:
                 file.write(content)
             draft.replace(path)
         except OSError:
@@ -126,7 +121,7 @@ class Spool:
 
     def _note_address(self) -> None:
         if self.address and not (self.folder / _ADDRESS).exists():
-            with suppress(OSError), open(self.folder / _ADDRESS, "xb", opener=_private) as file:
+            with suppress(OSError), new_private_file(self.folder / _ADDRESS) as file:
                 file.write(os.fsencode(self.address))
 
     def remove(self, path: Path) -> None:

@@ -6,7 +6,6 @@ import hmac
 import json
 import os
 import secrets
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, time
@@ -17,7 +16,7 @@ from pathlib import Path, PurePath
 from typing import Any
 from uuid import UUID
 
-from parsewatch.settings import home, make_private_folder
+from parsewatch.settings import home, new_private_file
 
 MAX_DEPTH = 32
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
@@ -124,11 +123,13 @@ def _stored_secret(path: Path) -> str:
     # Without a writable home this process keeps its own key, and `doctor` shows the odd key id.
     with suppress(OSError):
         if not path.exists():
-            make_private_folder(path.parent)
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-                draft.write(secret)
-                draft.flush()
-                os.link(draft.name, path)  # fails where another process was first
+            draft = path.with_suffix(f".{secrets.token_hex(8)}")
+            try:
+                with new_private_file(draft) as file:
+                    file.write(secret.encode())
+                os.link(draft, path)  # fails where another process was first
+            finally:
+                draft.unlink()
     with suppress(OSError):
         return path.read_text(encoding="utf-8-sig").strip() or secret
     return secret

@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DisconnectionError
 
-from parsewatch.settings import ParsewatchError, make_private_folder, sqlite_path, without_password
+from parsewatch.settings import ParsewatchError, new_private_file, sqlite_path, without_password
 
 Row = Sequence[Any]
 
@@ -126,9 +126,9 @@ def _sqlite_engine(path: Path, lock_wait_seconds: float) -> Engine:
 
 def _connect_sqlite(path: Path, lock_wait_seconds: float) -> sqlite3.Connection:
     if not path.exists():
-        make_private_folder(path.parent)
         # Closing any descriptor of the file drops the process's locks, so touch it only now.
-        path.touch(mode=0o600)
+        with suppress(FileExistsError):
+            new_private_file(path).close()
     # A reader that may not write must not make WAL's side files: the owner could not use them.
     frozen = not (can_write_file(path) or Path(f"{path}-wal").exists())
     connection = sqlite3.connect(
