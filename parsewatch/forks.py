@@ -5,9 +5,10 @@ SQLite connection believes that it holds the parent's file locks.
 """
 
 import os
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from parsewatch import threads
 
 LONGEST_FORK_WAIT_SECONDS = 5.0
 
@@ -20,13 +21,13 @@ class _Gate:
         self.reset()
 
     def reset(self) -> None:
-        self._changed = threading.Condition()
+        self._changed = threads.Condition()
         self._inside: list[int] = []
         self._forking: int | None = None
 
     @contextmanager
     def hold(self) -> Iterator[None]:
-        me = threading.get_ident()
+        me = threads.get_ident()
         with self._changed:
             self._changed.wait_for(lambda: self._forking in (None, me) or me in self._inside)
             inside = self._inside
@@ -39,7 +40,7 @@ class _Gate:
                 self._changed.notify_all()
 
     def close(self) -> None:
-        me = threading.get_ident()
+        me = threads.get_ident()
         self._changed.acquire()
         self._forking = me
         self._changed.wait_for(lambda: set(self._inside) <= {me}, LONGEST_FORK_WAIT_SECONDS)

@@ -1,6 +1,5 @@
 """Carries prepared batches to the warehouse, on the only thread that ever waits for it."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from parsewatch import threads
 from parsewatch.collector import spool
 from parsewatch.collector.losses import Losses
 from parsewatch.collector.sampling import Sampler
@@ -56,7 +56,7 @@ class Delivery:
         self._loading = False
         self._held: deque[_Parcel] = deque()
         self._held_bytes = 0
-        self._changed = threading.Condition()
+        self._changed = threads.Condition()
         self._asked = self._answered = self._failed = 0
 
     @property

@@ -2,11 +2,11 @@
 
 import logging
 import os
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterable
 
+from parsewatch import threads
 from parsewatch.records import Drop
 from parsewatch.settings import ParsewatchError
 
@@ -27,7 +27,7 @@ class Losses:
         self.total = 0
         self._unsaved: Counter[str] = Counter()
         self._told: set[str] = set()
-        self._lock = threading.RLock()  # garbage collection can re-enter a callback
+        self._lock = threads.RLock()  # garbage collection can re-enter a callback
 
     def __bool__(self) -> bool:
         return bool(self._unsaved)

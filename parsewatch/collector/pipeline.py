@@ -3,23 +3,24 @@
 callback → queue → (preparing thread) → spool → (delivering thread) → warehouse
 """
 
-import atexit
 import multiprocessing
-import multiprocessing.util
-import threading
+import os
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakMethod, WeakSet
 
-from parsewatch import forks
+from parsewatch import forks, threads
 from parsewatch.collector.delivery import Delivery
 from parsewatch.collector.losses import Losses
+from parsewatch.collector.preloading import preload
 from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.spool import Spool
+from parsewatch.collector.stopping import ending
 from parsewatch.records import Call
 
 TICK_SECONDS = 0.3
@@ -28,8 +29,17 @@ _CHARACTERS_A_PLACE = 16_000
 _CALLS_A_BATCH = 500
 _CALLS_A_CALLER_TAKES = 20
 _LINGER_SECONDS = 5.0
+_IS_WINDOWS = os.name == "nt"
 
 Prepare = Callable[[Any], Call]
+
+
+class _Batch:
+    """What one thread has taken from the queue."""
+
+    def __init__(self) -> None:
+        self.thread = threads.get_ident()
+        self.entries: list[tuple[Prepare, Any]] = []
 
 
 class Pipeline:
@@ -39,6 +49,8 @@ class Pipeline:
         self._spool = spool
         self._users: WeakSet[object] = WeakSet()
         self._tenders: set[WeakMethod[Callable[[bool], None]]] = set()
+        self._owes_delivery = True  # of what earlier processes left, if of nothing else
+        self._has_preloaded = False
         self._renew()
 
     def _renew(self) -> None:
@@ -48,15 +60,17 @@ class Pipeline:
         self.tallies = self._delivery.tallies
         self._queue: deque[tuple[Prepare, Any]] = deque()
         self._places_taken = 0
-        self._being_prepared: set[object] = set()
-        self._wake = threading.Event()
-        self._starting = threading.RLock()
+        self._being_prepared: set[_Batch] = set()
+        self._wake = threads.Condition()
+        self._starting = threads.RLock()
         self._running: set[str] = set()
         self._wanted_at = time.monotonic()
         self._losses_at_last_flush = 0
+        self._has_finished = False
 
     def join(self, user: object) -> None:
         """The threads run while any user lives, and a little longer."""
+        self._preload_for_greenlets()
         with self._starting:
             self._users.add(user)
             self._start()
@@ -65,32 +79,37 @@ class Pipeline:
         self._tenders.add(WeakMethod(close_calls, self._tenders.discard))
 
     def submit(self, prepare: Prepare, observed: Any, characters: int) -> None:
+        self._preload_for_greenlets()  # the host may have patched itself since it joined
         self._queue.append((prepare, observed))
+        before = self._places_taken
         self._places_taken += 1 + characters // _CHARACTERS_A_PLACE
-        # A pool ends its workers with SIGTERM, so theirs cannot wait in the queue.
-        if self._places_taken > MOST_QUEUED or multiprocessing.current_process().daemon:
+        if self._places_taken > MOST_QUEUED or self._has_finished or _may_be_killed():
             self._prepare(_CALLS_A_CALLER_TAKES)
-        elif self._places_taken >= _CALLS_A_BATCH and not self._wake.is_set():
-            self._wake.set()
+        elif self._places_taken >= _CALLS_A_BATCH > before:
+            with self._wake:
+                self._wake.notify_all()
 
     def flush(self, timeout: float) -> bool:
-        deadline = time.monotonic() + timeout
+        return threads.run_aside(partial(self._flush, time.monotonic() + timeout))
+
+    def _flush(self, deadline: float) -> bool:
         self._start()
         delivered = self._drain(deadline) and self._delivery.wait(deadline - time.monotonic())
         lost = self.losses.total > self._losses_at_last_flush
         self._losses_at_last_flush = self.losses.total
         return delivered and not lost
 
+    def _preload_for_greenlets(self) -> None:
+        if not self._has_preloaded and threads.may_be_patched():
+            preload(self._url)
+            self._has_preloaded = True
+
     def _start(self) -> None:
         with self._starting:
             self._wanted_at = time.monotonic()
             for name, work in (("preparing", self._keep_preparing), ("delivering", self._deliver)):
-                if name not in self._running:
-                    with suppress(RuntimeError):  # no thread can start while Python shuts down
-                        threading.Thread(
-                            target=work, name=f"parsewatch-{name}", daemon=True
-                        ).start()
-                        self._running.add(name)
+                if name not in self._running and threads.start(work):
+                    self._running.add(name)
 
     def _wanted(self, name: str) -> bool:
         with self._starting:
@@ -106,10 +125,13 @@ class Pipeline:
 
     def _keep_preparing(self) -> None:
         while self._wanted("preparing"):
-            self._wake.wait(TICK_SECONDS)
-            self._wake.clear()
+            with self._wake:
+                self._wake.wait_for(self._has_a_batch, TICK_SECONDS)
             self._close_calls(everything=False)
             self._prepare_all()
+
+    def _has_a_batch(self) -> bool:
+        return self._places_taken >= _CALLS_A_BATCH and bool(self._queue)
 
     def _close_calls(self, *, everything: bool) -> None:
         for tender in list(self._tenders):
@@ -126,7 +148,7 @@ class Pipeline:
         while not taken.isdisjoint(self._being_prepared.copy()):
             if time.monotonic() > deadline:
                 return False
-            time.sleep(0.001)
+            threads.sleep(0.001)
         return True
 
     def _prepare_all(self) -> None:
@@ -134,69 +156,94 @@ class Pipeline:
             self._prepare(_CALLS_A_BATCH)
 
     def _prepare(self, most: int) -> None:
-        calls, claim = [], object()
-        self._being_prepared.add(claim)
+        calls, batch = [], _Batch()
         try:
+            self._being_prepared.add(batch)
             with forks.no_fork():  # the first call imports the diagnosis
-                calls = self._take(most)
+                calls = self._take(most, batch)
             if calls:
+                self._owes_delivery = True
                 self._delivery.put(calls)
         except Exception as error:
             self.losses.add("it could not be saved", len(calls), error)
+        except BaseException:  # a signal's handler has raised it on the host's thread
+            self._give_back(batch)
+            raise
         finally:
-            self._being_prepared.discard(claim)
+            self._being_prepared.discard(batch)
 
-    def _take(self, most: int) -> list[Call]:
-        calls: list[Call] = []
+    def _take(self, most: int, batch: _Batch) -> list[Call]:
+        entries = batch.entries
         for _ in range(most):
             try:
-                prepare, observed = self._queue.popleft()
+                entries.append(self._queue.popleft())
             except IndexError:
                 break
             # An estimate: it assumes that the queued calls are of one size.
             self._places_taken -= self._places_taken // (len(self._queue) + 1)
+            prepare, observed = entries[-1]
             try:
-                calls.append(prepare(observed))
+                # A prepared call has its id, so it counts once even if it is saved twice.
+                entries[-1] = (_as_it_is, prepare(observed))
             except Exception as error:
+                entries.pop()
                 self.losses.add("it could not be prepared", 1, error)
-        return calls
+        return [call for _, call in entries]
 
-    def _finish(self) -> None:
-        self._close_calls(everything=True)
+    def _give_back(self, batch: _Batch) -> None:
+        self._queue.extend(batch.entries)
+        self._being_prepared.discard(batch)
+
+    def _save_all(self, may_close_calls: bool) -> None:
+        for batch in self._being_prepared.copy():
+            if batch.thread == threads.get_ident():  # a signal's handler is ending the process
+                self._give_back(batch)
+        if may_close_calls:
+            self._close_calls(everything=True)
+        self._has_finished = True  # no thread may be left to save a later call
         self._drain(time.monotonic() + _LINGER_SECONDS)
-        if "delivering" in self._running:
+
+    def _deliver_all(self) -> None:
+        if (self._owes_delivery or self.losses or self.tallies) and "delivering" in self._running:
             with suppress(OSError):
                 self._delivery.finish()
+            self._owes_delivery = False
+
+
+def _as_it_is(call: Call) -> Call:
+    return call
+
+
+def _may_be_killed() -> bool:
+    """On Windows a pool ends its workers in a way that none can catch."""
+    return _IS_WINDOWS and multiprocessing.current_process().daemon
 
 
 _pipelines: dict[tuple[str, Path], Pipeline] = {}
 
 
 def pipeline_for(url: str) -> Pipeline:
+    ending.take_last_word()
     spool = Spool(url)
     key = (url, spool.folder)
     return _pipelines.get(key) or _pipelines.setdefault(key, Pipeline(url, spool))
 
 
-def _finish_all() -> None:
-    for pipeline in list(_pipelines.values()):
-        pipeline._finish()
+def _finish_all(may_close_calls: bool) -> None:
+    pipelines = list(_pipelines.values())
+    for pipeline in pipelines:
+        pipeline._save_all(may_close_calls)
+    for pipeline in pipelines:
+        pipeline._deliver_all()
 
 
 def _restart_in_child() -> None:
     for pipeline in list(_pipelines.values()):
+        pipeline._owes_delivery = False
         pipeline._renew()
         if pipeline._users:
             pipeline._start()
 
 
-def _finish_with_worker(_: object = None) -> None:
-    # A multiprocessing child ends by os._exit, which skips atexit.
-    multiprocessing.util.Finalize(None, _finish_all, exitpriority=0)
-
-
-atexit.register(_finish_all)
+ending.last_work.append(_finish_all)
 forks.in_child.append(_restart_in_child)
-multiprocessing.util.register_after_fork(Pipeline, _finish_with_worker)
-if multiprocessing.parent_process() is not None:
-    _finish_with_worker()

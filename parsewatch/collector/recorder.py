@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.pipeline import pipeline_for
+from parsewatch.collector.stopping.ending import calls_lock
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.records import Call, TallyKind
 from parsewatch.settings import Database, warehouse_url
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 
 class Recorder:
     """Takes finished calls from any thread. Recorders with one `destination` share their queue."""
+
+    lock = calls_lock
+    """A source holds it for each event, so that no call finishes behind a stopping process's back.
+
+    It is re-entrant, because collecting an abandoned stream ends its runs in whatever is running.
+    """
 
     def __init__(
         self,
@@ -53,7 +60,8 @@ class Recorder:
         except Exception as error:
             self.drop("it was not in the record format", error)
         else:
-            self.submit(call)
+            with self.lock:
+                self.submit(call)
 
     def drop(self, reason: str, error: BaseException | None = None, count: int = 1) -> None:
         """Count calls that the source could not record."""

@@ -1,11 +1,11 @@
 """Counts what was seen and is in no call, so that coverage can be shown."""
 
 import os
-import threading
 import time
 
 from msgspec.structs import replace
 
+from parsewatch import threads
 from parsewatch.privacy.names import clean_name, masked_name
 from parsewatch.records import Tally, TallyKind
 
@@ -20,7 +20,7 @@ class Tallies:
         self._day = 0.0
         self._unsaved: dict[str, Tally] = {}
         self._saved_at = -SAVE_EVERY_SECONDS
-        self._lock = threading.RLock()  # garbage collection can re-enter a callback
+        self._lock = threads.RLock()  # garbage collection can re-enter a callback
 
     def __bool__(self) -> bool:
         return bool(self._unsaved)

@@ -181,13 +181,13 @@ def test_a_damaged_spool_file_is_set_aside(tmp_path):
 def test_500_handlers_share_their_threads_and_connections(db):
     # In a process of its own: what earlier tests left running opens files now and then.
     script = """
-        import gc, os, sys, threading
+        import gc, os, sys
         from parsewatch import ParseWatch
         from tests.collector.programs import extract
 
         def in_use():
             gc.collect()
-            return threading.active_count(), len(os.listdir("/dev/fd"))
+            return len(sys._current_frames()), len(os.listdir("/dev/fd"))
 
         extract(1, first := ParseWatch(db=sys.argv[1]))
         assert first.flush(60)

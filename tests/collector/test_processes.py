@@ -19,6 +19,7 @@ START = """
 import multiprocessing, os, sys, threading, time
 import parsewatch
 from tests.collector.programs import extract
+from tests.collector.served import work
 handler = parsewatch.watch(db=sys.argv[1])
 """
 
@@ -31,7 +32,7 @@ def counts(db):
     return len(calls), failed
 
 
-@pytest.mark.parametrize("ending", ["", "assert handler.flush(60); os._exit(0)"])
+@pytest.mark.parametrize("ending", ["", "os._exit(0)"])
 def test_calls_are_stored_when_the_process_ends(db, ending):
     done = python(f"{START}extract(30)\n{ending}", db)
     assert (counts(db), done.stderr) == ((30, 3), "")
@@ -75,12 +76,13 @@ if __name__ == "__main__":
     context = multiprocessing.get_context("{method}")
     with context.Pool(2) as pool:
         pool.map(extract, [10] * 4)
+        pool.apply(work)
     with ProcessPoolExecutor(2, context) as pool:
         list(pool.map(extract, [10] * 4))
 """
     (script := tmp_path / "job.py").write_text(f"import sys; sys.path.append('.'){START}{ending}")
     subprocess.run([sys.executable, script, tmp_path / "w.db"], cwd=ROOT, check=True, timeout=180)
-    assert counts(tmp_path / "w.db") == (80, 8)
+    assert counts(tmp_path / "w.db") == (82, 9)
 
 
 def test_gunicorn_with_preload(db, monkeypatch):
@@ -104,14 +106,13 @@ def test_gunicorn_with_preload(db, monkeypatch):
     assert counts(db) == (230, 23)
 
 
-@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_process_leaves_its_older_calls_to_the_next(tmp_path, death):
+def test_a_killed_process_leaves_its_older_calls_to_the_next(tmp_path):
     db = tmp_path / "w.db"
     Warehouse(db).totals("calls")
     with closing(sqlite3.connect(db)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
-        script = f"{START}extract(100); time.sleep(3); os.kill(os.getpid(), {death})"
-        assert python(script, db, check=False).returncode == -death
+        script = f"{START}extract(100); time.sleep(3); os.kill(os.getpid(), 9)"
+        assert python(script, db, check=False).returncode == -signal.SIGKILL
     assert counts(db) == (0, 0)
     assert ParseWatch(db=db).flush()
     assert counts(db) == (100, 10)

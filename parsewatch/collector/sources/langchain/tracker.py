@@ -1,7 +1,6 @@
 """Passes each of LangChain's events on to the rules that it concerns."""
 
 import sys
-from threading import RLock
 from time import monotonic
 from typing import Any
 from weakref import WeakValueDictionary
@@ -40,6 +39,7 @@ class Tracker:
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
+        self._lock = recorder.lock
         self.reset()
         recorder.tend(self.tend)
 
@@ -47,8 +47,6 @@ class Tracker:
         self._open_calls.close_all()  # its last handler has been dropped
 
     def reset(self) -> None:
-        # Re-entrant, because collecting an abandoned stream ends its runs in whatever is running.
-        self._lock = RLock()
         self._open_calls = OpenCalls()
         self._runs = RunTable(self._open_calls.end_root)
         self._last_sweep = 0.0

@@ -1,0 +1,1 @@
+"""Gives the collector the last word, however the process ends."""
