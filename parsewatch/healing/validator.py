@@ -21,6 +21,7 @@ from parsewatch.diagnosis import diagnose
 from parsewatch.diagnosis.parser_kinds import JSON_PARSERS
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
 from parsewatch.diagnosis.repairing.fitting import Units
+from parsewatch.diagnosis.repairing.numbers import with_every_digit
 from parsewatch.diagnosis.repairing.repairs import Repair, mend
 from parsewatch.diagnosis.schema.contract import Contract, contract_of
 from parsewatch.diagnosis.schema.error_issues import reported_issues
@@ -177,7 +178,7 @@ class Validator(BaseGenerationOutputParser[Any]):
             self._reject_silent_faults(response, OutputParserException)
         if kind_of(self) == "tools" and value in (None, []):
             raise OutputParserException("The reply has no valid tool call.")
-        return value
+        return with_every_digit(value, self.contract) if self.contract else value
 
     def _reject_silent_faults(self, response: Response, error: type[Exception]) -> None:
         if findings := self.findings(response, None):

@@ -204,3 +204,46 @@ def test_a_model_that_is_told_of_the_echo_and_repeats_it_alone_means_it():
 def test_a_doubted_output_is_retried_and_recorded_with_its_cause(user, output, category):
     assert user.invoke(heal(ScriptedModel(output, RIGHT), Course)) == COURSE
     assert user.causes() == [("recovered", [category, None])]
+
+
+class Person(BaseModel):
+    name: str
+    email: str | None = None
+
+
+@pytest.mark.parametrize(
+    ("schema", "output"),
+    [
+        (Reading, "{'level': '12.000'}"),
+        (Total, "{'amount': '12.000'}"),
+        (Task, "{'minutes': True}"),
+        (Person, '{"name": "Ada", "email_address": "ada@example.com"}'),
+        (Person, '{"name": "Ada", "contact": {"email": "ada@example.com"}}'),
+        (Person, "{'name': 'Ada', '邮箱': 'ada@example.com'}"),
+        (Course, "{'name': 'None', 'credit': 0, 'found': False}"),
+        (Course, '```json\n{"name": "string", "credit": 0}\n```'),
+        (Course, '{"name": "<课程名称>", "credit": 0}'),
+        (Course, f"以下为假设的数据：\n{RIGHT}"),
+        (Course, f"Here is what you sent:\n{RIGHT}"),
+    ],
+)
+def test_a_lax_class_is_not_left_to_guess(schema, output):
+    assert answers(output, schema) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("output", "meant"),
+    [
+        ('{"level": "1.250"}', Reading(level=1.25)),
+        ("{'level': 12.000}", Reading(level=12)),
+        ("{'name': 'Ada', 'age': 36}", Person(name="Ada")),
+        ('{"name": "string", "credit": 3}', Course(name="string", credit=3)),
+        (f"对不起，以下是更正后的结果：\n{RIGHT}", COURSE),
+        (f"好的，我来帮你提取。\n{RIGHT}", COURSE),
+        (f"I have extracted the lecture from the page.\n{RIGHT}", COURSE),
+        (f"```json\n{RIGHT}\n```\nThis JSON object conforms to the provided schema.", COURSE),
+        (f"```json\n{RIGHT}\n```\n该JSON符合您提供的格式要求。", COURSE),
+    ],
+)
+def test_what_takes_no_guess_is_returned(output, meant):
+    assert answers(output, type(meant)) == [meant, meant]

@@ -42,6 +42,13 @@ def test_values_have_the_declared_types(schema):
     assert answers({"credit": True, "online": 0}, schema) == [None, None]
 
 
+@pytest.mark.parametrize("schema", [Offer, OfferModel.model_json_schema()])
+@pytest.mark.parametrize("credit", [3.0, "3.0"])
+def test_an_integer_is_an_int(schema, credit):
+    for each in answers({"credit": credit, "online": True}, schema):
+        assert json.dumps(each) == '{"credit": 3, "online": true}'
+
+
 def test_a_json_parsers_schema_is_held_to_as_well():
     model = ScriptedModel('{"credit": 3, "online": "false"}')
     assert heal(model, JsonOutputParser(pydantic_object=OfferModel)).invoke("x")["online"] is False

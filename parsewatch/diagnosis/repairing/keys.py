@@ -1,12 +1,14 @@
 """Which keys can be discarded, because they say nothing of the values."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from parsewatch.diagnosis.causes.fields import is_subschema
 from parsewatch.diagnosis.repairing import wording
 from parsewatch.diagnosis.repairing.parts import parts_of
 from parsewatch.diagnosis.schema.compiled import SchemaNode, kind_of
+from parsewatch.diagnosis.schema.validation import Validation
 
 _SCAFFOLDING = {"$schema", "$defs", "type", "title", "required", "additionalProperties"}
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -58,22 +60,43 @@ def holds_fields(value: Any, node: SchemaNode) -> bool:
 
 def drops_a_telling_key(value: Any, schema: SchemaNode) -> bool:
     """Whether a class would ignore a key that holds the answer, or that qualifies it."""
+    return any(_is_telling(*each) for each in _ignored_keys(value, schema))
+
+
+def may_drop_the_answer(value: Any, schema: SchemaNode) -> bool:
+    """Whether an ignored key denies something, or could be an absent field under another name."""
+    validation = Validation()
+    for key, members, node in _ignored_keys(value, schema):
+        absent = (child for name, child in node.properties.items() if name not in members)
+        if members[key] is False or (
+            members[key] and any(not validation.issues(child, members[key]) for child in absent)
+        ):
+            return True
+    return False
+
+
+def _ignored_keys(
+    value: Any, schema: SchemaNode
+) -> Iterator[tuple[str, dict[str, Any], SchemaNode]]:
     for _, members, node in parts_of(value, schema):
         if isinstance(members, dict) and node.properties and "additionalProperties" not in node.raw:
-            unknown = [key for key in members if key not in node.properties and members[key]]
-            if unknown and members.keys().isdisjoint(node.properties):
-                return True  # Only defaults would be left.
-            if any(_is_telling(key, members, node) for key in unknown):
-                return True
-    return False
+            yield from ((key, members, node) for key in members if key not in node.properties)
 
 
 def _is_telling(key: str, members: dict[str, Any], node: SchemaNode) -> bool:
     value = members[key]
+    if not value:
+        return False
+    if members.keys().isdisjoint(node.properties):
+        return True  # Only defaults would be left.
     for name in node.properties:
         is_other = name not in members or members[name] != value
         if spelling(name) == spelling(key):
             return is_other
+        # `email_address`, or `contact.email`, in place of `email`
+        within = [key, *value] if isinstance(value, dict) else [key]
+        if name not in members and any(stems(name) <= stems(each) for each in within):
+            return True
         # `total_credit` beside `credit`
         is_alike = not isinstance(value, str) and kind_of(value) == kind_of(members.get(name))
         if is_alike and is_other and stems(name) <= stems(key):

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -36,7 +37,7 @@ def read_number(text: str, unit: str = "") -> int | float | None:
 
 
 def with_every_digit(value: Any, contract: Contract) -> Any:
-    """The value, with a string or an int in place of each number that a float would change."""
+    """The value, with a string or an int in place of each float that would be the wrong thing."""
     validation = Validation()
 
     def keep(value: Any, node: SchemaNode) -> Any:
@@ -46,7 +47,9 @@ def with_every_digit(value: Any, contract: Contract) -> Any:
         if isinstance(value, list):
             return [keep(each, branch.child(n)) for n, each in enumerate(value)]
         if isinstance(value, Written):
-            return _exact(value, node, contract)
+            value = _exact(value, node, contract)
+        if isinstance(value, float) and value.is_integer() and _is_integer(node):
+            return int(value)
         # pydantic takes "12.000" for the integer 12, and nobody writes 12 like that.
         is_converted = isinstance(value, str) and not node.allows("string")
         if is_converted and branch.kind == "integer" and _DOT_MAY_GROUP.fullmatch(value):
@@ -56,14 +59,30 @@ def with_every_digit(value: Any, contract: Contract) -> Any:
     return keep(value, contract.node)
 
 
+def is_guessed_at(value: Any, schema: SchemaNode) -> bool:
+    """Whether a lax class would make a number of `true`, or 12 of `"12.000"`."""
+    if isinstance(value, dict | list):
+        return any(is_guessed_at(*each) for each in _children(value, schema))
+    kinds = {branch.kind for branch in schema.branches}
+    if kinds.isdisjoint({"integer", "number"}):
+        return False
+    if isinstance(value, bool):
+        return "boolean" not in kinds
+    return isinstance(value, str) and _DOT_MAY_GROUP.fullmatch(value) is not None
+
+
 def may_be_rounded(value: Any, schema: SchemaNode) -> bool:
     """Whether a float, in a field that could hold more, has as many digits as a float can."""
     if not isinstance(value, dict | list):
         is_full = isinstance(value, Written) and float(f"{value:.{_FLOAT_DIGITS}g}") != value
         return is_full and {"number", "string"} <= {branch.kind for branch in schema.branches}
+    return any(may_be_rounded(*each) for each in _children(value, schema))
+
+
+def _children(value: Any, schema: SchemaNode) -> Iterator[tuple[Any, SchemaNode]]:
     branch = Validation().branch(schema, value)
     parts = value.items() if isinstance(value, dict) else enumerate(value)
-    return any(may_be_rounded(each, branch.child(step)) for step, each in parts)
+    return ((each, branch.child(step)) for step, each in parts)
 
 
 def as_json(value: Any) -> str:
@@ -76,6 +95,10 @@ def as_json(value: Any) -> str:
     return value.digits if isinstance(value, Written) else json.dumps(value, ensure_ascii=False)
 
 
+def _is_integer(node: SchemaNode) -> bool:
+    return {branch.kind for branch in node.branches} - {"null"} == {"integer"}
+
+
 def _exact(number: Written, node: SchemaNode, contract: Contract) -> Any:
     try:
         written = Decimal(number.digits)
@@ -83,7 +106,7 @@ def _exact(number: Written, node: SchemaNode, contract: Contract) -> Any:
         raise InexactError from None
     kinds = {branch.kind for branch in node.branches}
     is_large = abs(number) >= _LARGEST_EXACT_FLOAT and written.adjusted() < _MOST_DIGITS
-    if kinds - {"null"} == {"integer"} and is_large and written == int(written):
+    if _is_integer(node) and is_large and written == int(written):
         return int(written)
     if written == Decimal(repr(number)):
         return number

@@ -11,7 +11,8 @@ from parsewatch.diagnosis.reading.quotes import KEY
 from parsewatch.diagnosis.reading.reader import TooDeepError
 from parsewatch.diagnosis.repairing.doubting import doubt_in_text, doubt_in_value
 from parsewatch.diagnosis.repairing.fitting import Fitter, Units, syntax_steps
-from parsewatch.diagnosis.repairing.numbers import as_json, with_every_digit
+from parsewatch.diagnosis.repairing.keys import may_drop_the_answer
+from parsewatch.diagnosis.repairing.numbers import as_json, is_guessed_at, with_every_digit
 from parsewatch.diagnosis.repairing.prose import prose_around
 from parsewatch.diagnosis.repairing.vouching import is_plainly_harmless
 from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
@@ -61,6 +62,8 @@ def mend(
         if contract.issues(value) or doubt_in_value(value, contract):
             return None
         steps = [*_envelope_steps(text, envelope), *syntax_steps(envelope.payloads[0]), *steps]
+        if steps and _leaves_a_guess(value, contract):
+            return None
         mended = as_json(value)
         return Repair(json.loads(mended), list(dict.fromkeys(steps)), mended)
     except (TooDeepError, RecursionError, ValueError, OverflowError):
@@ -76,6 +79,13 @@ def _has_one_answer(text: str, envelope: Envelope, schema: SchemaNode) -> bool:
         and not _has_stray_members(text, envelope, schema)
         and is_plainly_harmless(text, envelope, schema)
         and not doubt_in_text(text, envelope, schema)
+    )
+
+
+def _leaves_a_guess(value: Any, contract: Contract) -> bool:
+    """What a lax class does with a sound output is its user's choice, but not with a mended one."""
+    return contract.drops_unknown_keys and (
+        is_guessed_at(value, contract.node) or may_drop_the_answer(value, contract.node)
     )
 
 

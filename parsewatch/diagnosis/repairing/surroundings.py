@@ -33,6 +33,7 @@ _GOES_ON = re.compile(r"(?:\n```)?[ \t`,]{0,9}([^\W\d])")
 _LABELLED_VALUE = re.compile(r"^[^\w\n]{0,6}\w[\w ]{0,24}[:：][ *]{0,4}(?:\S{1,12} ?){1,2}$", re.M)
 _SECOND_PAYLOAD = re.compile(rf"(?:^|[:：])[ \t]{{0,9}}\{{\s{{0,40}}{KEY}", re.MULTILINE)
 _BRACKETED = re.compile(r"[(（][^()（）\n]{1,24}[)）]")
+_BLANK = re.compile(r"string|字符串|\.\.\.|…|<[^<>/\n]{1,60}>")
 _PLACEHOLDER = re.compile(
     r"str(?:ing)?\d?|text|int(?:eger)?|number|float|bool(?:ean)?|value\d?|foo|bar|x{3,}|字符串|文本"
     r"|文字列|某+.{0,4}|[.…_?]+|<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|your[ _].*|.*[ _]here"
@@ -49,9 +50,11 @@ def doubt_in_prose(text: str, envelope: Envelope, schema: SchemaNode) -> Doubt |
     if FENCE.sub("", after).lstrip(", \n").startswith(("...", "…")):
         return Doubt.UNFINISHED
     lead_in, afterword = words_in(before), words_in(after)
-    if not (lead_in or afterword):
+    if not (lead_in or afterword or _BLANK.search(text)):
         return None
     leaves = leaves_of(envelope.payloads[0].value, schema)
+    if not (lead_in or afterword):
+        return Doubt.TEMPLATE if _is_blank_form(leaves) else None
     if _is_template(leaves):
         return Doubt.TEMPLATE
     if _withholds(lead_in) or (afterword and _is_subject(after)):
@@ -122,6 +125,16 @@ def _is_one_of_two_labels(lead_in: str, afterword: str, leaves: list[Part]) -> b
     if not (other and 0 < len(label.split()) <= 2) or wording.PRESENTS.search(label):
         return False
     return not any(fold(str(leaf.value)) in fold(other[0]) for leaf in leaves)
+
+
+def _is_blank_form(leaves: list[Part]) -> bool:
+    """With no prose to cast doubt, it takes several fields, none of which is filled in."""
+    filled = [leaf for leaf in leaves if leaf.value]
+    return (
+        len({leaf.key for leaf in leaves}) > 1
+        and bool(filled)
+        and all(leaf.is_free_text and _BLANK.fullmatch(leaf.value) for leaf in filled)
+    )
 
 
 def _is_template(leaves: list[Part]) -> bool:

@@ -17,7 +17,8 @@ def _any(words: str, stems: str = "", unspaced: str = "(?!)") -> re.Pattern[str]
 
 PRESENTS = _any(
     "here|below|follow(?:s|ing)|hier|voici|voilà|aquí|aqui|ecco|oto|вот|işte|đây|berikut|här|tässä"
-    "|إليك",
+    "|إليك"
+    r"|I(?: have|['’]ve)? extracted|the extracted [\w ]{1,40} (?:is|are)\Z",
     unspaced="以下|如下|下面|[这這]是|こちら|次の(?:とおり|通り)|다음은|다음과 같습니다",
 )
 """Each of its languages must be in `NEGATES` too."""
@@ -30,7 +31,8 @@ SIGNS_OFF = _any(
 )
 COURTESIES = _any(
     "sure(?: thing)?|ok|okay|yes|certainly|absolutely|of course|no problem|done|thanks|thank you"
-    "|enjoy|without any (?:extra|other|additional) text|gerne?|natürlich|danke|bien sûr|merci|claro"
+    "|enjoy|(?:without(?: any)?|with no) (?:extra|other|additional) (?:text|commentary)"
+    "|gerne?|natürlich|danke|bien sûr|merci|claro"
     "|gracias|certo|grazie|obrigad[oa]|конечно|спасибо",
     unspaced="好的|当然|没问题|是的|谢谢|はい|감사합니다",
 )
@@ -62,9 +64,10 @@ TYPES = _any(
 )
 REPORTS = _any(
     "based|according|given|provided|requested|above|found|contains|holds|has|valid|correct(?:ed)?"
-    "|(?:follows|matches) (?:the|your) schema|format(?:ted)?|note|solution|therefore|thus|thought"
+    r"|(?:follows|matches|conforms to|adheres to) (?:the|your) (?:\w+ )?schema"
+    "|format(?:ted)?|note|solution|therefore|thus|thought"
     "|know|read|analy[sz]ed|let(?:['’]s| me| us) (?:solve|think|work)|through|step[- ]by[- ]step",
-    unspaced=r"根[据據]|按照|要求|文本|上文|以上|提取|抽出|得到|最终|格式|所以|因此|\w{0,3}(?:信息|情報)",
+    unspaced=r"[该此]|符合|[您你]提供|来?帮[您你]|根[据據]|按照|要求|文本|上文|以上|提取|抽出|得到|最终|格式|所以|因此|\w{0,3}(?:信息|情報)",
 )
 """With the words above, enough to say "this is the answer", and nothing else."""
 
@@ -74,7 +77,7 @@ NEGATES = _any(
     r"no|not|never|none|nothing|without|cannot|\w+n['’]t|unable|but|however|except|instead|rather"
     r"|nicht|kein\w*|ohne|aber|leider|pas|aucune?|sans|mais|sin|pero|não|sem|mas|non|senza|niet"
     r"|geen|nie|brak|не|нет|без|но|değil|yok|không|tidak|bukan|inte|ei|en voi|لا|لم|ليس|नहीं",
-    unspaced="[不没沒未无無但]|ません|ない|없|않|아니|못|[❌❎✗✘🚫⛔⚠]",
+    unspaced="(?!(?<=对)不起|不好意思)[不没沒未无無但]|ません|ない|없|않|아니|못|[❌❎✗✘🚫⛔⚠]",
 )
 FINDS_NOTHING = _any(
     r"(?:can ?not|can['’]t|could ?n[o'’]t|unable to|not able to) (?:find|extract|determine|access)"
@@ -100,7 +103,8 @@ NAMES_A_FORMAT = _any(
     unspaced="格式(?!化)|结构(?!化)|形式|フォーマット|형식",
 )
 AWAITS_INPUT = _any(
-    "please (?:send|provide|share|paste|give)|once you|you (?:gave|sent) me",
+    "please (?:send|provide|share|paste|give)|once you|you (?:gave|sent) me"
+    "|what you (?:gave|sent|wrote)",
     unspaced="请(?:先)?(?:提供|发送|给出)",
 )
 OBJECTS = _any(
@@ -117,7 +121,7 @@ INVENTS = _any(
     r"|(?:лишь|только|просто) пример",
     "placeholder|fictional|fictiti|fabricated|hypothetical|illustrative|platzhalter|erfunden|fiktiv"
     "|beispielwert|ficti[fvc]|fictíc|fittizi|inventé|inventad|inventat|вымышлен|выдуман",
-    "虚构|虛構|编造|占位|瞎猜|猜测|[只仅僅][是为為作供].{0,4}(?:例|演示|示意)|示例(?:数据|值)|架空|ダミー|仮の"
+    "虚构|虛構|假设的|编造|占位|瞎猜|猜测|[只仅僅][是为為作供].{0,4}(?:例|演示|示意)|示例(?:数据|值)|架空|ダミー|仮の"
     "|一例|例です|例に[す過]ぎ|가상의|임의의|예시(?:일|입)",
 )
 REJECTS = _any(
