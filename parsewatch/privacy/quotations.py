@@ -16,12 +16,19 @@ _TELLING = 14
 _WEIGHT_OF_ANY_WORD = 6
 _LONG_WORD = 16
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED = f"{_SYLLABLES}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
 _PLAIN_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
-_ESCAPE = r"\\{1,4}(?:u[0-9a-fA-F]{4}|x[0-9a-f]{2}|[nrt])"
-_ESCAPES = re.compile(_ESCAPE)
+_BYTE = r"(?:%|\\{1,4}x)"
+_ESCAPES = re.compile(
+    # One character of UTF-8, as a URL or the `repr` of bytes has it.
+    rf"(?P<bytes>(?i:{_BYTE}[c-f][0-9a-f](?:{_BYTE}[89ab][0-9a-f]){{1,3}}|%[0-7][0-9a-f]))"
+    r"|\\{1,4}(?:u[0-9a-fA-F]{4}|x[0-9a-f]{2}|[nrt])"
+)
 _WORD = re.compile(_PLAIN_WORD)
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_IS_SYLLABLE = re.compile(f"[{_SYLLABLES}]").match
+_IN_QUOTES = re.compile(r"""(?<!\w)["'`“‘「«]\w{3,}["'`”’」»]""").match
 _CAPITALISED_PAIR = re.compile(r"\b(?=([A-Z][^\W_]++\s[A-Z][^\W_]++)(?!\s?:))")
 _SETS_APART = re.compile(r"""["'`:=()\[\]<>\n“”‘’「」『』《》：（）…]|\.\.\.""")
 
@@ -97,7 +104,8 @@ class Quotations:
             after = text[words[last - 1].end : words[last].start] if last < len(words) else None
             opens = not in_name if before is None else bool(_SETS_APART.search(before))
             is_set_apart = opens and (after is None or bool(_SETS_APART.search(after)))
-            if self._is_telling(private, is_set_apart, in_name):
+            is_quoted = _IN_QUOTES(text, max(words[first].start - 1, 0))
+            if is_quoted or self._is_telling(private, is_set_apart, in_name):
                 # A cut leaves half a word at either end.
                 first -= before == " " and f"{plain[first - 1]} {plain[first]}" in self._joined
                 last += after == " " and f"{plain[last - 1]} {plain[last]}" in self._joined
@@ -169,7 +177,7 @@ class Quotations:
 def _weight(word: _Word, in_name: bool) -> int:
     length = len(word.text)
     if _IS_UNSPACED(word.text):
-        return 2 if in_name else _WEIGHT_OF_ANY_WORD
+        return _WEIGHT_OF_ANY_WORD if _IS_SYLLABLE(word.text) and not in_name else 2
     if word.is_name:
         return 4 * length
     if length >= _LONG_WORD or not word.text.isalpha():
@@ -199,14 +207,20 @@ def _placed_words(text: str, start: int, end: int) -> list[_Word]:
     ]
 
 
+def _character(escape: re.Match[str]) -> str:
+    if escape["bytes"]:
+        return bytes.fromhex(re.sub(r"[%\\xX]", "", escape[0])).decode(errors="replace")[0]
+    digits = escape[0].lstrip("\\")[1:]
+    return chr(int(digits, 16)) if digits else " "
+
+
 def _unescaped(text: str) -> tuple[str, Sequence[int]]:
     """The text with one character for each escape, and where each of its characters was."""
-    if "\\" not in text:
+    if not _ESCAPES.search(text):
         return text, range(len(text) + 1)
     parts, places, done = [], list[int](), 0
     for escape in _ESCAPES.finditer(text):
-        digits = escape[0].lstrip("\\")[1:]
-        parts += [text[done : escape.start()], chr(int(digits, 16)) if digits else " "]
+        parts += [text[done : escape.start()], _character(escape)]
         places += range(done, escape.start() + 1)
         done = escape.end()
     return "".join([*parts, text[done:]]), [*places, *range(done, len(text) + 1)]

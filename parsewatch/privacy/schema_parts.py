@@ -60,11 +60,11 @@ def pruned(
 
 
 def texts_of(value: Any) -> Iterator[str]:
-    """Its strings, keys and whole numbers."""
+    """Its strings, keys and numbers."""
     if isinstance(value, dict | list):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from texts_of(item)
-    elif isinstance(value, str) or (type(value) is int and value.bit_length() < 1_000):
+    elif isinstance(value, str | float) or (type(value) is int and value.bit_length() < 1_000):
         yield str(value)
 
 

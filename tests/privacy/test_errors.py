@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+import urllib.parse
 from typing import Annotated, Literal
 
 import pytest
@@ -16,6 +17,7 @@ from tests.support import record
 
 LETTER = f'{TEXT}\n\nShe writes "soon", from account 44172231.\n' + "More text. " * 500
 CHINESE = "客户王小明住在杭州市西湖区，欠了三年的灯油钱。张伟是担保人。"
+THAI = "สวัสดีครับผมชื่อสมชายอยู่กรุงเทพ"
 RULE = "credit must be a whole number between one and ten"
 
 
@@ -59,6 +61,12 @@ def stored_error(error, given):
         (LETTER, repr(LETTER[60:110])),
         *((LETTER, piece) for piece in ("Quorvane", "zelda quorvane", "44172231", "'quorvane'")),
         *((CHINESE, piece) for piece in ("王小明", "“张伟”", CHINESE[4:12], json.dumps(CHINESE))),
+        (LETTER, urllib.parse.quote(TEXT[:29])),
+        (LETTER, "'lantern'"),
+        (CHINESE, urllib.parse.quote_plus(CHINESE[:12])),
+        (CHINESE, repr(CHINESE[:12].encode())),
+        (THAI, THAI[9:26]),
+        ({"user": "zelda", "balance": 8200.55}, "8200.55"),
         ({"user": "zelda", "account": 44172231}, "zelda 44172231"),
         ("filler words " * 80_000 + TEXT, TEXT[20:]),
     ],

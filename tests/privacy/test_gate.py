@@ -13,6 +13,7 @@ from parsewatch.collector.gate.schemas import NO_SCHEMA
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.record_format import _Attempt, _Record
 from parsewatch.collector.recorder import Recorder
+from parsewatch.collector.tallies import Tallies
 from parsewatch.records import Call, Finding
 from tests.privacy.planting import TEXT, prepared, stored_bytes
 from tests.support import MONDAY, good, record
@@ -88,7 +89,7 @@ def test_a_new_field_is_masked_without_a_rule_of_its_own():
     )
     seen = ObservedCall(time=0, chain=None, attempts=[], input=TEXT)
     Gate(None, None).mask_names(call, seen, NO_SCHEMA)
-    assert (call.notes, [*call.labels.values()]) == (("[input].",), ["[input]. Write to [email]"])
+    assert (call.notes, [*call.labels.values()]) == (("[input]",), ["[input]. Write to [email]"])
     assert [*call.labels] == [*call.labels.values()]
 
 
@@ -118,11 +119,18 @@ def test_a_constant_name_stays_though_the_input_mentions_it(name):
         ("letter for Zelda", TEXT, "letter for [input]"),
         ("ask_Zelda_Quorvane", TEXT, "ask_[input]"),
         ("zelda-quorvane-of-tumble-lane", TEXT, "[input]"),
+        ("what_is_quorvanitis", "what_is_quorvanitis", "[input]"),
         ("回复：王小明", "王小明欠了三年的灯油钱", "回复：[input]"),
     ],
 )
 def test_a_name_that_is_made_from_data_is_masked(name, text, stored):
     assert prepared(record(chain=name, input=text))[0].chain == stored
+
+
+def test_the_app_of_a_tally_is_masked():
+    tallies = Tallies()
+    tallies.add("for quorvane@example.com", "chat", "app.py:1")
+    assert [tally.app for tally in tallies.take()] == ["for [email]"]
 
 
 def test_ids_that_need_masking_stay_apart_and_count_once(user):

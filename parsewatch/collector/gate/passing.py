@@ -61,6 +61,8 @@ class Gate:
     def _name(self, name: str, seen: ObservedCall, schema: StoredSchema) -> str:
         if name in self._constants or _IS_OPAQUE(name):
             return name
+        if name == seen.input:
+            return "[input]"
         masked = masked_name(name, Inputs(seen).quotations(schema.public, len(seen.attempts)))
         if masked == name:
             if len(self._constants) >= _MOST_CONSTANTS:
