@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from enum import Enum
 from typing import Literal
 
 import pytest
@@ -97,6 +98,81 @@ def test_a_declared_class_is_whole_from_its_first_call():
     assert call.schema == schema_text(Course)
 
 
+@pytest.mark.parametrize("address", ["14 Tumble Lane, Oxford", "杭州市西湖区文三路"])
+def test_a_class_that_a_script_declares_from_its_input_is_not_trusted(address, monkeypatch):
+    built = create_model("Debt", debtor=(Literal[address, "nobody"], ...))
+    monkeypatch.setitem(globals(), "Debt", built)
+    assert address not in repr(calls_with([(built, f"Send it to {address} today")]))
+
+
+def local_class(note="A note"):
+    class Term(Enum):
+        SPRING = "春季学期"
+
+    class Offer(BaseModel):
+        """An offer of a course.
+
+        It lasts one term.
+        """
+
+        course: Course
+        terms: list[Term]
+        room: "Literal['Main Hall', 'Annex']" = "Annex"
+        fee: float = Field(ge=0, le=99.5, description="The fee in euros", alias="Tuition Fee")
+
+    class Noted(Offer):
+        remark: str = Field(description=note)
+
+    return Offer, Noted
+
+
+def test_a_class_in_a_function_is_whole_at_once_if_all_of_it_is_spelt_out():
+    offer, noted = local_class("Zelda Quorvane")
+    spelt_out, built = calls_with((each, "Main Hall, Tuition Fee 3") for each in (offer, noted))
+    assert spelt_out.schema == schema_text(offer)
+    assert "Quorvane" not in repr(built)
+
+
+@pytest.mark.parametrize(
+    ("field", "output", "given", "private"),
+    [
+        ((int, Field(le=918273)), "9999999", "Pay it all", "918273"),
+        ((float, Field(le=9182.73)), "9999999", "Pay it all", "9182.73"),
+        ((Literal["quorvane", "nobody"], ...), '"x"', "I am quorvane", "quorvane"),
+        ((int, Field(alias="quorvane")), "1", {"user": "quorvane", "text": "Hi"}, "quorvane"),
+    ],
+)
+def test_a_built_classs_error_gives_no_data_away(user, field, output, given, private):
+    given = given if isinstance(given, dict) else {"text": given}
+    template = " ".join(f"{{{name}}}" for name in given)
+    user.invoke(chain(f'{{"sum": {output}}}', create_model("Debt", sum=field), template), given)
+    (call,) = user.calls()
+    assert call["attempts"][0]["error"]
+    assert private not in json.dumps(call)
+
+
+def test_a_forms_labels_and_a_prompts_choices_are_a_static_schemas_own():
+    schema = of_one_field("Invoice Status", enum=["Past Due", "Fully Paid"])
+    prompts = [f"Say Past Due or Fully Paid.\nInvoice Status: {n}" for n in range(50)]
+    calls = calls_with((schema, prompt) for prompt in prompts)
+    assert calls[2].attempts[0].findings[0].field == "Invoice Status"
+    assert "Past Due" not in calls[2].schema
+    assert json.loads(calls[-1].schema) == schema
+
+
+@pytest.mark.parametrize("choices", [["YES", "NO"], ["正面", "负面"]])
+def test_brief_choices_that_each_prompt_lists_are_stored(choices):
+    schema = of_one_field(enum=choices)
+    last = calls_with((schema, f"Answer with {choices}. Text {n}") for n in range(3))[-1]
+    assert json.loads(last.schema) == schema
+
+
+def test_each_of_many_static_schemas_of_one_title_gets_its_fields():
+    schemas = [of_one_field(f"part_{n}", description="A part") for n in range(6)]
+    last = calls_with((schema, f"text {n}") for schema in schemas for n in range(3))[-1]
+    assert json.loads(last.schema) == of_one_field("part_5")
+
+
 @pytest.mark.parametrize("spelt_out", ["", json.dumps(Course.model_json_schema())])
 def test_a_static_dict_becomes_whole_for_all_its_calls(user, db, spelt_out):
     user.handler, schema = ParseWatch(db=db), Course.model_json_schema()
@@ -112,6 +188,12 @@ def test_a_static_schemas_version_is_the_hash_of_its_whole_text():
     assert [call.prompt_version for call in calls_with(cases, "T")] == [
         hashlib.sha256(f"T\0{schema_text(schema)}".encode()).hexdigest()[:8] for schema, _ in cases
     ]
+
+
+def test_a_long_choice_in_the_first_input_does_not_change_the_version():
+    schema = of_one_field(enum=["计算机科学与技术", "数学"])
+    calls = calls_with((schema, text) for text in ("主修计算机科学与技术", "甲", "乙", "丙"))
+    assert len({call.prompt_version for call in calls}) == 1
 
 
 names = st.sampled_from("ab")

@@ -47,6 +47,11 @@ class Inputs:
         return Quotations(_values(given), Public())
 
     @cached_property
+    def values(self) -> frozenset[str]:
+        """The whole text of each variable or message."""
+        return frozenset(texts_in(self._variables))
+
+    @cached_property
     def instructions(self) -> str:
         """The words of the system messages, and of the prompt around a template's variables."""
         given, prompt = self._seen.input, ""

@@ -1,21 +1,22 @@
 """Decides how much of a schema is stored.
 
 One call cannot show whether its schema was written by a programmer or built from a user's data.
-So only names and types are stored until there is evidence: the class is declared in a module, or
-the very same schema has served several inputs.
+So only names and types are stored until there is evidence: the class is declared in a module or
+spelt out in a function, or the very same schema has served several inputs.
 """
 
 import json
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
+from parsewatch.collector.gate.declarations import is_declared, is_spelt_out
 from parsewatch.collector.gate.inputs import Inputs
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.diagnosis.schema.text import load_schema, schema_text
+from parsewatch.privacy.masking import SHORTEST_ECHO_BYTES
 from parsewatch.privacy.names import is_identifier, masked_name
 from parsewatch.privacy.patterns import sensitive_spans
 from parsewatch.privacy.quotations import Public, Quotations, triples, words_of
@@ -27,7 +28,10 @@ MOST_EDITS = 3
 """A chain with more schemas of one title builds them at run time. Each then needs more inputs."""
 INPUTS_AMONG_MANY_SCHEMAS = 50
 _WORDS_OF_A_NAME = 6
+_WORDS_OF_A_CHOICE = 3
 _LONG_QUOTATION_BYTES = 24
+_BRIEF_CHOICE_BYTES = 8
+_MOST_WITH_OWN_NAMES = 20
 _REMEMBERED = 512
 
 _DIGITS_AND_HEX = re.compile(r"[0-9a-f-]*[0-9][0-9a-f-]*")
@@ -83,7 +87,9 @@ class _Candidate:
     parts: Parts
     quoted: frozenset[str]
     """Its texts that every input so far has held."""
-    is_per_call: bool
+    is_written: bool
+    """A programmer wrote it as a class."""
+    is_per_call: bool = False
     inputs: set[object] = field(default_factory=set)
     stored: StoredSchema = field(default_factory=StoredSchema)
 
@@ -110,25 +116,34 @@ class Schemas:
         candidate = self._candidates.get(text) or self._meet(text, given, chain, inputs)
         if input_hash in candidate.inputs:
             return candidate.stored
-        quotations = inputs.of_variables
         if candidate.inputs:
-            candidate.quoted = _quoted(candidate.quoted, candidate.parts, quotations)
+            candidate.quoted = _quoted(candidate.quoted, candidate.parts, inputs.of_variables)
         candidate.inputs.add(input_hash or object())
-        needed = INPUTS_AMONG_MANY_SCHEMAS if candidate.is_per_call else INPUTS_OF_A_STATIC_SCHEMA
-        if len(candidate.inputs) >= needed or (_is_declared(given) and not candidate.quoted):
+        count = len(candidate.inputs)
+        if labels := _labels(candidate):
+            candidate.quoted -= labels - inputs.values
+        if count >= INPUTS_AMONG_MANY_SCHEMAS or (
+            count >= _inputs_needed(candidate) and not candidate.quoted
+        ):
             self._candidates.pop(text, None)
             return _remember(self._static, text, self._whole(text, candidate))
-        if len(candidate.inputs) == 1:
-            family = self._family(chain, candidate)
-            candidate.stored = _shape(text, candidate, family, quotations, _is_declared(given))
+        if count >= INPUTS_OF_A_STATIC_SCHEMA and not candidate.is_per_call:
+            candidate.stored = self._whole(text, candidate)
+        elif count in (1, INPUTS_OF_A_STATIC_SCHEMA):
+            names, family = candidate.parts.names, self._family(chain, candidate)
+            if candidate.is_per_call and (count == 1 or family.members > _MOST_WITH_OWN_NAMES):
+                names = family.shared_names
+            candidate.stored = _shape(text, candidate, names, inputs)
         return candidate.stored
 
     def _meet(self, text: str, given: Any, chain: str | None, inputs: Inputs) -> _Candidate:
         schema = load_schema(text)
         parts = parts_of(schema)
+        if is_spelt_out(given, parts):
+            return _Candidate(schema, parts, frozenset(), is_written=True)
         quoted = _quoted(parts.names | parts.wording, parts, inputs.of_variables)
-        candidate = _Candidate(schema, parts, quoted, is_per_call=False)
-        if _is_declared(given):
+        candidate = _Candidate(schema, parts, quoted, is_declared(given))
+        if candidate.is_written:  # though perhaps by a script, from its input
             candidate.quoted = _quoted_at_length(quoted, parts, inputs.of_variables)
         else:
             family = self._family(chain, candidate)
@@ -167,28 +182,53 @@ class Schemas:
         return is_changed or bool(sensitive_spans(wording))
 
 
-def _shape(
-    text: str, candidate: _Candidate, family: _Family, quotations: Quotations, is_declared: bool
-) -> StoredSchema:
+def _inputs_needed(candidate: _Candidate) -> int:
+    if candidate.is_per_call:
+        return INPUTS_AMONG_MANY_SCHEMAS
+    return 1 if candidate.is_written else INPUTS_OF_A_STATIC_SCHEMA
+
+
+def _labels(candidate: _Candidate) -> set[str]:
+    """Short texts that several inputs all hold: a form's names, or the choices in a prompt."""
+    count, names = len(candidate.inputs), candidate.quoted & candidate.parts.names
+    choices = candidate.quoted & candidate.parts.choices
+    if count < INPUTS_AMONG_MANY_SCHEMAS:
+        if count < INPUTS_OF_A_STATIC_SCHEMA or candidate.is_per_call:
+            return set()
+        brief = [c for c in choices if c.isalpha() and len(c.encode()) <= _BRIEF_CHOICE_BYTES]
+        choices = frozenset(brief if len(brief) > 1 else ())
+    return {text for text in names | choices if len(words_of(text)) <= _WORDS_OF_A_NAME}
+
+
+def _shape(text: str, candidate: _Candidate, names: frozenset[str], inputs: Inputs) -> StoredSchema:
     """Names and types alone, without the names that may be data."""
-    parts, title = candidate.parts, candidate.schema.get("title")
-    names = family.shared_names if candidate.is_per_call else parts.names
+    parts, title, quotations = candidate.parts, candidate.schema.get("title"), inputs.of_variables
+    quoted = candidate.quoted
+    if not candidate.is_written:
+        quoted |= parts.names & inputs.values
     names = frozenset(
         name
-        for name in names - candidate.quoted
+        for name in names - quoted
         if not _is_sensitive_name(name)
-        and (is_declared or name == title or not _may_be_data(name, quotations))
+        and (candidate.is_written or name == title or not _may_be_data(name, quotations))
     )
     if parts.is_bare and names == parts.names:
         return StoredSchema(text, text)
     shape = schema_text(pruned(candidate.schema, names.__contains__, lambda _: False))
-    holds_input = not is_declared and _quoted_at_length(candidate.quoted, parts, quotations)
+    holds_input = not candidate.is_written and _quoted_at_length(
+        candidate.quoted - parts.choices, parts, quotations
+    )
     withheld = (parts.names | parts.wording) - names
     if not candidate.is_per_call:
         # What looks like a program's word stays readable in errors and as a finding's field.
-        withheld = frozenset(filter(lambda each: not _is_a_programs_word(each, parts), withheld))
+        withheld = frozenset(
+            each
+            for each in withheld
+            if not _is_a_programs_word(each, parts)
+            or (each not in parts.names and quotations.has((each,)))
+        )
     identity = shape if candidate.is_per_call or holds_input else text
-    withheld |= candidate.quoted.union(filter(_is_sensitive_name, parts.names))
+    withheld |= quoted.union(filter(_is_sensitive_name, parts.names))
     return StoredSchema(shape, identity, withheld, parts.names - names - withheld)
 
 
@@ -210,8 +250,14 @@ def _quoted(texts: frozenset[str], parts: Parts, quotations: Quotations) -> froz
 def _quoted_at_length(
     quoted: frozenset[str], parts: Parts, quotations: Quotations
 ) -> frozenset[str]:
-    """Those that cannot be chance. Choices do not count, since an input may name a static one."""
-    return frozenset(
+    """Those that cannot be chance. An input may name a static choice, but seldom a long one."""
+    long_choices = {
+        choice
+        for choice in quoted & parts.choices
+        if len(choice.encode(errors="replace")) >= SHORTEST_ECHO_BYTES
+        and len(words_of(choice)) > _WORDS_OF_A_CHOICE
+    }
+    return frozenset(long_choices).union(
         text
         for text in quoted - parts.choices
         for start, end, _ in quotations.spans(text)
@@ -234,16 +280,6 @@ def _may_be_data(name: str, quotations: Quotations) -> bool:
 
 def _is_sensitive_name(name: str) -> bool:
     return masked_name(name) != name
-
-
-def _is_declared(schema: Any) -> bool:
-    """Whether it is a class that could be imported by its name."""
-    if not isinstance(schema, type):
-        return False
-    found: Any = sys.modules.get(schema.__module__)
-    for name in schema.__qualname__.split("."):
-        found = getattr(found, "__dict__", {}).get(name)
-    return found is schema
 
 
 def _remember(known: dict[Any, _Value], key: Any, value: _Value) -> _Value:

@@ -17,6 +17,7 @@ OUTPUT_CHARACTERS = 32_000
 ERROR_CHARACTERS = 2_000
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_LONG_BOUND = re.compile(r"(?<= )-?[\d.]{4,}(?= \[type=|$)", re.MULTILINE)
 _STEP = re.compile(r"[^.\[\]]+")
 _PLAIN_FIELD = re.compile(r"[a-z_.\[\]*]+")
 
@@ -81,8 +82,13 @@ class AttemptTexts:
         return self._mask_message(text, limit, quoted).text
 
     def _withheld_spans(self, text: str) -> list[Span]:
-        """Pydantic's messages quote choices, patterns and names."""
-        return [
+        """Pydantic's messages quote choices, patterns and names, and end in bounds."""
+        bounds = [
+            (*found.span(), "input")
+            for found in _LONG_BOUND.finditer(text)
+            if not self._schema.withheld.isdisjoint([found[0], f"{found[0]}.0"])
+        ]
+        return bounds + [
             (*found.span(), "input")
             for withheld in self._schema.withheld
             for spelling in {withheld, repr(withheld)[1:-1]}
