@@ -2,13 +2,16 @@
 
 import json
 import os
+import struct
 import threading
+import zlib
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["LANGSMITH_TRACING"] = "false"
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
 
@@ -25,6 +28,7 @@ MODELS = {
     "gemini": "gemini-2.5-flash",
     "bedrock": "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
     "ollama": "qwen3:8b",
+    "tongyi": "qwen-plus",
 }
 
 
@@ -36,10 +40,12 @@ class Answer(NamedTuple):
     """A tool's name and its arguments as text."""
     finish: str | None = None
     reasoning: str | None = None
+    cached: int = 0
+    """How many of the prompt's 100 tokens were read from the provider's cache."""
 
 
 class Http(NamedTuple):
-    """A response that is sent as it is. A body that is no string is sent as JSON."""
+    """A response that is sent as it is. A body that is neither text nor bytes is sent as JSON."""
 
     status: int
     body: object
@@ -52,6 +58,28 @@ def error(status, message, headers=None, /, **fields):
 
 def bedrock_error(status, code, message):
     return Http(status, {"message": message}, {"x-amzn-ErrorType": code})
+
+
+def tongyi_error(status, code, message):
+    return Http(status, {"code": code, "message": message, "request_id": "r"})
+
+
+def bedrock_events(*items):
+    """A stream in AWS's binary framing. Each item is an event's or exception's name and its body."""
+    return Http(200, b"".join(_aws_frame(*item) for item in items))
+
+
+def _aws_frame(name, body):
+    kind = "exception" if name.endswith("Exception") else "event"
+    pairs = {":message-type": kind, f":{kind}-type": name, ":content-type": "application/json"}
+    headers = b"".join(
+        struct.pack(f">B{len(k)}sBH{len(v)}s", len(k), k.encode(), 7, len(v), v.encode())
+        for k, v in pairs.items()
+    )
+    payload = json.dumps(body).encode()
+    frame = struct.pack(">II", len(headers) + len(payload) + 16, len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def events(*items):
@@ -81,21 +109,24 @@ class Provider:
         url = f"http://127.0.0.1:{server.server_port}/{len(server.providers) - 1}"
         self.llm = _client(name, self.model, url, options)
 
-    def respond(self, request):
+    def respond(self, request, is_stream):
         self.requests.append(request)
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         if isinstance(reply, Http):
             return reply
         answer = Answer(reply) if isinstance(reply, str) else reply
-        return Http(200, body_of(self.name, answer, self.model))
+        body = body_of(self.name, answer, self.model)
+        return _STREAMS.get(self.name, _chat_stream)(body) if is_stream else Http(200, body)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         provider = self.server.providers[int(self.path.split("/")[1])]
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        status, body, headers = provider.respond(request)
-        data = (body if isinstance(body, str) else json.dumps(body)).encode()
+        asked = self.path + self.headers.get("accept", "")
+        status, body, headers = provider.respond(request, request.get("stream") or "stream" in asked)
+        data = body if isinstance(body, str | bytes) else json.dumps(body)
+        data = data.encode() if isinstance(data, str) else data
         self.send_response(status)
         for name, value in {"content-type": "application/json", **(headers or {})}.items():
             self.send_header(name, value)
@@ -154,6 +185,11 @@ def _client(name, model, url, options):
 
         login = {"headers": {"authorization": f"Bearer {KEY}"}}
         return ChatOllama(model=model, base_url=url, client_kwargs=login, **options)
+    if name == "tongyi":
+        from langchain_community.chat_models.tongyi import ChatTongyi
+
+        place = {"base_address": url}  # it counts attempts, and has no address of its own
+        return ChatTongyi(model=model, api_key=KEY, max_retries=1, model_kwargs=place, **options)
     from langchain_aws import ChatBedrockConverse
 
     clients = {"client": _aws("bedrock-runtime", url), "bedrock_client": _aws("bedrock", url)}
@@ -176,6 +212,7 @@ def body_of(name, answer, model):
         "gemini": _gemini,
         "ollama": _ollama,
         "responses": _responses,
+        "tongyi": _tongyi,
     }
     return formats.get(name, _chat_completion)(answer, model)
 
@@ -194,8 +231,20 @@ def _chat_completion(answer, model):
         "created": 1,
         "model": model,
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
+        "usage": _usage(answer, "prompt", "completion"),
     }
+
+
+def _usage(answer, read, written):
+    tokens = {f"{read}_tokens": 100, f"{written}_tokens": 20, "total_tokens": 120}
+    return tokens | {f"{read}_tokens_details": {"cached_tokens": answer.cached}}
+
+
+def _tongyi(answer, model):
+    usage = {"input_tokens": 100, "output_tokens": 20}
+    usage["prompt_tokens_details"] = {"cached_tokens": answer.cached}
+    output = {"choices": _chat_completion(answer, model)["choices"]}
+    return {"request_id": "r", "output": output, "usage": usage}
 
 
 def _responses(answer, model):
@@ -217,6 +266,7 @@ def _responses(answer, model):
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
+        "usage": _usage(answer, "input", "output"),
     }
 
 
@@ -236,7 +286,7 @@ def _anthropic(answer, model):
         "model": model,
         "content": content,
         "stop_reason": answer.finish or ("tool_use" if answer.call else "end_turn"),
-        "usage": {"input_tokens": 100, "output_tokens": 20},
+        "usage": {"input_tokens": 100 - answer.cached, "output_tokens": 20, "cache_read_input_tokens": answer.cached},
     }
 
 
@@ -244,7 +294,7 @@ def _bedrock(answer, model):
     return {
         "output": {"message": {"role": "assistant", "content": [{"text": answer.text}]}},
         "stopReason": answer.finish or "end_turn",
-        "usage": {"inputTokens": 100, "outputTokens": 20, "totalTokens": 120},
+        "usage": {"inputTokens": 100 - answer.cached, "cacheReadInputTokens": answer.cached, "outputTokens": 20, "totalTokens": 120},
         "metrics": {"latencyMs": 1},
     }
 
@@ -255,7 +305,7 @@ def _gemini(answer, model):
     return {
         "candidates": [{"content": content, "finishReason": answer.finish or "STOP"}],
         "modelVersion": model,
-        "usageMetadata": usage,
+        "usageMetadata": usage | {"cachedContentTokenCount": answer.cached},
     }
 
 
@@ -273,3 +323,59 @@ def _ollama(answer, model):
         "prompt_eval_count": 100,
         "eval_count": 20,
     }
+
+
+def _chat_stream(body):
+    (choice,) = body["choices"]
+    delta = choice["message"]
+    if calls := delta.get("tool_calls"):
+        calls[0]["index"] = 0
+    first = body | {"object": "chat.completion.chunk", "usage": None}
+    first["choices"] = [{"index": 0, "delta": delta, "finish_reason": None}]
+    last = chunk("", choice["finish_reason"]) | {"model": body["model"], "usage": body["usage"]}
+    return events(first, last | {"x_groq": {"usage": body["usage"]}}, "[DONE]")
+
+
+def _responses_stream(body):
+    """Of a text alone."""
+    place = {"item_id": "m", "output_index": 0, "content_index": 0}
+    item = body["output"][0]
+    return events(
+        {"type": "response.created", "response": body | {"output": [], "status": "in_progress", "incomplete_details": None}},
+        {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}},
+        {"type": "response.output_text.delta", "delta": item["content"][0]["text"], **place},
+        {"type": f"response.{body['status']}", "response": body},
+    )
+
+
+def _anthropic_stream(body):
+    blocks = [
+        {"type": "content_block_start", "index": index, "content_block": block}
+        for index, block in enumerate(body["content"])
+    ]
+    return events(
+        {"type": "message_start", "message": body | {"content": [], "stop_reason": None}},
+        *blocks,
+        {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": body["usage"]},
+        {"type": "message_stop"},
+    )
+
+
+def _bedrock_stream(body):
+    (delta,) = body["output"]["message"]["content"]
+    return bedrock_events(
+        ("messageStart", {"role": "assistant"}),
+        ("contentBlockDelta", {"contentBlockIndex": 0, "delta": delta}),
+        ("messageStop", {"stopReason": body["stopReason"]}),
+        ("metadata", {"usage": body["usage"], "metrics": body["metrics"]}),
+    )
+
+
+_STREAMS = {
+    "anthropic": _anthropic_stream,
+    "bedrock": _bedrock_stream,
+    "gemini": events,
+    "ollama": lambda body: Http(200, body),
+    "responses": _responses_stream,
+    "tongyi": events,
+}

@@ -1,6 +1,7 @@
 """From an output and what is known of it to a judgement and its findings."""
 
 import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -34,7 +35,9 @@ from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.schema.user_code import UserCode, user_code_of
 from parsewatch.diagnosis.schema.validation import UNKNOWN, check
 from parsewatch.diagnosis.taxonomy import CATEGORIES, despite_enforcement
+from parsewatch.libraries.exceptions import is_about_an_answer
 from parsewatch.libraries.finish_reasons import finish_of
+from parsewatch.libraries.provider_errors import ProviderError, read_error
 from parsewatch.records import Finding
 
 _PRECEDENCE = {category: rank for rank, category in enumerate(CATEGORIES)}
@@ -131,9 +134,10 @@ def _examine(
     node = compile_schema(schema_text(schema))
     message = describe_error(error, text) if error is not None else ""
     issues = reported_issues(error) if error is not None else []
-    if message and not issues:
+    failure = read_error(error) if message and not (issues or _is_parsers(error)) else None
+    if message and not issues and finish != "filter":  # LangChain calls a filter a refusal
         finish = finish_in_error(message) or finish
-    if message and not (text or issues) and is_from_provider(error, message):
+    if failure and not text and is_from_provider(failure, message):
         parser = "provider"
     if parser in ("pydantic", "custom"):
         parser = _inferred(parser, text, node, message, bool(issues))
@@ -152,7 +156,7 @@ def _examine(
     try:
         if ok is None and error is None:
             specimen.ok = _would_accept(specimen)
-        found = _diagnosis(specimen, schema, error, try_repair)
+        found = _diagnosis(specimen, schema, failure, try_repair)
     except (TooDeepError, RecursionError):
         found = Diagnosis(specimen.ok, _coarse_findings(specimen, "too_deep"))
     for finding in found.findings if specimen.was_enforced else ():
@@ -162,6 +166,10 @@ def _examine(
 
 def _user_code(schema: Any, node: SchemaNode) -> UserCode:
     return user_code_of(schema if node.raw and isinstance(schema, type) else None)
+
+
+def _is_parsers(error: BaseException | str | None) -> bool:
+    return isinstance(error, BaseException) and is_about_an_answer(error)
 
 
 def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bool | None) -> bool:
@@ -225,13 +233,18 @@ def _would_accept(specimen: Specimen) -> bool:
 
 
 def _diagnosis(
-    specimen: Specimen, schema: Any, error: BaseException | str | None, try_repair: bool
+    specimen: Specimen, schema: Any, failure: ProviderError | None, try_repair: bool
 ) -> Diagnosis:
+    if failure and failure.rejects_output:
+        return _rejected_by_server(specimen, schema, try_repair)
     if specimen.finish in _FLAGGED:
         category, shape = _FLAGGED[specimen.finish]
         return Diagnosis(specimen.ok, (Finding(category, shape=shape),))
+    if specimen.finish == "aborted" and not specimen.text.strip():
+        return Diagnosis(specimen.ok, (Finding("provider.unavailable", shape="server"),))
     if specimen.parser == "provider" and specimen.finish != "length":
-        return Diagnosis(specimen.ok, (judge_request(error, specimen.message),))
+        cause = judge_request(failure or read_error(specimen.message), specimen.message)
+        return Diagnosis(specimen.ok, (cause,))
     if len(specimen.text) > MAX_CHARACTERS or specimen.parser == "provider":
         return Diagnosis(specimen.ok, _coarse_findings(specimen, "too_large"))
     if specimen.parser in JSON_PARSERS:
@@ -247,6 +260,17 @@ def _diagnosis(
     return Diagnosis(
         False, tuple(findings), try_repair and _is_repairable(specimen, schema, envelope, findings)
     )
+
+
+def _rejected_by_server(specimen: Specimen, schema: Any, try_repair: bool) -> Diagnosis:
+    """The fault in the text, where the error gave the text and it shows one."""
+    is_json = specimen.parser != "tools" or specimen.tool_name
+    if specimen.finish == "length" or (specimen.text and is_json):
+        parser = "tools" if specimen.tool_name else "json_schema"
+        found = _diagnosis(replace(specimen, parser=parser, message=""), schema, None, try_repair)
+        if found.findings and found.findings[0].category != "other":
+            return found
+    return Diagnosis(specimen.ok, (Finding("response.tool_protocol", shape="unparsed"),))
 
 
 def _other_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
@@ -268,7 +292,7 @@ def _other_findings(specimen: Specimen, envelope: Envelope) -> list[Finding]:
 
 def _coarse_findings(specimen: Specimen, limit: str) -> tuple[Finding, ...]:
     """What the ending and the error tell, for an output that is past our own limits."""
-    if specimen.ok and specimen.finish != "length":
+    if specimen.ok and not specimen.was_stopped:
         return ()
     if ending := judge_ending(specimen, Envelope([]), is_open=False):
         return (ending,)

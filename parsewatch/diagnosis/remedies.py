@@ -39,6 +39,9 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
         Remedy(("reasoning",), "Reply cut off while reasoning",
                "Allow more output tokens, since reasoning counts toward them, or lower the "
                "reasoning effort."),
+        Remedy(("aborted",), "Reply broken off by the server",
+               "Ask again after a pause, as `parsewatch.heal` does, and treat such a reply as "
+               "failed even when it parses. More output tokens do not help."),
     ),
     "response.empty": (
         Remedy(("reasoning",), "Reasoning, and no answer after it",
@@ -60,6 +63,9 @@ REMEDIES: dict[str, tuple[Remedy, ...]] = {
                "Bind that tool, or take every mention of it out of the prompt and the history."),
         Remedy(("malformed",), "Malformed tool call",
                "Simplify the tool's schema, or use `method='json_schema'`."),
+        Remedy(("unparsed",), "Output that the server could not parse",
+               "Ask again with the server's complaint, as `parsewatch.heal` does, and simplify "
+               "the schema."),
         Remedy(("react_missing",), "ReAct markers missing",
                "Show a whole step in the prompt, or move to native tool calling."),
         Remedy(("react_conflict",), "Both an action and a final answer",

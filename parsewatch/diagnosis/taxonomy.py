@@ -62,7 +62,8 @@ CATEGORIES = {category.id: category for category in (
              "Set a repetition penalty and a maximum size for lists. A higher token limit only "
              "makes the loop longer."),
     Category("response.truncated", "Cut-off reply",
-             "The reply hit the token limit, or ends partway with no finish reason.", "no",
+             "The reply hit the token limit, was broken off by the server, or ends partway with no "
+             "finish reason.", "no",
              "Allow more output tokens or ask for a shorter answer, and treat a cut-off reply as "
              "failed even when it parses."),
     Category("response.empty", "Empty reply",

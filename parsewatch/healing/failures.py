@@ -37,6 +37,12 @@ class Failure:
     def category(self) -> str:
         return self.findings[0].category if self.findings else "other"
 
+    @property
+    def is_servers_fault(self) -> bool:
+        """The model has nothing to correct, so a retry is the same request after a pause."""
+        was_aborted = any(finding.shape == "aborted" for finding in self.findings)
+        return self.is_provider_error or was_aborted or self.category == "provider.unavailable"
+
 
 def is_curable(failure: Failure) -> bool:
     """The default `should_retry`: all but refusals, rejected requests and the same token limit."""

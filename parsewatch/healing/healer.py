@@ -24,11 +24,11 @@ from parsewatch.diagnosis.repairing.fitting import Units
 from parsewatch.healing.backoff import wait_seconds
 from parsewatch.healing.failures import Failure, HealingError, is_curable
 from parsewatch.healing.feedback import retry_request, retry_template
-from parsewatch.healing.models import tool_names, without_parser
+from parsewatch.healing.models import at_temperature, tool_names, without_parser
 from parsewatch.healing.screening import Question
 from parsewatch.healing.token_limits import has_higher_limit
 from parsewatch.healing.validator import Validator
-from parsewatch.libraries.exceptions import is_interruption, is_rejection_by_sdk
+from parsewatch.libraries.exceptions import is_interruption
 from parsewatch.libraries.finish_reasons import finish_of
 from parsewatch.libraries.introspection import field
 from parsewatch.libraries.langchain_messages import read_failure, read_message
@@ -96,7 +96,7 @@ def heal(
     corrector = llm if retry_llm is None else without_parser(retry_llm)
     raises_limit = corrector is not llm and has_higher_limit(corrector, llm)
     if retry_temperature is not None:
-        corrector = corrector.bind(temperature=retry_temperature)
+        corrector = at_temperature(corrector, retry_temperature)
     return Healer(
         llm=llm,
         output_parser=Validator.of(
@@ -209,7 +209,7 @@ class Healer(Runnable[Any, Any]):
                     return result.value
             if number > self.max_retries or not self.should_retry(failure):
                 return self._give_up(failures)
-            if failure.is_provider_error:
+            if failure.is_servers_fault:
                 yield self._wait(failures)
             else:
                 schema = self.output_parser.format_instructions()
@@ -242,7 +242,7 @@ class Healer(Runnable[Any, Any]):
 
     def _wait(self, failures: list[Failure]) -> float:
         error = failures[-1].error
-        earlier_waits = sum(failure.is_provider_error for failure in failures) - 1
+        earlier_waits = sum(failure.is_servers_fault for failure in failures) - 1
         seconds = wait_seconds(error, earlier_waits, self.backoff_seconds, self.max_wait_seconds)
         if seconds is None:
             raise error
@@ -292,4 +292,4 @@ def _response(result: _Result) -> Response | None:
     """The model's response, or None where the request itself failed."""
     if result.error is None:
         return read_message(_message(result.value))
-    return read_failure(result.error, None) if is_rejection_by_sdk(result.error) else None
+    return read_failure(result.error)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from langchain_core.language_models import BaseLanguageModel
 from langchain_core.runnables import (
     Runnable,
     RunnableParallel,
@@ -10,6 +11,7 @@ from langchain_core.runnables import (
 )
 from langchain_core.runnables.base import RunnableBindingBase
 
+from parsewatch.libraries.introspection import lineage
 from parsewatch.libraries.schema_wrappers import schema_within
 
 _STRUCTURED = "ls_structured_output_format"
@@ -31,6 +33,22 @@ def without_parser(llm: Runnable[Any, Any]) -> Runnable[Any, Any]:
         if _STRUCTURED in _bound_options(model):
             return RunnableSequence(*earlier, model) if earlier else model
     return llm
+
+
+def at_temperature(llm: Runnable[Any, Any], temperature: float) -> Runnable[Any, Any]:
+    """Ollama's client takes no such keyword, and `options` would replace all its settings."""
+    if isinstance(llm, BaseLanguageModel) and lineage(llm) & {"ChatOllama", "OllamaLLM"}:
+        return llm.model_copy(update={"temperature": temperature})
+    if isinstance(llm, RunnableWithFallbacks):
+        first, *others = (at_temperature(each, temperature) for each in llm.runnables)
+        return llm.model_copy(update={"runnable": first, "fallbacks": others})
+    if isinstance(llm, RunnableBindingBase):
+        options = {name: value for name, value in llm.kwargs.items() if name != "temperature"}
+        if isinstance(options.get("options"), dict):
+            options["options"] = options["options"] | {"temperature": temperature}
+        bound = at_temperature(llm.bound, temperature)
+        return llm.model_copy(update={"bound": bound, "kwargs": options})
+    return llm.bind(temperature=temperature)
 
 
 def tool_names(llm: Runnable[Any, Any]) -> set[str]:

@@ -18,6 +18,7 @@ _ABOUT_ANY_DATA = {"ValidationError", "ValidationIssues", *_SYNTAX_ERRORS}
 _ARGUMENTS_ARE_NO_OBJECT = re.compile(
     r"for (?:AIMessage|ChatResponse)\n\S*tool_calls\.\d+\.\S+\n[^\n]*type=dict_type"
 )
+_CLIENT_PACKAGES = {"langchain_core", "openai", "anthropic", "groq", "ollama", "google"}
 
 
 class ValidationIssues(Exception):
@@ -65,9 +66,16 @@ def is_syntax_error(error: BaseException) -> bool:
 
 
 def is_rejection_by_sdk(error: BaseException) -> bool:
-    """Whether a model's client validated the answer, as OpenAI's does. A garbled body is not."""
+    """Whether a model's client rejected the answer, as OpenAI's does. A garbled body is not that."""
     cause = parse_error_in(error)
-    return cause is not None and not is_syntax_error(cause)
+    if cause is None:
+        # OpenAI's client parses a streamed answer as it grows, and lets a bare ValueError out.
+        raisers = [frame.f_code.co_name for frame in frames_of(error)][-1:]
+        return type(error) is ValueError and raisers == ["_accumulate_chunk"]
+    package = getattr(schema_behind(cause), "__module__", "").partition(".")[0]
+    if package in _CLIENT_PACKAGES:  # of its own types, the model writes only a tool's arguments
+        return "tool_calls." in str(cause)
+    return not is_syntax_error(cause)
 
 
 def is_about_tool_arguments(message: str) -> bool:

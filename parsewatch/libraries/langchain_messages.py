@@ -6,19 +6,24 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from parsewatch.libraries.exceptions import is_about_tool_arguments
+from parsewatch.libraries.exceptions import is_about_tool_arguments, is_rejection_by_sdk
+from parsewatch.libraries.finish_reasons import finish_of
 from parsewatch.libraries.introspection import field, lineage
 from parsewatch.libraries.provider_bodies import (
+    cached_tokens_in,
     content_text,
     finish_reason_in,
     model_in,
     read_body,
+    read_rejected,
     read_tool_call,
     read_usage,
 )
+from parsewatch.libraries.provider_errors import read_error
 from parsewatch.libraries.responses import Response, ToolCall
 
 _REASONING = {"reasoning", "reasoning_content", "thinking"}
+_EARLY_ENDS = ("length", "context_exceeded", "content_filter", "refusal", "error")
 _to_json = json.JSONEncoder(ensure_ascii=False, default=lambda value: type(value).__name__).encode
 
 
@@ -49,11 +54,15 @@ def read_message(message: Any) -> Response:
     is_text = isinstance(content, str)
     response = Response(content if is_text else content_text(content), message_id=fields.get("id"))
     if metadata := fields["response_metadata"]:
-        response.finish_reason = finish_reason_in(metadata)
+        response.finish_reason = _finish_reason(metadata)
         response.model = model_in(metadata)
     if usage := fields.get("usage_metadata"):
-        read_usage(response, usage)
-        response.cached = usage.get("total_cost") == 0  # LangChain's only mark of a cache hit
+        _read_usage_metadata(response, usage)
+    if metadata and isinstance(own := metadata.get("token_usage"), dict):
+        # Tongyi's client passes on no usage but the provider's own, and Mistral's no cached tokens.
+        if not usage:
+            read_usage(response, own)
+        response.cache_read_tokens = response.cache_read_tokens or cached_tokens_in(own)
     if extras or fields.get("tool_calls") or fields.get("invalid_tool_calls"):
         response.tool_calls = _tool_calls(fields)
     response.has_reasoning = not response.text.strip() and _has_reasoning(fields)
@@ -62,9 +71,15 @@ def read_message(message: Any) -> Response:
     return response
 
 
-def read_failure(error: BaseException, result: Any) -> Response:
-    """The response that an SDK received, and then rejected inside the model's run."""
+def read_failure(error: BaseException, result: Any = None) -> Response | None:
+    """The response that a server or its client rejected. None where the request itself failed."""
+    failure = read_error(error)
+    if not (failure.rejects_output or is_rejection_by_sdk(error)):
+        return None
     response = read_result(result) if result else Response()
+    if failure.rejects_output:
+        read_rejected(response, failure.rejected_text)
+        return response
     body = None
     with suppress(Exception):  # a streamed or foreign response has no body to read
         completion = field(error, "completion")
@@ -89,6 +104,26 @@ def _has_reasoning(fields: dict[str, Any]) -> bool:
         or any(map(fields["additional_kwargs"].get, _REASONING))
         or any(type(each) is dict and each.get("type") in _REASONING for each in fields["content"])
     )
+
+
+def _finish_reason(metadata: dict[str, Any]) -> str | None:
+    """The provider's own word, unless LangChain knows it for a failure and we do not."""
+    own, normalised = finish_reason_in(metadata), metadata.get("normalized_finish_reason")
+    if normalised in _EARLY_ENDS and finish_of(own) in (None, "stop"):
+        return str(normalised)
+    return own
+
+
+def _read_usage_metadata(response: Response, usage: dict[str, Any]) -> None:
+    response.input_tokens = usage.get("input_tokens")
+    response.output_tokens = usage.get("output_tokens")
+    response.cached = usage.get("total_cost") == 0  # LangChain's only mark of a cache hit
+    for kind, tokens in (usage.get("input_token_details") or {}).items():
+        # A service tier may lead the name, and writes may come by their lifetime.
+        if tokens and kind.endswith("cache_read"):
+            response.cache_read_tokens = tokens
+        elif tokens and (kind.endswith("cache_creation") or kind.startswith("ephemeral_")):
+            response.cache_write_tokens = (response.cache_write_tokens or 0) + tokens
 
 
 def _refusal_block(content: Any) -> Any:

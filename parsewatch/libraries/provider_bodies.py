@@ -1,12 +1,20 @@
 """What the providers' own JSON says of a response, whichever library carried it."""
 
+import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from parsewatch.libraries.responses import Response, ToolCall
 
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _TEXT_BLOCKS = ("text", "output_text")
+_UNFINISHED = ("incomplete", "failed", "cancelled")
+_NOT_BLOCKED = (None, 0, "BLOCKED_REASON_UNSPECIFIED")
+_TAGGED_CALL = re.compile(
+    r"<function=([\w.-]+)[>=\s]*+(\{(?:(?!<function=).)*\})[>\s]*+(?:</function>)?", re.DOTALL
+)
 
 
 def read_body(response: Response, body: dict[str, Any]) -> None:
@@ -22,18 +30,56 @@ def read_body(response: Response, body: dict[str, Any]) -> None:
         response.finish_reason = finish_reason_in(body)
 
 
+def read_rejected(response: Response, text: str) -> None:
+    """What a model wrote and its server could not use: one call of a tool, or any other text."""
+    if text.startswith("max completion tokens reached"):  # Groq's words, in place of the model's
+        response.finish_reason = "length"
+    elif call := _call_in(text):
+        response.text, response.tool_calls = "", (call,)
+    elif text:
+        response.text = text
+
+
+def _call_in(text: str) -> ToolCall | None:
+    if tagged := _TAGGED_CALL.fullmatch(text.strip()):
+        return ToolCall(None, tagged[1], tagged[2])
+    with suppress(ValueError, RecursionError):
+        call = json.loads(text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>"))
+        match call[0] if isinstance(call, list) and len(call) == 1 else call:
+            case {"name": str(name), "arguments": given} | {"name": str(name), "parameters": given}:
+                arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+                return ToolCall(None, name, arguments)
+    return None
+
+
 def finish_reason_in(metadata: Mapping[str, Any]) -> str | None:
+    if isinstance(why := (metadata.get("incomplete_details") or {}).get("reason"), str):
+        return why
     for key in _FINISH_KEYS:
         if reason := metadata.get(key):
             return str(getattr(reason, "name", reason))
-    reason = (metadata.get("incomplete_details") or {}).get("reason")
-    return reason if isinstance(reason, str) else None
+    if (metadata.get("prompt_feedback") or {}).get("block_reason") not in _NOT_BLOCKED:
+        return "prompt_blocked"
+    return metadata["status"] if metadata.get("status") in _UNFINISHED else None
 
 
 def read_usage(response: Response, usage: Any) -> None:
-    if isinstance(usage, dict):
-        response.input_tokens = usage.get("input_tokens", usage.get("prompt_tokens"))
-        response.output_tokens = usage.get("output_tokens", usage.get("completion_tokens"))
+    """`input_tokens` includes the cached ones, which Anthropic alone counts apart."""
+    if not isinstance(usage, dict):
+        return
+    response.input_tokens = usage.get("input_tokens", usage.get("prompt_tokens"))
+    response.output_tokens = usage.get("output_tokens", usage.get("completion_tokens"))
+    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    if (read or written) and "input_tokens" in usage:
+        response.input_tokens = (response.input_tokens or 0) + (read or 0) + (written or 0)
+    response.cache_read_tokens = read or cached_tokens_in(usage)
+    response.cache_write_tokens = written or None
+
+
+def cached_tokens_in(usage: Mapping[str, Any]) -> int | None:
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    cached = details.get("cached_tokens") if isinstance(details, dict) else None
+    return cached or usage.get("prompt_cache_hit_tokens") or None
 
 
 def content_text(content: Any) -> str:

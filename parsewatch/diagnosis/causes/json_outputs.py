@@ -115,10 +115,10 @@ def _judge_whole(specimen: Specimen, envelope: Envelope) -> Finding | None:
     if not has_object and (refusal := find_refusal(text, envelope)):
         return refusal
     is_whole = bool(payloads) and payloads[-1].closed
-    is_broken = bool(payloads) and not payloads[0].is_certain and specimen.finish != "length"
+    is_broken = bool(payloads) and not payloads[0].is_certain and not specimen.was_stopped
     if is_broken and (restart := find_restart(text, payloads[0])):
         return restart
-    if not is_whole or specimen.finish == "length" or (not specimen.ok and text[-1:].isspace()):
+    if not is_whole or specimen.was_stopped or (not specimen.ok and text[-1:].isspace()):
         is_open = bool(payloads) and not is_whole and not _only_looks_cut(text, payloads[-1])
         ending = judge_ending(specimen, envelope, is_open=is_open)
         # A provider closes cut-off tool arguments itself, so theirs only look whole.
@@ -127,7 +127,7 @@ def _judge_whole(specimen: Specimen, envelope: Envelope) -> Finding | None:
         if (
             ending
             and not is_harmless
-            and (specimen.tool_name is None or text.strip() or specimen.finish == "length")
+            and (specimen.tool_name is None or text.strip() or specimen.was_stopped)
         ):
             return ending
     was_called = specimen.tool_name is not None or specimen.issues

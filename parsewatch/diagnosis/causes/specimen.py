@@ -51,3 +51,8 @@ class Specimen:
         return self.tool_name is not None or (
             self.parser in STRICT_PARSERS if stated is None else stated
         )
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether the token limit or the server ended the output, rather than the model."""
+        return self.finish in ("length", "aborted")

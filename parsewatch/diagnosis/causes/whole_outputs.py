@@ -45,11 +45,10 @@ def judge_ending(specimen: Specimen, envelope: Envelope, *, is_open: bool) -> Fi
         return loop
     is_blank = _NOTHING.fullmatch(envelope.answer(text))
     only_reasoned = is_blank and (envelope.reasoning or specimen.circumstances.has_reasoning)
-    if specimen.finish == "length" or (
-        specimen.finish is None and (is_open or envelope.in_reasoning)
-    ):
+    if specimen.was_stopped or (specimen.finish is None and (is_open or envelope.in_reasoning)):
         shape = "token_limit" if specimen.finish else "open"
         shape = "reasoning" if envelope.in_reasoning or only_reasoned else shape
+        shape = "aborted" if specimen.finish == "aborted" else shape
         end = len(text.rstrip())
         return Finding("response.truncated", start=max(end - _EVIDENCE, 0), end=end, shape=shape)
     if is_blank:

@@ -64,7 +64,10 @@ class Request(Struct):
 
     def wants_json(self) -> bool:
         """Whether the provider itself was told to give a structured answer."""
-        return bool(self.structured_output) or self._response_format() is not None
+        return bool(self.structured_output) or self.has_response_format()
+
+    def has_response_format(self) -> bool:
+        return self._response_format() is not None
 
     def demands_tool_call(self) -> bool:
         choice = self.parameters.get("tool_choice")

@@ -9,11 +9,11 @@ from parsewatch.collector.sources.langchain.judges.unjudged import default_judge
 from parsewatch.collector.sources.langchain.open_calls import OpenCalls
 from parsewatch.collector.sources.langchain.requests import Rendering, Request, start_rendering
 from parsewatch.collector.sources.langchain.runs import Judgement, ModelRun, OpenAttempt, Run
-from parsewatch.libraries.exceptions import is_rejection_by_sdk, schema_behind
+from parsewatch.libraries.exceptions import schema_behind
 from parsewatch.libraries.introspection import field, lineage
 from parsewatch.libraries.langchain_messages import read_failure, read_result, refused_arguments
 from parsewatch.libraries.langchain_parsers import PLAIN_TEXT, is_parser, kind_of, schema_of
-from parsewatch.libraries.responses import ToolCall
+from parsewatch.libraries.responses import Response, ToolCall
 
 _DEEPEST_WRAPPING = 10
 
@@ -66,16 +66,28 @@ def _failure_judgement(
         name = next(iter(schemas)) if len(schemas) == 1 else ""  # the error does not say which
         call = ToolCall(None, name, arguments, is_json=False)
         return Judgement(False, "tools", request.schema() or schemas.get(name), error, (call,))
-    if request.wants_json() and is_rejection_by_sdk(error):
-        attempt.response = read_failure(error, result)
-        schema = request.schema() or schema_behind(error)
-        return Judgement(False, "json_schema", schema, error, attempt.response.tool_calls[:1])
     parser = _awaiting_parser(attempt.run)
+    is_structured = bool(parser) or request.wants_json() or request.demands_tool_call()
+    if (is_structured or request.tools) and (response := read_failure(error, result)):
+        attempt.response = response
+        return _rejection(request, response, error, schema_of(parser))
     schema = schema_of(parser) or request.schema()
-    is_structured = parser or request.wants_json() or request.demands_tool_call()
     return Judgement(
         False, "provider", schema, error, certainty="firm" if is_structured else "tentative"
     )
+
+
+def _rejection(
+    request: Request, response: Response, error: BaseException, parsers_schema: Any
+) -> Judgement:
+    """The model did answer, and its server or its client would not pass the answer on."""
+    calls, tools = response.tool_calls[:1], request.tool_schemas()
+    is_call = bool(tools) and (bool(calls) or not request.has_response_format())
+    called = tools.get(calls[0].name) if calls else None
+    schema = parsers_schema or called or request.schema()
+    if is_call:
+        return Judgement(False, "tools", schema, error, calls)
+    return Judgement(False, "json_schema", schema or schema_behind(error), error, calls)
 
 
 def _awaiting_parser(model_run: Run) -> Any:
