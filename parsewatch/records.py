@@ -44,11 +44,19 @@ class AttemptFacts(Struct, kw_only=True, omit_defaults=True):
     """What a source reports of an attempt, and is stored under the same names."""
 
     model: str | None = None
+    provider: str | None = None
+    """Who served it: a name such as `azure`, a public server's host, or `local`."""
+    served_model: str | None = None
+    """The model that answered, where `model` is only an alias, such as a deployment's name."""
     temperature: Amount | None = None
     finish_reason: str | None = None
     latency_ms: Amount | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None
+    cache_read_tokens: Count | None = None
+    """The input tokens that were read from the provider's prompt cache."""
+    cache_write_tokens: Count | None = None
+    """The input tokens that were written to it."""
     tool_name: str | None = None
     """The tool's name, where the output is the arguments of a native tool call."""
     mechanism: str | None = None

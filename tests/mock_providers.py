@@ -65,7 +65,7 @@ def tongyi_error(status, code, message):
 
 
 def bedrock_events(*items):
-    """A stream in AWS's binary framing. Each item is an event's or exception's name and its body."""
+    """A stream in AWS's binary framing. An item is an event's or exception's name and body."""
     return Http(200, b"".join(_aws_frame(*item) for item in items))
 
 
@@ -124,7 +124,9 @@ class _Handler(BaseHTTPRequestHandler):
         provider = self.server.providers[int(self.path.split("/")[1])]
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         asked = self.path + self.headers.get("accept", "")
-        status, body, headers = provider.respond(request, request.get("stream") or "stream" in asked)
+        status, body, headers = provider.respond(
+            request, request.get("stream") or "stream" in asked
+        )
         data = body if isinstance(body, str | bytes) else json.dumps(body)
         data = data.encode() if isinstance(data, str) else data
         self.send_response(status)
@@ -286,7 +288,11 @@ def _anthropic(answer, model):
         "model": model,
         "content": content,
         "stop_reason": answer.finish or ("tool_use" if answer.call else "end_turn"),
-        "usage": {"input_tokens": 100 - answer.cached, "output_tokens": 20, "cache_read_input_tokens": answer.cached},
+        "usage": {
+            "input_tokens": 100 - answer.cached,
+            "output_tokens": 20,
+            "cache_read_input_tokens": answer.cached,
+        },
     }
 
 
@@ -294,7 +300,12 @@ def _bedrock(answer, model):
     return {
         "output": {"message": {"role": "assistant", "content": [{"text": answer.text}]}},
         "stopReason": answer.finish or "end_turn",
-        "usage": {"inputTokens": 100 - answer.cached, "cacheReadInputTokens": answer.cached, "outputTokens": 20, "totalTokens": 120},
+        "usage": {
+            "inputTokens": 100 - answer.cached,
+            "cacheReadInputTokens": answer.cached,
+            "outputTokens": 20,
+            "totalTokens": 120,
+        },
         "metrics": {"latencyMs": 1},
     }
 
@@ -341,7 +352,10 @@ def _responses_stream(body):
     place = {"item_id": "m", "output_index": 0, "content_index": 0}
     item = body["output"][0]
     return events(
-        {"type": "response.created", "response": body | {"output": [], "status": "in_progress", "incomplete_details": None}},
+        {
+            "type": "response.created",
+            "response": body | {"output": [], "status": "in_progress", "incomplete_details": None},
+        },
         {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}},
         {"type": "response.output_text.delta", "delta": item["content"][0]["text"], **place},
         {"type": f"response.{body['status']}", "response": body},
@@ -356,7 +370,11 @@ def _anthropic_stream(body):
     return events(
         {"type": "message_start", "message": body | {"content": [], "stop_reason": None}},
         *blocks,
-        {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": body["usage"]},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": body["stop_reason"]},
+            "usage": body["usage"],
+        },
         {"type": "message_stop"},
     )
 

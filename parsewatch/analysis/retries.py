@@ -1,12 +1,13 @@
 """What retries recover and cost, and how many are worth making."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from parsewatch.analysis import prices
-from parsewatch.analysis.formatting import share
+from parsewatch.analysis.formatting import listed, quoted, share
 from parsewatch.analysis.overview import Totals, totals_by
 from parsewatch.analysis.rates import Rate
 from parsewatch.plurals import counted
@@ -18,7 +19,8 @@ WORTHWHILE = 0.1
 """A retry pays when it recovers this share of the calls that reach it."""
 LEAST_ATTEMPTS = 10
 _SURELY_BELOW = 0.2
-_BY = ("chain", "number", "category", "mechanism", "retry_model", "temperature")
+_PRICED_BY = ("provider", "retry_model", "served_model")
+_BY = ("chain", "number", "category", "mechanism", "temperature", *_PRICED_BY)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,21 @@ class Retries:
     tokens: int
     latency_ms: float
     cost: float | None
-    """US dollars at list prices. None unless each model's price is known."""
+    """US dollars at list prices, for all but the `unpriced`. None where that leaves no retry."""
+    unpriced: dict[str, int]
+    """The retries whose price or tokens are unknown, by their model."""
+
+    @property
+    def left_out(self) -> str:
+        """What `cost` does not cover, as words. Empty where it covers all, or nothing."""
+        if self.cost is None or not self.unpriced:
+            return ""
+        retries = counted(sum(self.unpriced.values()), "retry", "retries")
+        return f"{retries} on {listed([*map(quoted, self.unpriced)])}"
+
+    @property
+    def price_note(self) -> str:
+        return self.left_out and f"Costs leave out {self.left_out}, whose price is not known."
 
     @property
     def tokens_each(self) -> float | None:
@@ -117,10 +133,10 @@ def _economics(totals: Totals, rows: Sequence[Row]) -> RetryEconomics:
     )
 
 
-def _grouped(rows: Sequence[Row], name: str) -> dict[Any, list[Row]]:
+def _grouped(rows: Sequence[Row], *names: str) -> dict[Any, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
-        groups[row[name]].append(row)
+        groups[itemgetter(*names)(row)].append(row)
     return groups
 
 
@@ -128,15 +144,22 @@ def _retries(rows: Sequence[Row]) -> Retries:
     def total(name: str, among: Sequence[Row] = rows) -> Any:
         return sum(row[name] for row in among)
 
-    costs = [
-        prices.cost(model, *(total(n, own) for n in ("attempts", "input_tokens", "output_tokens")))
-        for model, own in _grouped(rows, "retry_model").items()
-    ]
+    costs, unpriced = [], Counter[str]()
+    for (provider, asked, served), own in _grouped(rows, *_PRICED_BY).items():
+        attempts = total("attempts", own)
+        tokens = prices.Tokens(*(total(name, own) for name in prices.Tokens._fields))
+        cost = prices.cost(provider, served, attempts, tokens) if served else None
+        cost = prices.cost(provider, asked, attempts, tokens) if cost is None else cost
+        if cost is None:
+            unpriced[asked] += attempts
+        else:
+            costs.append(cost)
     return Retries(
         Rate(total("recovered"), total("attempts")),
         total("input_tokens") + total("output_tokens"),
         total("latency_ms"),
-        sum(filter(None, costs)) if costs and None not in costs else None,
+        sum(costs) if costs else None,
+        dict(unpriced.most_common()),
     )
 
 

@@ -66,7 +66,7 @@ def is_syntax_error(error: BaseException) -> bool:
 
 
 def is_rejection_by_sdk(error: BaseException) -> bool:
-    """Whether a model's client rejected the answer, as OpenAI's does. A garbled body is not that."""
+    """Whether a model's client rejected the answer, as OpenAI's does. A garbled body is not."""
     cause = parse_error_in(error)
     if cause is None:
         # OpenAI's client parses a streamed answer as it grows, and lets a bare ValueError out.

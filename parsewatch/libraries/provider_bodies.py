@@ -47,7 +47,9 @@ def _call_in(text: str) -> ToolCall | None:
         call = json.loads(text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>"))
         match call[0] if isinstance(call, list) and len(call) == 1 else call:
             case {"name": str(name), "arguments": given} | {"name": str(name), "parameters": given}:
-                arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+                arguments = (
+                    given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+                )
                 return ToolCall(None, name, arguments)
     return None
 

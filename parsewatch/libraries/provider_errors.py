@@ -37,21 +37,28 @@ _READERS = {
 _ERRORS_IN_STREAMS = {"apierror", "responseerror", "eventstreamerror"}
 _UNUSABLE_OUTPUT_CODES = {"toolusefailed", "jsonvalidatefailed", "outputparsefailed"}
 _MODEL_ERRORS = {"modelerrorexception", "modelstreamerrorexception"}
-# Ollama, llama.cpp, vLLM, Bedrock and DashScope have no code for it.
-_UNUSABLE_OUTPUT = re.compile(
-    r"failed_generation|\bmodel (?:produced|generated|output)\b.{0,40}(?:invalid|abnormal|not )"
-    r"|(?:pars|generat|validat)\w+ (?:the |a )?(?:tool|function)[ _]?(?:call|use|param)"
-    r"|(?:tool|function)[ _]?(?:call|use)s? (?:pars|generat|validat)\w+ (?:fail|error)"
-    r"|invalid tool generation|failed to (?:generate|validate) JSON|failed to call a function"
-    r"|but model (?:did not call|called)",
+# Most servers have no code for it. Their words then name what the model wrote, and a fault in it.
+_MODELS_OUTPUT = re.compile(
+    r"\bmodel(?:'s)? (?:produced|generated|output|response|called|did not call)|by the model"
+    r"|\bgenerated (?:JSON|output|tool)|(?:tool|failed)[ _]generation"
+    r"|to (?:generate|validate) (?:JSON|tool)|parameters for tool",
     re.IGNORECASE,
 )
+_FAULT = re.compile(
+    r"pars|valid|match|\bfit\b|malformed|abnormal|failed.(?:to )?gen|tool choice", re.IGNORECASE
+)
+_TOOL_CALL = re.compile(r"\b(?:tool|function)[ -]call|call a function", re.IGNORECASE)
+_FAULT_IN_CALL = re.compile(r"pars(?:e|ing)\b|validat|match|\bfit\b|failed to call", re.IGNORECASE)
 _SERVERS_PARSER = re.compile(
     r"XML syntax error|failed to parse (?:JSON|input at pos)|invalid character '"
     r"|unexpected end of JSON|unexpected tokens? (?:remaining|\d+ while)",
     re.IGNORECASE,
 )
-_ABOUT_THE_REQUEST = re.compile(r"\bmessages?[\[.]\d|\bin messages\b|request body|history", re.I)
+_ABOUT_THE_REQUEST = re.compile(
+    r"\b(?:messages?|contents?)[\[.]\d|\bin messages\b|request body|history|output schema"
+    r"|call id|(?:tool|function) (?:res(?:ult|ponse)|message)|not support",
+    re.IGNORECASE,
+)
 _QUOTED_OUTPUT = re.compile(r"raw='(.*)', err=", re.DOTALL)
 
 
@@ -73,18 +80,21 @@ class ProviderError(Struct, gc=False):
 
     @property
     def rejects_output(self) -> bool:
-        """Whether the model did answer, and the server could not parse or validate what it wrote."""
+        """Whether the model did answer, and the server could not parse or validate the answer."""
         if self.failed_generation is not None or self.codes & _UNUSABLE_OUTPUT_CODES:
             return True
         words = self.message.partition("raw='")[0][:_OPENING]
         if self.codes & _MODEL_ERRORS and "tool" in words.lower():
             return True
-        if not self.was_answered or _ABOUT_THE_REQUEST.search(words):
+        may_be = self.was_answered and self.status in (None, 400, 422, 424, 500)
+        if not may_be or _ABOUT_THE_REQUEST.search(words):
             return False
-        is_request_sound = self.status is None or self.status >= 500
-        return bool(
-            _UNUSABLE_OUTPUT.search(words) or (is_request_sound and _SERVERS_PARSER.search(words))
-        )
+        if _MODELS_OUTPUT.search(words) and _FAULT.search(words):
+            return True
+        if _TOOL_CALL.search(words) and _FAULT_IN_CALL.search(words):
+            return True
+        was_request_sound = self.status in (None, 500)
+        return was_request_sound and _SERVERS_PARSER.search(words) is not None
 
     @property
     def rejected_text(self) -> str:
@@ -105,7 +115,7 @@ def read_error(error: object) -> ProviderError:
     names = [name for each in errors for name in lineage(each)] or [text.partition(":")[0][:80]]
     classes = frozenset(map(_plain, names))
     status = _status(errors, [*said["HTTPStatusCode"], *said["status_code"], *codes], text)
-    is_event = bool(said["message"] or classes & _ERRORS_IN_STREAMS) or "status code: -1" in text
+    is_event = bool(said["message"] or classes & _ERRORS_IN_STREAMS) or _is_ollamas(text)
     was_read = any(frame.f_code.co_name in _READERS for e in errors for frame in frames_of(e))
     return ProviderError(
         status=status,
@@ -117,6 +127,10 @@ def read_error(error: object) -> ProviderError:
         was_answered=status is not None or is_event or was_read,
         failed_generation=next(map(str, said["failed_generation"]), None),
     )
+
+
+def _is_ollamas(text: str) -> bool:
+    return text.endswith("(status code: -1)") or "raw='" in text[:_OPENING]
 
 
 def _plain(code: object) -> str:

@@ -15,6 +15,7 @@ _FINDING_COLUMNS = ("category", "field", "type")
 _ATTEMPT_COLUMNS = (
     *("ok", "model", "temperature", "finish_reason", "mechanism", "latency_ms"),
     *("input_tokens", "output_tokens", "error", "output"),
+    *("provider", "served_model", "cache_read_tokens", "cache_write_tokens"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 

@@ -29,3 +29,5 @@ class RetryKindKey(NamedTuple):
     mechanism: str
     retry_model: str
     temperature: str
+    provider: str
+    served_model: str

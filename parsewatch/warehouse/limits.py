@@ -61,7 +61,13 @@ RETRY_KIND_LIMITS = (
     Limit(("mechanism",), 50),
     Limit(("retry_model",), 500),
     Limit(("temperature",), 30),
-    Limit(("retry_model", "temperature"), 2_000, counts=RetryKindKey._fields),
+    Limit(("provider",), 100),
+    Limit(("served_model",), 500),
+    Limit(
+        ("retry_model", "temperature", "provider", "served_model"),
+        2_000,
+        counts=RetryKindKey._fields,
+    ),
 )
 
 

@@ -24,7 +24,7 @@ _MOST_CALLS_SEARCHED = 2_000
 NAME_COLUMNS: dict[str, list[Any]] = {
     "app": [],
     "chain": [_signatures.untitled],
-    "model": [tables.retry_kinds.c.retry_model],
+    "model": [tables.retry_kinds.c.retry_model, tables.retry_kinds.c.served_model],
     "prompt_version": [],
     "schema": [_signatures.schema],
     "schema_digest": [_signatures.untitled],

@@ -52,6 +52,8 @@ def retries_in(call: Call) -> Iterator[tuple[RetryKindKey, Attempt]]:
                 mechanism=attempt.mechanism or "",
                 retry_model=attempt.model or "",
                 temperature=temperature,
+                provider=attempt.provider or "",
+                served_model=attempt.served_model or "",
             )
             yield kind, attempt
         previous = attempt
@@ -106,6 +108,8 @@ class Rollups:
             tried.recovered += attempt.ok
             tried.input_tokens += attempt.input_tokens or 0
             tried.output_tokens += attempt.output_tokens or 0
+            tried.cache_read_tokens += attempt.cache_read_tokens or 0
+            tried.cache_write_tokens += attempt.cache_write_tokens or 0
             tried.latency_ms += attempt.latency_ms or 0
 
     def _add_first_response(

@@ -132,6 +132,10 @@ def to_row(
         prompt_measures=measures,
         detail=detail,
         fingerprint=call.origin and call.origin.fingerprint,
+        cache_read_tokens=first.cache_read_tokens,
+        cache_write_tokens=first.cache_write_tokens,
+        provider=first.provider,
+        served_model=first.served_model,
     )
 
 
@@ -149,6 +153,10 @@ def _from_columns(row: Any, model: str | None) -> Attempt:
         latency_ms=row.latency_ms,
         input_tokens=row.input_tokens,
         output_tokens=row.output_tokens,
+        cache_read_tokens=row.cache_read_tokens,
+        cache_write_tokens=row.cache_write_tokens,
+        provider=row.provider,
+        served_model=row.served_model,
     )
 
 

@@ -39,13 +39,16 @@ def _dimension(name: str, key: tuple[str, ...], *others: Column[Any]) -> Table:
     return _table(name, identity, first_week, *_required(Text, *key), *others, stamp)
 
 
-def _rollup(name: str, key: str, counts: str, tokens: str, milliseconds: str) -> Table:
+def _rollup(
+    name: str, key: str, counts: str, tokens: str, milliseconds: str, added_tokens: str = ""
+) -> Table:
     return _table(
         name,
         *(Column(column, Integer, primary_key=True) for column in key.split()),
         *_required(Integer, *counts.split()),
         *_required(BigInteger, *tokens.split()),
         *_required(Double, *milliseconds.split()),
+        *(Column(n, BigInteger, nullable=False, server_default="0") for n in added_tokens.split()),
         sqlite_with_rowid=False,
     )
 
@@ -73,7 +76,11 @@ signatures = _dimension(
     Column("untitled", Text, nullable=False, server_default=""),
 )
 
-retry_kinds = _dimension("retry_kinds", RetryKindKey._fields)
+retry_kinds = _dimension(
+    "retry_kinds",
+    RetryKindKey._fields[:-2],
+    *(Column(name, Text, nullable=False, server_default="") for name in RetryKindKey._fields[-2:]),
+)
 
 # The order of the columns spares Postgres its alignment padding.
 calls = _table(
@@ -94,6 +101,10 @@ calls = _table(
     Column("prompt_measures", LargeBinary),
     Column("detail", Text),
     Column("fingerprint", LargeBinary),
+    Column("cache_read_tokens", Integer),
+    Column("cache_write_tokens", Integer),
+    Column("provider", Text),
+    Column("served_model", Text),
     Index("parsewatch_calls_by_slice", "slice_id", "time"),
     _partial_index("parsewatch_calls_by_hash", "hash_bucket", where="hash_bucket IS NOT NULL"),
     _partial_index("parsewatch_calls_detailed", "slice_id", "time", where="detail IS NOT NULL"),
@@ -132,6 +143,7 @@ daily_retries = _rollup(
     counts="attempts recovered",
     tokens="input_tokens output_tokens",
     milliseconds="latency_ms",
+    added_tokens="cache_read_tokens cache_write_tokens",
 )
 
 drops = _table(

@@ -1,7 +1,5 @@
 import pytest
-from genai_prices import Usage, calc_price
 
-from parsewatch.analysis.prices import cost
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.retries import retry_economics
 from parsewatch.warehouse import Scope, Warehouse
@@ -67,15 +65,3 @@ def test_recovery_by_category_and_temperature(economics):
     assert list(found.wasted) == ["response.truncated"]
     recovered = [(key, each.recovery.count) for key, each in found.by_temperature.items()]
     assert recovered == [(0, 0), (0.7, 20), (None, 0)]
-
-
-def test_money_only_where_every_price_is_known(economics):
-    found = economics(calls(10, bad(), good(model="gpt-4o-mini")), calls(1, bad(), good()))
-    each = calc_price(Usage(input_tokens=20, output_tokens=10), "gpt-4o-mini").total_price
-    assert found.by_model["gpt-4o-mini"].cost == pytest.approx(10 * float(each))
-    assert found.retries.cost is None
-
-
-def test_many_small_requests_do_not_pay_the_price_of_a_long_one():
-    one = cost("gemini-2.5-pro", 1, 1_000, 100)
-    assert cost("models/gemini-2.5-pro", 1_000, 1_000_000, 100_000) == pytest.approx(1_000 * one)

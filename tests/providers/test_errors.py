@@ -1,9 +1,11 @@
 """A failed request gets its cause on each provider's real client, streamed or not."""
 
+import asyncio
 import json
 
 import pytest
 
+import parsewatch
 from parsewatch.diagnosis import diagnose
 from parsewatch.libraries.provider_errors import read_error
 from tests.mock_providers import (
@@ -50,7 +52,11 @@ ERRORS = [
     ("azure", error(404, "No such resource.", code="DeploymentNotFound"), REJECTED + "model"),
     ("openai", error(429, OVER_QUOTA, code="insufficient_quota"), QUOTA),
     ("openai", error(429, "Allocated quota exceeded.", code="insufficient_quota"), RATE),
-    ("openai", error(429, f"{OVER_QUOTA} See error-code#token-limit", code="insufficient_quota"), RATE),
+    (
+        "openai",
+        error(429, f"{OVER_QUOTA} See error-code#token-limit", code="insufficient_quota"),
+        RATE,
+    ),
     ("openai", error(429, "Add a card on the billing page.", code="rate_limit_exceeded"), RATE),
     ("openai", error(400, "Too much.", code="context_length_exceeded"), TOO_LONG),
     ("openai", error(400, "Unknown parameter: 'quota'."), REJECTED + "other"),
@@ -62,7 +68,11 @@ ERRORS = [
     ("gemini", gemini_quota("GenerateRequestsPerDayPerProject"), QUOTA),
     ("gemini", error(429, OVER_QUOTA, code=429, status="RESOURCE_EXHAUSTED"), RATE),
     ("gemini", error(429, "Prepaid credits are depleted.", status="RESOURCE_EXHAUSTED"), QUOTA),
-    ("gemini", error(400, "No.", details=[{"reason": "API_KEY_INVALID"}]), REJECTED + "credentials"),
+    (
+        "gemini",
+        error(400, "No.", details=[{"reason": "API_KEY_INVALID"}]),
+        REJECTED + "credentials",
+    ),
     ("bedrock", bedrock_error(429, "ThrottlingException", "Too many tokens, wait."), RATE),
     ("bedrock", bedrock_error(400, "ServiceQuotaExceededException", "Over the quota."), RATE),
     ("bedrock", bedrock_error(424, "ModelErrorException", "Something went wrong."), SERVER),
@@ -74,30 +84,49 @@ ERRORS = [
     ("mistral", Http(502, "Bad gateway"), SERVER),
     ("deepseek", error(402, "Insufficient Balance"), QUOTA),
     ("tongyi", tongyi_error(429, "Throttling.AllocationQuota", OVER_QUOTA), RATE),
-    ("tongyi", tongyi_error(429, "Throttling.AllocationQuota", "Free allocated quota exceeded."), QUOTA),
+    (
+        "tongyi",
+        tongyi_error(429, "Throttling.AllocationQuota", "Free allocated quota exceeded."),
+        QUOTA,
+    ),
     ("tongyi", tongyi_error(400, "Arrearage", "Access denied."), QUOTA),
     ("tongyi", tongyi_error(400, "DataInspectionFailed", "Turned down."), FILTERED),
-]  # fmt: skip
+]
 
 START, BROKEN = chunk('{"name": "Alg'), '{"id": "c", "cho'
 CHAT_CLIENTS = ("openai", "azure", "deepseek", "groq", "mistral")  # the last skips error events
 BROKEN_STREAMS = [
     *((name, events(START, BROKEN, "[DONE]"), GARBLED) for name in CHAT_CLIENTS),
     *((name, events(BROKEN), GARBLED) for name in ("responses", "gemini", "tongyi")),
-    *((name, events(START, error(0, "The tool broke.").body), SERVER) for name in CHAT_CLIENTS[:-1]),
+    *(
+        (name, events(START, error(0, "The tool broke.").body), SERVER)
+        for name in CHAT_CLIENTS[:-1]
+    ),
     ("openai", events(START, error(0, "Slow down.", code=429).body), RATE),
     ("openai", events(), GARBLED),
     ("responses", events({"type": "error", "code": "server_error", "message": "Oh."}), SERVER),
-    ("anthropic", events({"type": "error", "error": {"type": "api_error", "message": "Oh."}}), SERVER),
+    (
+        "anthropic",
+        events({"type": "error", "error": {"type": "api_error", "message": "Oh."}}),
+        SERVER,
+    ),
     ("anthropic", events({"type": "error", "error": {"type": "rate_limit_error"}}), RATE),
     ("gemini", events(error(0, "Oh.", code=503, status="UNAVAILABLE").body), SERVER),
     ("bedrock", bedrock_events(("modelStreamErrorException", {"message": "Oh."})), SERVER),
     ("bedrock", bedrock_events(("throttlingException", {"message": "Wait."})), RATE),
-    ("bedrock", bedrock_events(("messageStart", {"role": "assistant"})), "provider.unavailable/connection"),
+    (
+        "bedrock",
+        bedrock_events(("messageStart", {"role": "assistant"})),
+        "provider.unavailable/connection",
+    ),
     ("ollama", Http(200, {"error": "the model stopped"}), SERVER),
     ("ollama", Http(200, BROKEN), GARBLED),
-    ("tongyi", events({"type": "error", "code": "Throttling.RateQuota", "message": "Wait."}), RATE),
-]  # fmt: skip
+    (
+        "tongyi",
+        events()._replace(body='event:error\ndata:{"code": "Throttling.RateQuota"}\n\n'),
+        RATE,
+    ),
+]
 
 
 def cause_in(error):
@@ -143,6 +172,14 @@ def test_a_body_that_is_no_answer_is_an_outage(name):
         assert healed(Provider(name, reply, GOOD).llm) == COURSE, reply
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_the_async_client_is_read_alike(user, name):
+    llm = Provider(name, failure(name, 429, "Wait."), failure(name, 502, "Oh."), GOOD).llm
+    healer = parsewatch.heal(llm, Course, backoff_seconds=0)
+    assert asyncio.run(healer.ainvoke("Extract.", user.config)) == COURSE
+    assert causes_of(user) == [RATE, SERVER, None]
+
+
 def test_a_garbled_body_is_not_blamed_on_the_model_that_was_asked_for_json(user):
     user.invoke(Provider("openai", Http(200, BROKEN)).llm.with_structured_output(Course))
     user.invoke(Provider("ollama", Http(200, {"message": 3})).llm.with_structured_output(Course))
@@ -166,6 +203,27 @@ def test_the_wait_that_a_header_asks_for_is_read(name):
 def test_the_wait_that_geminis_body_asks_for_is_read():
     raised = outcome_of(Provider("gemini", gemini_quota("PerMinute")).llm.invoke, "Hi")
     assert read_error(raised).retry_after == 0.01
+
+
+@pytest.mark.parametrize(
+    ("words", "is_about_the_output"),
+    [
+        ("tool call validation failed: `/guests` should be an array", True),
+        ("The JSON could not be generated; see failed_generation.", True),
+        ("Generated JSON does not match the expected schema.", True),
+        ("Tool choice is required, but model did not call a tool", True),
+        ("Could not parse the model's output", True),
+        ("A message with 'tool_calls' must be followed by tool messages", False),
+        ("Tool call id does not match the pattern", False),
+        ("Each function call needs a matching function response", False),
+        ("Error validating function parameters: the schema must be an object", False),
+        ("We could not parse the JSON body of your request.", False),
+        ("Start the server with --tool-call-parser", False),
+    ],
+)
+def test_a_bare_400_tells_a_bad_output_from_a_bad_request(words, is_about_the_output):
+    cause = cause_in(f"Error code: 400 - {words}")
+    assert cause.startswith("response.tool_protocol" if is_about_the_output else REJECTED)
 
 
 def test_an_output_that_reads_like_a_providers_error_is_still_an_output():

@@ -28,7 +28,6 @@ from tests.providers.courses import (
     healed,
     model,
 )
-
 from tests.support import stored_calls
 
 ABORTED, UNPARSED = "response.truncated/aborted", "response.tool_protocol/unparsed"
@@ -50,15 +49,42 @@ def groq_rejects(code, text):
 REJECTED_CALLS = [
     ("groq", error(400, "seats is no integer.", code="tool_use_failed"), UNPARSED),
     ("groq", groq_rejects("tool_use_failed", "<function=enrol{seats"), UNPARSED),
-    ("groq", groq_rejects("tool_use_failed", '<function=enrol>{"seats": 2}</function>'), "shape.missing_field"),
-    ("openai", groq_rejects("tool_use_failed", '{"name": "enrol", "arguments": {"course": "A", "seats": "two"}}'), "value.number_format"),
-    ("ollama", Http(500, {"error": "error parsing tool call: raw='{\"seats\":[2}', err=invalid character '}'"}), UNPARSED),
+    (
+        "groq",
+        groq_rejects("tool_use_failed", '<function=enrol>{"seats": 2}</function>'),
+        "shape.missing_field",
+    ),
+    (
+        "openai",
+        groq_rejects(
+            "tool_use_failed", '{"name": "enrol", "arguments": {"course": "A", "seats": "two"}}'
+        ),
+        "value.number_format",
+    ),
+    (
+        "ollama",
+        Http(
+            500,
+            {"error": "error parsing tool call: raw='{\"seats\":[2}', err=invalid character '}'"},
+        ),
+        UNPARSED,
+    ),
     ("ollama", Http(200, {"error": "XML syntax error on line 3: unexpected EOF"}), UNPARSED),
     ("openai", error(500, "Failed to parse tool call arguments as JSON"), UNPARSED),
-    ("bedrock", bedrock_error(424, "ModelErrorException", "Model produced invalid sequence as part of ToolUse."), UNPARSED),
-    ("bedrock", bedrock_error(424, "ModelErrorException", "Invalid sequence in the model's ToolUse."), UNPARSED),
+    (
+        "bedrock",
+        bedrock_error(
+            424, "ModelErrorException", "Model produced invalid sequence as part of ToolUse."
+        ),
+        UNPARSED,
+    ),
+    (
+        "bedrock",
+        bedrock_error(424, "ModelErrorException", "Invalid sequence in the model's ToolUse."),
+        UNPARSED,
+    ),
     ("gemini", Answer(finish="MALFORMED_FUNCTION_CALL"), "response.tool_protocol/malformed"),
-]  # fmt: skip
+]
 
 
 @tool
@@ -119,7 +145,9 @@ def test_heal_repeats_the_request_whose_answer_the_server_broke_off(name, finish
 
 
 @pytest.mark.parametrize(("name", "reply", "cause"), REJECTED_CALLS)
-def test_an_agents_tool_call_that_the_server_rejects_is_the_models_failure(user, name, reply, cause):
+def test_an_agents_tool_call_that_the_server_rejects_is_the_models_failure(
+    user, name, reply, cause
+):
     agent = create_agent(Provider(name, reply).llm, [enrol])
     user.invoke(agent, {"messages": [("user", "Two places, please.")]})
     user.stream(Provider(name, reply).llm.bind_tools([enrol]))
@@ -164,10 +192,22 @@ def test_json_that_the_server_rejects_is_diagnosed_and_counts_in_the_rate(user):
     ("name", "reply", "cause"),
     [
         ("groq", groq_rejects("json_validate_failed", ""), UNPARSED),
-        ("groq", groq_rejects("json_validate_failed", "max completion tokens reached before a valid document"), "response.truncated/token_limit"),
-        ("tongyi", tongyi_error(400, "InvalidParameter", "Model output became abnormal while generating JSON."), UNPARSED),
+        (
+            "groq",
+            groq_rejects(
+                "json_validate_failed", "max completion tokens reached before a valid document"
+            ),
+            "response.truncated/token_limit",
+        ),
+        (
+            "tongyi",
+            tongyi_error(
+                400, "InvalidParameter", "Model output became abnormal while generating JSON."
+            ),
+            UNPARSED,
+        ),
     ],
-)  # fmt: skip
+)
 def test_json_that_the_server_rejects_and_does_not_show(user, name, reply, cause):
     user.invoke(Provider(name, reply).llm.bind(response_format={"type": "json_object"}))
     assert causes_of(user) == [cause]
@@ -189,7 +229,8 @@ def test_heal_mends_the_text_that_the_server_rejected_without_asking_again(user)
 
 @pytest.mark.parametrize("name", MODELS)
 def test_retry_temperature_reaches_each_provider(user, name):
-    provider = Provider(name, BAD, GOOD)
+    tunable = "gemini-2.0-flash" if name == "gemini" else None  # its client drops it for later ones
+    provider = Provider(name, BAD, GOOD, model=tunable)
     assert user.invoke(parsewatch.heal(provider.llm, Course, retry_temperature=0.25)) == COURSE
     assert ["'temperature': 0.25" in str(each) for each in provider.requests] == [False, True]
     assert attempts_of(user)[1]["temperature"] == 0.25

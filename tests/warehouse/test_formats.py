@@ -22,11 +22,19 @@ def records(text, *, types=True):
     return calls
 
 
+def as_known_to(old, new):
+    return {key: new[key] for key in old}
+
+
 def assert_holds(db, folder, *, types):
-    """A later release may add keys to a call, and changes none."""
+    """A later release may add keys to a call or an attempt, and changes none."""
     then = records((folder / "export.jsonl").read_text("utf-8"), types=types)
     now = records(cli("export", "--db", db).stdout, types=types)
-    assert [{key: new[key] for key in old} for old, new in zip(then, now, strict=True)] == then
+    for old, new in zip(then, now, strict=True):
+        new["attempts"] = [
+            as_known_to(*each) for each in zip(old["attempts"], new["attempts"], strict=True)
+        ]
+        assert as_known_to(old, new) == old
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda path: path.name)

@@ -79,6 +79,7 @@ def _retries(retries: Retries) -> Json:
         "tokens": retries.tokens,
         "latency_ms": retries.latency_ms,
         "cost_usd": retries.cost,
+        "unpriced": retries.unpriced,
     }
 
 

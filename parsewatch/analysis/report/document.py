@@ -205,6 +205,8 @@ def _retries(report: WeeklyReport) -> Iterator[str | Table]:
         for name, retries in whole.by_category.items()
     ]
     yield from _table(("Retried after", *costs, ">Verdict"), categories)
+    if whole.retries.price_note:
+        yield whole.retries.price_note
     chains = [_chain(*pair) for pair in report.retries_by_chain.items() if pair[1].totals.rejected]
     yield from _table(("Chain", ">Success before", ">After", ">`max_retries`", "Why"), chains)
 

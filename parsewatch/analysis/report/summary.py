@@ -96,7 +96,8 @@ def _retries(report: WeeklyReport) -> str:
             return ""
         part = share(repairable / now.failure_rate.count)
         return f"`parsewatch.repair` would have mended {part} of the failures with no model call."
-    price = f" ({money(retries.cost)})" if retries.cost else ""
+    without = f", without {retries.left_out}" if retries.left_out else ""
+    price = f" ({money(retries.cost)}{without})" if retries.cost else ""
     spent = f" for {compact(retries.tokens)} tokens{price}" if retries.tokens else ""
     wasted = [f"“{category_of(name).label}”" for name in report.retries.wasted]
     advice = f", but were wasted on {listed(wasted)}" if wasted else ""

@@ -27,6 +27,8 @@ def show(view: View) -> None:
         )
         _curves(whole)
         _table("Retry", {step.retry: step.retries for step in whole.curve}, "Retry {}".format)
+        if whole.retries.price_note:
+            markup.show(markup.facts(markup.sentence(whole.retries.price_note)))
     section("By category", "Of the rejected response. A wasted retry almost never cures it.")
     _table("Category", whole.by_category, markup.category)
     section("By temperature")

@@ -17,7 +17,7 @@ _SCHEMA, _OTHER = ("request_rejected", "schema"), ("request_rejected", "other")
 _FINISH_ERRORS: dict[Finish, re.Pattern[str]] = {
     "length": re.compile(r"LengthFinishReason|IncompleteOutput|length limit was reached"),
     "filter": re.compile(
-        r"ContentFilterFinishReason|(?:rejected by the|stopped by a|response due to a) content filter"
+        r"ContentFilterFinishReason|(?:rejected by the|stopped by a|due to a) content filter"
     ),
     "refusal": re.compile(r"^\w*RefusalError|^Model refused"),
     "malformed": re.compile(r"MALFORMED_FUNCTION_CALL"),
@@ -57,13 +57,23 @@ _GENERAL_CODES = {
 }
 _STATUSES = {
     **dict.fromkeys((409, 424, 425, 498, 499, *range(500, 600)), _SERVER),
-    **{401: _CREDENTIALS, 402: _QUOTA, 403: _CREDENTIALS, 404: _MODEL, 408: _TIMEOUT},
-    **{413: _TOO_LONG, 429: _RATE, 504: _TIMEOUT},
+    401: _CREDENTIALS,
+    402: _QUOTA,
+    403: _CREDENTIALS,
+    404: _MODEL,
+    408: _TIMEOUT,
+    413: _TOO_LONG,
+    429: _RATE,
+    504: _TIMEOUT,
 }
-_WORDS = {
-    _QUOTA: r"credit balance|(?:insufficient|out of|no) ?_?(?:balance|credits|funds)"
+_NO_MONEY = (
+    r"credit balance|(?:insufficient|out of|no) ?_?(?:balance|credits|funds)"
     r"|credits? .{0,12}(?:depleted|exhausted)|spend(?:ing)? (?:cap|limit)|API usage limits"
-    r"|free .{0,20}quota (?:exceeded|exhausted)|余额|欠费|额度.{0,6}(?:不足|用[尽完])",
+    r"|free .{0,20}quota (?:exceeded|exhausted)|余额|欠费|额度.{0,6}(?:不足|用[尽完])"
+)
+_WORDS = {
+    _QUOTA: rf"{_NO_MONEY}|insufficient quota"
+    r"|quota.{0,20}(?:exceeded|exhausted)|exceeded.{0,20}quota",
     _RATE: r"rate limit|too many requests|throttled|限流|频率|频繁",
     _FILTERED: r"content[ _-]?(?:filter|management|policy|moderation|exists risk)"
     r"|safety(?![_ ]?(?:level|setting))|responsible ?ai"
@@ -88,7 +98,6 @@ _WORDS = {
 _HIDDEN: dict[_Cause, tuple[_Cause, ...]] = {
     _SERVER: (_TOO_LONG,),
     _CREDENTIALS: (_QUOTA, _RATE, _FILTERED),
-    _MODEL: (_SCHEMA,),
     _OTHER: (_QUOTA, _FILTERED, _TOO_LONG, _RATE, _GARBLED, _CREDENTIALS, _SCHEMA, _MODEL),
 }
 # The last two are DashScope's limit of tokens a minute, for which it borrows OpenAI's quota code.
@@ -96,7 +105,9 @@ _PASSES_SOON = re.compile(
     r"per[ _-]?(?:min|sec)|\b[tr]pm\b|retry (?:after|in)|#token-limit|(?<!free )allocated quota",
     re.IGNORECASE,
 )
-_PLAN_IS_SPENT = re.compile(r"quota.{0,60}(?:billing|used up)|(?:dai|month)ly quota", re.IGNORECASE)
+_PLAN_IS_SPENT = re.compile(
+    r"^(?!.*rate limit).*(?:billing|(?:current|daily|monthly) quota|quota.{0,60}used up)", re.I
+)
 
 
 def finish_in_error(message: str) -> Finish | None:
@@ -139,7 +150,7 @@ def _is_spent(error: ProviderError, words: str, stated: _Cause) -> bool:
     """Whether waiting is of no use. Providers call their limits for the minute quotas too."""
     if error.quotas:
         return any(re.search("per_?(?:day|month)", name, re.IGNORECASE) for name in error.quotas)
-    if error.status == 402 or re.search(_WORDS[_QUOTA], words, re.IGNORECASE):
+    if error.status == 402 or re.search(_NO_MONEY, words, re.IGNORECASE):
         return error.status != 429 or not _PASSES_SOON.search(words)
     if _PASSES_SOON.search(words):
         return False

@@ -17,6 +17,14 @@ def upgrade() -> None:
     op.add_column(
         "parsewatch_signatures", sa.Column("untitled", sa.Text, nullable=False, server_default="")
     )
+    for name in ("cache_read_tokens", "cache_write_tokens"):
+        op.add_column("parsewatch_calls", sa.Column(name, sa.Integer))
+        total = sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+        op.add_column("parsewatch_daily_retries", total)
+    for name in ("provider", "served_model"):
+        op.add_column("parsewatch_calls", sa.Column(name, sa.Text))
+        kind = sa.Column(name, sa.Text, nullable=False, server_default="")
+        op.add_column("parsewatch_retry_kinds", kind)
     for dimension in ("slices", "signatures", "retry_kinds"):
         op.add_column(f"parsewatch_{dimension}", sa.Column("stamp", sa.BigInteger))
     op.create_table(

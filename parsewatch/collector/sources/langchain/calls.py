@@ -12,6 +12,7 @@ from parsewatch.collector.sources.langchain.runs import (
     Run,
     ToolRun,
 )
+from parsewatch.libraries.hosting import provider_at
 from parsewatch.libraries.introspection import field
 from parsewatch.libraries.langchain_parsers import schemas_differ
 
@@ -72,6 +73,7 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
     response, metadata, calls = attempt.response, attempt.run.metadata, judgement.tool_calls
     ok = judgement.ok if is_last else False
     request, text = attempt.request, judgement.text or response.text
+    model = _model_name(attempt)
     return ObservedAttempt(
         output="\n".join([call.arguments for call in calls]) if calls else text,
         ok=ok,
@@ -84,12 +86,16 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
         has_reasoning=response.has_reasoning,
         unedited=None if calls or judgement.text is None else response.text,
         edited=judgement.text or "",
-        model=_model_name(attempt),
+        model=model,
+        provider=_provider(attempt, model),
+        served_model=response.model if model and model not in (response.model or "") else None,
         temperature=metadata.get("ls_temperature"),
         finish_reason=response.finish_reason,
         latency_ms=attempt.latency_ms,
         input_tokens=response.input_tokens,
         output_tokens=response.output_tokens,
+        cache_read_tokens=response.cache_read_tokens,
+        cache_write_tokens=response.cache_write_tokens,
         tool_name=calls[0].name if calls else None,
         mechanism=attempt.mechanism,
         cached=response.cached,
@@ -106,6 +112,15 @@ def _model_name(attempt: OpenAttempt) -> str | None:
     if isinstance(name, str) and name:
         return name
     return attempt.response.model or (attempt.request.model_class if attempt.request else None)
+
+
+def _provider(attempt: OpenAttempt, model: str | None) -> str | None:
+    """LangChain says `openai` of any server that OpenAI's client is pointed at."""
+    provider: str | None = attempt.run.metadata.get("ls_provider")
+    if provider != "openai" or not attempt.request:
+        return provider
+    address = getattr(field(attempt.request.model, "root_client"), "base_url", None)
+    return provider_at(str(address), model or "") if address else provider
 
 
 def chain_name(innermost: Run, model_class: str | None = None) -> str | None:
