@@ -11,12 +11,6 @@ from tests.diagnosis.test_cases import ARGUMENTS, first
 from tests.diagnosis.twins import TWINS, UNCHECKED
 
 LINES = Path(__file__).with_name("reported.jsonl").read_text(encoding="utf-8").splitlines()
-REJECTED_BY_THE_SERVER = pytest.mark.xfail(reason="It is still taken for the provider's failure.")
-
-
-def reported(case):
-    is_pending = case["parser"] == "provider" and not case["category"].startswith("provider.")
-    return pytest.param(case, id=case["id"], marks=[REJECTED_BY_THE_SERVER] * is_pending)
 
 
 def fix_for(finding):
@@ -28,7 +22,7 @@ def repaired(output, schema):
     return mended and mended.value
 
 
-@pytest.mark.parametrize("case", [reported(json.loads(line)) for line in LINES])
+@pytest.mark.parametrize("case", [*map(json.loads, LINES)], ids=lambda case: case["id"])
 def test_a_reported_case_gets_its_cause_a_sound_fix_and_no_wrong_repair(case):
     finding = diagnose(*(case[name] for name in ARGUMENTS))[0]
     assert finding.category in (case["category"], *case["also_right"])
