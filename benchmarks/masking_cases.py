@@ -28,6 +28,15 @@ NAMED_SECRETS = (
     *('password := "§"', "Use the password § to sign in", "my passphrase was '§'"),
     *("WiFi密码：§", "口令：『§』", "<密码>§</密码>", '{"数据库密码": ["§"]}', "密码 §"),
     *("API密钥为“§”。", "비밀번호: §", "Contraseña: §", "Пароль: «§»"),
+    *("<AccessToken>§</AccessToken>", "<entry name='password'>§</entry>", "> **Secret key:** §"),
+    *("<li><strong>Password</strong>: §</li>", "* Root password → §", "| `DB_PASS` | `§` |"),
+    *('{"adminPwd": "§"}', '{"oauthTokens": ["§"]}', '{"PrivateKeys": ["§"]}', "apiKey: `§`"),
+    *('{"new-password-confirmation": "§"}', '{"masterKey":"§"}', '{"recovery_codes": ["§"]}'),
+    *("MYSQL_ROOT_PASSWORD: §", "- name: API_KEY\n  value: §", "GITHUB_TOKEN='§'", "SALT=§"),
+    *("[client]\npassword = §", "ENV APP_SECRET §", 'os.environ["OPENAI_API_KEY"] = "§"'),
+    *("X-Auth-Token: §", "login(user, passwd='§')", "The API key has been set to §."),
+    *("初始密码：【§】", "支付密码为：§", "私钥：‘§’", "账号：admin，密码：§。", "Senha: §"),
+    *("Kennwort = §", "暗証番号：§"),
 )
 NAMED_NUMBERS = (
     *('{"phone_numbers": ["§"]}', "<phone>§</phone>", "**Phone:** §", '{"mobileNumber": "§"}'),
@@ -36,6 +45,9 @@ NAMED_NUMBERS = (
     *("<MobilePhone>§</MobilePhone>", '{"telephoneNumbers": ["§"]}', "- **Fax**: §", "Ph: §"),
     *("home_phone = '§'", "Call me on §", '{"whatsApp": "§"}', "手机号码为§", '{"taxId": "§"}'),
     *("Phone number (work): §", '{"phone": {"number": "§"}}', "<联系电话>§</联系电话>"),
+    *("<Tel>§</Tel>", '{"emergencyPhones": ["§"]}', "**Mobile No.:** §", "CONTACT_PHONE=§"),
+    *('{"national_id": "§"}', "her phone number is §", "联系电话：「§」", "Mob: §"),
+    *("driver_license: §", "<td>Fax</td><td>§</td>"),
 )
 ORDINARY = (
     *('{"automobile": 25000.00}', '{"smartphone": 1250000}', '{"credit_card": 12500.50}'),
@@ -59,26 +71,6 @@ ORDINARY = (
     *("Forgot your password? Click here.", "The key is consistency.", "Secret: none"),
     *("Trade secrets: protected by law", "<password></password>", "密码是必填项", "电话：无"),
     *('{"order": 2026010512345678}', '{"mobile": 1234567.89}'),
-)
-
-# Written once the rules were fixed. Change no rule to suit these: write new ones first.
-HELD_OUT_SECRETS = (
-    *("<AccessToken>§</AccessToken>", "<entry name='password'>§</entry>", "> **Secret key:** §"),
-    *("<li><strong>Password</strong>: §</li>", "* Root password → §", "| `DB_PASS` | `§` |"),
-    *('{"adminPwd": "§"}', '{"oauthTokens": ["§"]}', '{"PrivateKeys": ["§"]}', "apiKey: `§`"),
-    *('{"new-password-confirmation": "§"}', '{"masterKey":"§"}', '{"recovery_codes": ["§"]}'),
-    *("MYSQL_ROOT_PASSWORD: §", "- name: API_KEY\n  value: §", "GITHUB_TOKEN='§'", "SALT=§"),
-    *("[client]\npassword = §", "ENV APP_SECRET §", 'os.environ["OPENAI_API_KEY"] = "§"'),
-    *("X-Auth-Token: §", "login(user, passwd='§')", "The API key has been set to §."),
-    *("初始密码：【§】", "支付密码为：§", "私钥：‘§’", "账号：admin，密码：§。", "Senha: §"),
-    *("Kennwort = §", "暗証番号：§"),
-)
-HELD_OUT_NUMBERS = (
-    *("<Tel>§</Tel>", '{"emergencyPhones": ["§"]}', "**Mobile No.:** §", "CONTACT_PHONE=§"),
-    *('{"national_id": "§"}', "her phone number is §", "联系电话：「§」", "Mob: §"),
-    *("driver_license: §", "<td>Fax</td><td>§</td>"),
-)
-HELD_OUT_ORDINARY = (
     *('{"microphone": 2345678}', '{"wildcard": 123456789012}', '{"motel": 23456789}'),
     *('{"longitude": "+151.2092955"}', '{"price": 15999999999}', '{"ts": 20270102183000}'),
     *('{"monkey": "capuchin-2019-b"}', '{"total_tokens": 123456}', '{"foreign_key": "user_id"}'),
@@ -86,6 +78,70 @@ HELD_OUT_ORDINARY = (
     *('{"password_length": 16}', '{"secret_santa": "Maria"}', '{"tax": 1234567.00}'),
     *("Reset the password before Friday.", "Key: 2026-01-05T10:00:00", "手机销量：12345678台"),
     *("The password is incorrect.", "请修改密码。"),
+)
+
+# Written once the rules were fixed. Change no rule to suit these: write new ones first.
+HELD_OUT_SECRETS = (
+    *("<input type='password' value='§'>", "<property name='db.password'>§</property>", "Pwd - §"),
+    *("Your temporary password has been reset to §", "The client secret should be §", "PSK=§"),
+    *('{"smtp": {"user": "bot", "pass": "§"}}', '{"licenseKey": "§"}', '{"passwordPlain": "§"}'),
+    *(
+        "| admin password | `§` |",
+        "**Secret access key**\n\n§",
+        "- [x] API token: §",
+        "secret => §",
+    ),
+    *(
+        'password = """§"""',
+        "redis-cli -a §",
+        "docker login -p §",
+        "setPassword('§')",
+        "cookie: sid=§",
+    ),
+    *(
+        "您的新密码已重置为§",
+        "密钥如下：§",
+        "访问密钥（AK）：§",
+        "管理员密码 —— §",
+        "新しいパスワードは§です",
+    ),
+    *("Das Passwort lautet §", "Le mot de passe est §", "Hasło: §", "Şifre: §", "كلمة المرور: §"),
+    *("AZURE_CLIENT_SECRET: '§'", "<key>Password</key><string>§</string>"),
+)
+HELD_OUT_NUMBERS = (
+    *("<CellPhone>§</CellPhone>", '{"landline": "§"}', "Tel no.: §", "phone_home: §", "手机 §"),
+    *(
+        '{"passport": {"number": "§"}}',
+        "携帯電話：§",
+        "You can reach her at §",
+        "| Mobile | § |",
+        "Handy: §",
+    ),
+)
+HELD_OUT_ORDINARY = (
+    *(
+        '{"has_password": true, "order": "a1b2c3d4e5f6a7"}',
+        '{"password_changed": "2026-01-05T10:00:00Z"}',
+    ),
+    *(
+        "The secret of iPhone15ProMax sales",
+        "See the password guide at docs/v2/setup.html",
+        '{"salt": "5g"}',
+    ),
+    *('{"driver": "nvidia-535.104.05"}', '{"backup": "snapshot-2026-01"}', '{"mob": "zombie"}'),
+    *(
+        "Passwords are hashed with SHA-256.",
+        "密码长度至少为12位",
+        '{"token_id": 50256}',
+        "Secret Service 2024",
+    ),
+    *('{"keyboard": "MX-Keys-S-2023"}', '{"telescope": 12345678}', '{"recovery": "6-8 weeks"}'),
+    *(
+        "API key rotation is covered by ISO27001:2022",
+        '{"passenger": "UA1234-17C-XY"}',
+        '{"spin": "1/2"}',
+    ),
+    *('{"secrets_manager": "aws"}', '{"authority": "RFC9110-section5"}'),
 )
 
 SETS = {

@@ -1,6 +1,7 @@
 """Finds the values that only their key gives away, in JSON, YAML, tags, Markdown or prose.
 
 A key is judged by its last word, so `dbPassword` names a secret and `password_policy` does not.
+After a sure word for a secret, a value that looks random is one, whatever stands between them.
 """
 
 import re
@@ -18,17 +19,17 @@ def _table(**words: str) -> dict[str, str]:
 # A word counts alone or joined to the one before it, as in `api_key`, `apiKey` and `apikey`.
 _KIND_OF_WORD = _table(
     secret="password passwd pwd passphrase passcode secret apikey accesskey privatekey secretkey"
-    " apitoken accesstoken authtoken refreshtoken passwort kennwort depasse senha wachtwoord",
-    maybe_secret="key token pass pw credential auth cookie sessionid",
+    " apitoken accesstoken authtoken refreshtoken recoverycode backupcode passwort kennwort depasse senha wachtwoord",
+    maybe_secret="key token pass pw salt credential auth cookie sessionid",
     pin="pin pincode cvv cvc otp",
-    phone="phone telephone cellphone mobilephone mobile tel cell fax whatsapp telefon telefono",
+    phone="phone telephone cellphone mobilephone mobile mob tel cell fax whatsapp telefon telefono",
     card="card creditcard iban",
-    id="ssn socialsecurity passport nationalid taxid idnumber idcard",
+    id="ssn socialsecurity passport nationalid taxid idnumber idcard driverlicense driverslicense",
 )
 # Outside ASCII, words have no boundaries to go by.
 _KIND_OF_ENDING = _table(
     secret="密码 密碼 口令 密钥 秘钥 私钥 令牌 パスワード 비밀번호 пароль contraseña",
-    pin="验证码",
+    pin="验证码 暗証番号",
     phone="电话 電話 手机 手機 传真 联系方式 전화번호 телефон teléfono téléphone",
     card="卡号 银行卡",
     id="身份证 证件 护照",
@@ -37,8 +38,9 @@ _FILLERS = {"number", "num", "no", "nr", "value", "list", "string", "hash", "pro
 # Each word above holds one of these.
 _PARTS_OF_WORDS = (
     *("pass", "pw", "secret", "key", "token", "kennwort", "senha", "wachtwoord", "credential"),
-    *("auth", "cookie", "session", "pin", "cv", "otp", "phone", "mobile", "tel", "cell", "fax"),
+    *("auth", "cookie", "session", "pin", "cv", "otp", "phone", "mob", "tel", "cell", "fax"),
     *("whatsapp", "card", "iban", "ssn", "security", "national", "tax", "id_n", "idn", "id n"),
+    *("recovery", "backup", "salt", "driver"),
 )
 _CUES, _ENDING_CUES = Cues(_PARTS_OF_WORDS), Cues(_KIND_OF_ENDING)
 _LONGEST_KEY = 40
@@ -47,7 +49,9 @@ _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 _NOT_IN_A_KEY = re.compile(r"[^A-Za-z0-9_ -]")
-_KEY_END = re.compile(r"[\w-]{0,40}+(?: (?:numbers?|no|ids?|code)\b)?", re.ASCII | re.IGNORECASE)
+_KEY_END = re.compile(
+    r"[\w-]{0,40}+(?: (?:numbers?\b|no\b\.?|ids?\b|codes?\b))?", re.ASCII | re.IGNORECASE
+)
 _ENDING_END = re.compile(r"(?:号码?|號碼?|番号|列表)?\d?")
 _SEPARATOR = re.compile(
     r"""(?P<tag>(?:\ [\w:-]{1,30}=["'][^"'<>]{0,60}["']){0,4}>\s{0,40}+(?:<!\[CDATA\[)?)
@@ -85,6 +89,12 @@ _RANDOM = re.compile(
     r"[\w.+/=!@#$%*|:~-]{12,}",
     re.ASCII,
 )
+# Up to the end of the clause or the item, and over one line break.
+_NEAR = re.compile(
+    r"(?:[^,;，；。{}\n.]{0,60}?|[^,;，；。{}\n.]{0,30}\n[^,;，；。{}\n.]{0,20}?)"
+    r"(?<![\w/.@-])(?=[A-Za-z0-9][\w!@#$%*+/=~-]{0,200}?\d)([A-Za-z0-9][\w.+/=!@#$%~-]{11,200}+)(?![:\w])",
+    re.ASCII,
+)
 _PIN = re.compile(r"\d{3,8}\.?")
 
 
@@ -97,14 +107,15 @@ def named_spans(text: str, lowered: str) -> Iterator[Span]:
     masked_up_to = 0
     for key_end, cue in sorted(keys):
         if key_end > masked_up_to:
-            for span in _after_key(text, key_end, _KIND_OF_ENDING.get(cue)):
+            kind = _KIND_OF_ENDING.get(cue)
+            for span in [*_after_key(text, key_end, kind)] or _near_key(text, key_end, kind):
                 yield span
                 masked_up_to = span[1]
 
 
 def words_before(text: str, end: int) -> list[str]:
     """The last words of the key that ends there, in lower case."""
-    key = _NOT_IN_A_KEY.split(text[max(0, end - _LONGEST_KEY) : end])[-1]
+    key = _NOT_IN_A_KEY.split(text[max(0, end - _LONGEST_KEY) : end].removesuffix("."))[-1]
     return [word.lower() for word in _WORD.findall(key)]
 
 
@@ -157,6 +168,17 @@ def _after_key(text: str, key_end: int, kind: str | None) -> Iterator[Span]:
                 first, last = value.span(value.lastindex or 0)
                 is_bare = last == value.end()
                 yield first, _end(_REST_OF_BARE, text, last) if is_bare else last, "secret"
+
+
+def _near_key(text: str, key_end: int, kind: str | None) -> Iterator[Span]:
+    """In any notation, a random value that soon follows a sure word for a secret is that secret."""
+    near = _NEAR.match(text, key_end)
+    if near is None or not _RANDOM.fullmatch(value := near[1].rstrip(".")):
+        return
+    words = [] if kind else words_before(text, key_end)
+    kinds = [kind, *(_kind_of(words[: end + 1]) for end in range(len(words)))]
+    if "secret" in kinds or (kind or _kind_of(words)) == "pin":
+        yield near.start(1), near.start(1) + len(value), "secret"
 
 
 def _values(text: str, start: int, wanted: re.Pattern[str]) -> Iterator[re.Match[str]]:

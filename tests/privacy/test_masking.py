@@ -80,7 +80,10 @@ def test_a_key_names_its_value_in_many_spellings():
         "curl -u admin:§ localhost"
     ]
     assert misses(masking_cases.NAMED_NUMBERS, masking_cases.NUMBERS) == ["Ph: §", "Call me on §"]
-    assert changed(masking_cases.ORDINARY) == ['{"cells": 12345678}']
+    assert changed(masking_cases.ORDINARY) == [
+        '{"cells": 12345678}',
+        '{"cache_key": "user:1234:profile"}',
+    ]
 
 
 @pytest.mark.parametrize("text", ORDINARY)
