@@ -138,6 +138,9 @@ class Call(Struct, kw_only=True, omit_defaults=True, gc=False):
     prompt_measures: PromptMeasures | None = None
     sample_weight: int = 1
     """How many calls this one's text stands for. 0 where the text was not kept."""
+    trace_id: str | None = None
+    labels: dict[str, str] | None = None
+    """A value that masking has changed ends in a keyed hash of what it was."""
     origin: Origin | None = None
     """Set on a record that brought its own id, until it is stored."""
     key: bytes | None = None

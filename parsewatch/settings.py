@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import quote
 
 Database = str | os.PathLike[str] | None
 
@@ -147,3 +148,12 @@ def sqlite_path(url: str) -> Path | None:
 def without_password(url: str) -> str:
     """The warehouse's address without its password."""
     return str(sqlite_path(url) or _PASSWORD.sub(lambda m: f"{m[1] or m[2]}***", url))
+
+
+def trace_link(trace_id: str) -> str | None:
+    """The trace's page in the user's tracer, where `PARSEWATCH_TRACE_URL` says how to make it."""
+    template = os.environ.get("PARSEWATCH_TRACE_URL", "").strip()
+    if not template.lower().startswith(("http://", "https://")):
+        return None
+    template += "" if "{trace_id}" in template else "{trace_id}"
+    return template.replace("{trace_id}", quote(trace_id, safe=""))

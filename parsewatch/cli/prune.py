@@ -8,8 +8,18 @@ import typer
 
 from parsewatch.cli import terminal
 from parsewatch.cli.doctor import deliver_spool
-from parsewatch.cli.find import Hash, JsonInput, Text, named_hash, warn_of_other_keys
 from parsewatch.cli.terminal import Db, show
+from parsewatch.cli.wanted import (
+    OPTIONS,
+    CallId,
+    Hash,
+    JsonInput,
+    Labels,
+    Text,
+    TraceId,
+    Wanted,
+    named_calls,
+)
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
@@ -26,6 +36,9 @@ def prune(
     text: Text = None,
     json_input: JsonInput = None,
     input_hash: Hash = None,
+    labels: Labels = None,
+    trace_id: TraceId = None,
+    call_id: CallId = None,
     all_text: Annotated[
         bool,
         typer.Option(
@@ -36,17 +49,17 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     db: Db = None,
 ) -> None:
-    """Remove old text, old calls, or all calls of one input. Trends and failure types stay."""
-    wanted = named_hash(text, json_input, input_hash)
+    """Remove old text, old calls, or those of an input or label. Trends and failure types stay."""
+    wanted = named_calls(text, json_input, input_hash, labels, trace_id, call_id)
     by_age = text_older_than is not None or calls_older_than is not None
     if bool(wanted) + by_age + all_text != 1:
         raise ParsewatchError(
             "Give either an age (--text-older-than, --calls-older-than),"
-            " an input (--input, --json-input, --hash) or --all-text."
+            f" some calls ({OPTIONS}, --id) or --all-text."
         )
     answer = False if dry_run else yes or None
     if wanted:
-        _erase(db, wanted, answer, hashed_here=input_hash is None)
+        _erase(db, wanted, answer)
     elif all_text:
         _scrub(db, answer)
     else:
@@ -105,16 +118,13 @@ def _scrub(db: str | None, answer: bool | None) -> None:
     show("Removed.")
 
 
-def _erase(db: str | None, wanted: str, answer: bool | None, *, hashed_here: bool) -> None:
-    from parsewatch.warehouse.calls import calls_for_input
+def _erase(db: str | None, wanted: Wanted, answer: bool | None) -> None:
     from parsewatch.warehouse.retention import erase
 
     deliver_spool(db)  # or its calls would arrive after the erasure
     warehouse = terminal.open_warehouse(db)
-    if hashed_here:
-        warn_of_other_keys(warehouse)
-    calls = calls_for_input(warehouse, wanted)
-    show(f"To remove: {counted(len(calls), 'call')} with the input hash {wanted}.")
+    calls = [*wanted.calls(warehouse)]
+    show(f"To remove: {counted(len(calls), 'call')} {wanted}.")
     _confirm(len(calls), answer)
     erase(warehouse, calls)
     show("Removed.")

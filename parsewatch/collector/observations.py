@@ -1,10 +1,13 @@
 """Calls as they were seen, with raw text. They live in memory alone, until they are prepared."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
 from parsewatch.records import AttemptFacts, Finding, Origin
+
+MOST_LABELS = 32
 
 
 class ObservedAttempt(AttemptFacts):
@@ -46,4 +49,16 @@ class ObservedCall(Struct, kw_only=True):
     id: str | None = None
     app: str | None = None
     input_hash: str | None = None
+    trace_id: str | None = None
+    labels: dict[str, str] | None = None
     origin: Origin | None = None
+
+
+def label_texts(given: Mapping[str, Any]) -> dict[str, str] | None:
+    """Labels as they are typed in a search. One without a value is left out."""
+    texts = {
+        str(key): str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in given.items()
+        if value is not None
+    }
+    return texts or None

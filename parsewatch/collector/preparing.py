@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, get_type_hints
 
 from parsewatch import forks
+from parsewatch.collector.gate.labels import Labels
 from parsewatch.collector.gate.passing import Gate, remove_texts
 from parsewatch.collector.gate.schemas import Schemas, exported_schema
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
@@ -97,6 +98,7 @@ class Preparer:
         self._sampler = sampler
         self._app = app
         self._store_text = store_text
+        self._labels = Labels(key, mask)
         self._schemas = Schemas(mask)
         self._gate = Gate(mask, on_mask_error)
 
@@ -126,10 +128,13 @@ class Preparer:
             parser=parser,
             input_hash=input_hash,
             hash_key_id=None if seen.input is None else self._key.id,
+            trace_id=seen.trace_id or None,
+            labels=seen.labels or None,
             origin=seen.origin,
             prompt_measures=None if seen.prompt is None else measure_prompt(seen.prompt),
         )
         self._gate.mask_names(call, seen, schema)  # first, since the sample goes by names
+        self._labels.mask(call, seen, schema)
         if len(attempts) == 1 and not (attempts[0].findings or attempts[0].error):
             call.sample_weight = self._sampler.weight(call.id, call.chain, attempts[0].model or "")
         if self._store_text and call.sample_weight:
@@ -143,6 +148,7 @@ class Preparer:
         schema = exported_schema(exported.schema)
         seen = ObservedCall(time=exported.time, chain=None, attempts=[], id=exported.id)
         self._gate.mask_names(exported, seen, schema)
+        self._labels.mask(exported, seen, schema)
         if not self._store_text:
             remove_texts(exported, schema)
         return exported

@@ -10,7 +10,12 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from parsewatch.collector.observations import ObservedAttempt, ObservedCall
+from parsewatch.collector.observations import (
+    MOST_LABELS,
+    ObservedAttempt,
+    ObservedCall,
+    label_texts,
+)
 from parsewatch.collector.preparing import clean_facts, optional_name
 from parsewatch.diagnosis import PARSERS
 from parsewatch.diagnosis.schema.text import schema_text
@@ -59,6 +64,8 @@ class _Record(Struct):
     outcome: Outcome | None = None
     prompt_measures: PromptMeasures | None = None
     sample_weight: Count | None = None
+    trace_id: str | int | None = None
+    labels: Annotated[dict[str, Any], Meta(max_length=MOST_LABELS)] | None = None
 
 
 CALL_KEYS = frozenset({*_Record.__struct_fields__, "recovered_by"})  # which is only ever written
@@ -146,6 +153,8 @@ def _as_observed(record: _Record) -> ObservedCall:
         id=_id(record),
         app=record.app,
         input_hash=optional_name(record.input_hash),
+        trace_id=str(record.trace_id) if record.trace_id else None,
+        labels=label_texts(record.labels or {}),
     )
 
 
@@ -173,6 +182,8 @@ def _as_stored(record: _Record) -> Call:
         schema=_schema(record.schema),
         parser=record.parser or "pydantic",
         input_hash=optional_name(record.input_hash),
+        trace_id=str(record.trace_id) if record.trace_id else None,
+        labels=label_texts(record.labels or {}),
         hash_key_id=optional_name(record.hash_key_id),
         prompt_measures=record.prompt_measures,
         sample_weight=record.sample_weight or 0,
@@ -215,6 +226,8 @@ def as_record(call: Call) -> dict[str, Any]:
         "recovered_by": call.recovered_by,
         "prompt_measures": call.prompt_measures,
         "sample_weight": call.sample_weight,
+        "trace_id": call.trace_id,
+        "labels": call.labels or {},
     }
     record["attempts"] = [
         {"ok": attempt.ok, "model": attempt.model, "output": attempt.output}

@@ -19,7 +19,8 @@ def _table(**words: str) -> dict[str, str]:
 # A word counts alone or joined to the one before it, as in `api_key`, `apiKey` and `apikey`.
 _KIND_OF_WORD = _table(
     secret="password passwd pwd passphrase passcode secret apikey accesskey privatekey secretkey"
-    " apitoken accesstoken authtoken refreshtoken recoverycode backupcode passwort kennwort depasse senha wachtwoord",
+    " apitoken accesstoken authtoken refreshtoken recoverycode backupcode"
+    " passwort kennwort depasse senha wachtwoord",
     maybe_secret="key token pass pw salt credential auth cookie sessionid",
     pin="pin pincode cvv cvc otp",
     phone="phone telephone cellphone mobilephone mobile mob tel cell fax whatsapp telefon telefono",

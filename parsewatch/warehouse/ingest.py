@@ -16,6 +16,7 @@ from parsewatch.warehouse.identity import Holder, Holders
 from parsewatch.warehouse.keys import SignatureKey, SliceKey
 from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.rollups import Rollups, retries_in
+from parsewatch.warehouse.sightings import add_sightings
 from parsewatch.warehouse.tallies import write_tallies
 
 MOST_CALLS_A_BATCH = 10_000
@@ -71,6 +72,7 @@ class Ingest:
             for e in new:
                 rollups.add(e.call, e.day, e.row.slice_id, e.signatures, e.retries)
             rollups.write(connection)
+            add_sightings(connection, ((e.row, e.call) for e in new))
             drops = sorted(_drop_row(each) for each in counts if isinstance(each, Drop))
             dialects.insert_all(connection, tables.drops, drops, "DO NOTHING")
             write_tallies(connection, [each for each in counts if isinstance(each, Tally)])

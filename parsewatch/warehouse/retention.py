@@ -17,6 +17,7 @@ from parsewatch.warehouse.identity import note_pruned
 from parsewatch.warehouse.properties import get_property, set_property
 from parsewatch.warehouse.remnants import remove_remnants, renew_writers
 from parsewatch.warehouse.scope import EVERYTHING, Scope
+from parsewatch.warehouse.sightings import remove_sightings
 
 EXAMPLES_KEPT = 3
 _CALLS_A_STEP = 2_000
@@ -126,6 +127,7 @@ def clear(warehouse: Warehouse) -> None:
 def _delete(connection: Connection, keys: list[bytes]) -> int:
     dialects.lock(connection)
     note_pruned(connection, keys)
+    remove_sightings(connection, keys)
     deleted = connection.execute(delete(tables.calls).where(_c.key.in_(keys))).rowcount
     before = int(get_property(connection, "pruned_calls") or 0)
     set_property(connection, "pruned_calls", str(before + deleted))

@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, get_args
+from uuid import UUID
 
 import msgspec
 from msgspec import Struct, defstruct
@@ -36,6 +37,7 @@ class Detail(Struct, omit_defaults=True, gc=False):
 
 _encode = msgspec.json.Encoder().encode
 decode_detail = msgspec.json.Decoder(Detail).decode
+decode_labels = msgspec.json.Decoder(dict[str, str]).decode
 _encode_measures = msgspec.msgpack.Encoder().encode
 _decode_measures = msgspec.msgpack.Decoder(tuple[int, ...]).decode
 _SLICE_NAMES = [name for name in SliceKey._fields if name in Call.__struct_fields__]
@@ -55,6 +57,21 @@ def pack(text: str, size: int) -> tuple[bytes, str | None]:
     if len(packed) == size and packed.hex() == text:
         return packed, None
     return hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=size).digest(), text
+
+
+def pack_trace_id(text: str) -> bytes:
+    """OpenTelemetry's and LangSmith's ids in 16 bytes, after one that tells the form."""
+    digits, is_odd = pack(text.replace("-", ""), 16)
+    if not is_odd and len(text) == 32:
+        return b"x" + digits
+    if not is_odd and text == str(UUID(bytes=digits)):
+        return b"u" + digits
+    return b"t" + text.encode()
+
+
+def unpack_trace_id(packed: bytes) -> str:
+    form, rest = packed[:1], packed[1:]
+    return rest.hex() if form == b"x" else str(UUID(bytes=rest)) if form == b"u" else rest.decode()
 
 
 def key_of(call: Call) -> tuple[bytes, str | None]:
@@ -136,6 +153,8 @@ def to_row(
         cache_write_tokens=first.cache_write_tokens,
         provider=first.provider,
         served_model=first.served_model,
+        trace_id=call.trace_id and pack_trace_id(call.trace_id),
+        labels=call.labels and _encode(call.labels).decode(),
     )
 
 
@@ -182,6 +201,8 @@ def from_row(row: Any, slice_: Any, types: Mapping[int, int | None]) -> Call:
         prompt_measures=row.prompt_measures
         and PromptMeasures(*_decode_measures(row.prompt_measures)),
         sample_weight=row.sample_weight,
+        trace_id=row.trace_id and unpack_trace_id(row.trace_id),
+        labels=row.labels and decode_labels(row.labels),
         key=row.key if detail.shares_id else None,
     )
     return msgspec.structs.replace(call, **detail.names) if detail.names else call

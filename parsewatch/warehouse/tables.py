@@ -105,12 +105,23 @@ calls = _table(
     Column("cache_write_tokens", Integer),
     Column("provider", Text),
     Column("served_model", Text),
+    Column("trace_id", LargeBinary),
+    Column("labels", Text),
     Index("parsewatch_calls_by_slice", "slice_id", "time"),
     _partial_index("parsewatch_calls_by_hash", "hash_bucket", where="hash_bucket IS NOT NULL"),
     _partial_index("parsewatch_calls_detailed", "slice_id", "time", where="detail IS NOT NULL"),
     _partial_index(
         "parsewatch_calls_by_signature", "signature_id", "time", where="signature_id IS NOT NULL"
     ),
+)
+
+# Where to look for the calls with a label or a trace id: the slice, and the minute of the day.
+sightings = _table(
+    "sightings",
+    Column("bucket", BigInteger, primary_key=True),
+    Column("slice_id", Integer, primary_key=True),
+    Column("minute", SmallInteger, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 # Rollups outlive pruned calls, so the keys stay too: a replay must not count them again.

@@ -33,7 +33,8 @@ def holds_text(hint):
 
 def planted(kind, *, but=()):
     hints = get_type_hints(kind)
-    return {n: PLANTED for n in kind.__struct_fields__ if holds_text(hints[n]) and n not in but}
+    names = [n for n in kind.__struct_fields__ if holds_text(hints[n]) and n not in but]
+    return {name: {PLANTED: PLANTED} if name == "labels" else PLANTED for name in names}
 
 
 def attempts(kind, make_finding):
@@ -81,11 +82,11 @@ def test_a_marker_in_every_text_field_reaches_no_spool_database_export_or_log(
 
 def test_a_new_field_is_masked_without_a_rule_of_its_own():
     class Later(Call, kw_only=True):
-        labels: dict[str, str]
+        remarks: dict[str, str]
         notes: tuple[str, ...]
 
     call = Later(
-        id="1", time=0, chain="c", attempts=(good(),), labels={PLANTED: PLANTED}, notes=(TEXT,)
+        id="1", time=0, chain="c", attempts=(good(),), remarks={PLANTED: PLANTED}, notes=(TEXT,)
     )
     seen = ObservedCall(time=0, chain=None, attempts=[], input=TEXT)
     Gate(None, None).mask_names(call, seen, NO_SCHEMA)

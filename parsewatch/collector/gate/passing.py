@@ -16,7 +16,7 @@ from parsewatch.privacy.names import masked_name
 from parsewatch.records import Attempt, Call, Finding
 
 _OWN_RULES: dict[type, set[str]] = {
-    Call: {"id", "input_hash", "schema", "schema_digest", "attempts"},
+    Call: {"id", "input_hash", "schema", "schema_digest", "attempts", "trace_id", "labels"},
     Attempt: {"output", "error"},
     Finding: {"category", "field", "detail"},
 }

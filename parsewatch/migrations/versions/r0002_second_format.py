@@ -27,6 +27,15 @@ def upgrade() -> None:
         op.add_column("parsewatch_retry_kinds", kind)
     for dimension in ("slices", "signatures", "retry_kinds"):
         op.add_column(f"parsewatch_{dimension}", sa.Column("stamp", sa.BigInteger))
+    op.add_column("parsewatch_calls", sa.Column("trace_id", sa.LargeBinary))
+    op.add_column("parsewatch_calls", sa.Column("labels", sa.Text))
+    op.create_table(
+        "parsewatch_sightings",
+        sa.Column("bucket", sa.BigInteger, primary_key=True),
+        sa.Column("slice_id", sa.Integer, primary_key=True),
+        sa.Column("minute", sa.SmallInteger, primary_key=True),
+        sqlite_with_rowid=False,
+    )
     op.create_table(
         "parsewatch_tallies",
         sa.Column("key", sa.LargeBinary, primary_key=True),

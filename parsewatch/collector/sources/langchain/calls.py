@@ -1,6 +1,7 @@
 """Linked attempts, written out as observed calls."""
 
 from collections.abc import Iterator
+from uuid import UUID
 
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.sources.langchain.requests import template_wording
@@ -65,8 +66,13 @@ def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
         input=first.input,
         prompt=first.prompt,
         prompt_version=None if version is None else str(version),
+        trace_id=first.trace_id or _root_id(first.run.tree.trace_id),
         template=template_wording(rendering.template) if rendering else None,
     )
+
+
+def _root_id(key: object) -> str | None:
+    return str(UUID(int=key)) if isinstance(key, int) else key if isinstance(key, str) else None
 
 
 def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> ObservedAttempt:

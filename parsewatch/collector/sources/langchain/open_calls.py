@@ -11,6 +11,7 @@ from parsewatch.collector.sources.langchain.judges.unjudged import count_unread,
 from parsewatch.collector.sources.langchain.retries import find_retried
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, ParserRun, Run, Tree
 from parsewatch.libraries.introspection import causes
+from parsewatch.libraries.tracers import current_trace_id
 
 SETTLE_SECONDS = 1.0
 """How long an output that nothing is waiting on can still be overruled."""
@@ -30,6 +31,7 @@ class OpenCalls:
         """The latest attempts that no parser has read yet, whatever their root."""
 
     def open(self, attempt: OpenAttempt) -> None:
+        attempt.trace_id = attempt.trace_id or current_trace_id()
         tree = attempt.place.tree
         size = len(tree.attempts)
         if size >= SWEEP_AT_ATTEMPTS and size >= 2 * tree.size_at_sweep:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
 from parsewatch.collector.sources.langchain.runs import BareParse, ModelRun, Run, Tree
+from parsewatch.libraries.tracers import langsmith_trace_id
 
 MAX_OPEN_RUNS = 200_000
 FIRST_SWEEP_AT = 128
@@ -60,6 +61,9 @@ class RunTable:
             run.parent, run.tree = parent.run, parent.run.tree
         else:
             run.tree = Tree()
+            if type(run) is not BareParse:  # the id itself must stay free to be collected
+                outer = langsmith_trace_id() if parent_id is not None else None
+                run.tree.trace_id = key_of(outer or run_id)
         if reported and (type(run) is BareParse or "RunnableWithFallbacks" in run.classes):
             reported.has_stand_ins = True
         run.tree.open_runs += 1

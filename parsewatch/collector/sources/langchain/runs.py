@@ -39,6 +39,8 @@ class Tree(Struct, eq=False):
     is_open: bool = True
     open_runs: int = 0
     size_at_sweep: int = 0
+    trace_id: object = None
+    """LangSmith's id of the trace, as a text or as the number of a UUID."""
     caller: str | None = None
     """The line that started the root."""
 
@@ -195,6 +197,8 @@ class OpenAttempt(Struct, eq=False):
     previous: OpenAttempt | None = None
     next: OpenAttempt | None = None
     mechanism: str | None = None
+    trace_id: str | None = None
+    """OpenTelemetry's."""
     is_closed: bool = False
     is_counted: bool = False
     """Coverage has counted it as a response that is in no call."""

@@ -1,0 +1,92 @@
+"""A call is found, and erased, by its id, its trace id and its labels."""
+
+import json
+import uuid
+
+import pytest
+from sqlalchemy import func, select
+
+from parsewatch.warehouse import Warehouse, tables
+from tests.scenarios.models import GOOD, INPUT, PROMPT, ScriptedModel, person_parser
+from tests.support import MONDAY, record
+
+HEX = "4bf92f3577b34da6a3ce929d0e0e4736"
+
+
+@pytest.fixture
+def found(user, db, monkeypatch):
+    monkeypatch.setenv("PARSEWATCH_DB", str(db))
+    return lambda *words: [call["id"] for call in user.json("find", *words)]
+
+
+def line(number, seconds=0, **keys):
+    return record(id=f"c{number}", time=MONDAY + seconds, **keys)
+
+
+def test_calls_are_found_by_each_label_newest_first(user, found):
+    labels = [{"tenant": "acme" if n % 3 else "宏达", "request": n} for n in range(300)]
+    user.load(line(n, n * 1_000, chain=f"c{n % 7}", labels=labels[n]) for n in range(300))
+    assert found("--label", "tenant=宏达") == [f"c{n}" for n in range(297, -1, -3)]
+    assert found("--label", "tenant=acme", "--label", "request=8") == found("--id", "c8") == ["c8"]
+    assert found("--label", "tenant=acme", "--limit", 2) == ["c299", "c298"]
+    assert found("--label", "tenant=acm") == found("--label", "request=acme") == []
+
+
+@pytest.mark.parametrize("stored", [HEX, str(uuid.UUID(HEX)), HEX.upper()])
+def test_a_trace_id_keeps_its_form_and_is_found_in_any(stored, user, found):
+    user.load([line(1, trace_id=stored), line(2, trace_id="req-7")])
+    assert {call["trace_id"] for call in user.calls()} == {stored, "req-7"}
+    assert found("--trace-id", HEX) == found("--trace-id", uuid.UUID(HEX)) == ["c1"]
+    assert found("--trace-id", "req-7") == ["c2"]
+
+
+PRIVATE = {
+    "user": "ada@example.com",
+    "caller": "13812345678",
+    "api_key": "mK7x9q2w8e1r5tZp4v",
+    "question": "Where does Ada Lovelace of Surrey live now?",
+    "long": "x" * 5_000,
+}
+
+
+def test_a_private_value_is_masked_and_still_found_after_export(user, found, tmp_path):
+    user.load([line(1, labels=PRIVATE, input={"text": PRIVATE["question"]})])
+    user.load([line(2, labels={"user": "bob@example.com"})])
+    exported = user.calls()
+    assert not any(value in json.dumps(exported) for value in PRIVATE.values())
+    user.cli("export", "--out", tmp_path / "calls.jsonl")
+    user.cli("import", tmp_path / "calls.jsonl", "--db", tmp_path / "copy.db")
+    (shown,) = [call["labels"] for call in exported if call["id"] == "c1"]
+    for key, value in [*PRIVATE.items(), *shown.items()]:
+        assert found("--label", f"{key}={value}") == ["c1"]
+        assert found("--label", f"{key}={value}", "--db", tmp_path / "copy.db") == ["c1"]
+
+
+def test_erasing_by_a_label_leaves_the_calls_that_share_its_minute(user, found, db):
+    user.load(line(n, labels={"user": f"u{n % 2}", "tenant": "acme"}) for n in range(4))
+    assert user.cli("prune", "--label", "user=u1", "--yes").returncode == 0
+    assert sorted(found("--label", "tenant=acme")) == ["c0", "c2"]
+    user.cli("prune", "--label", "user=u0", "--yes")
+    with Warehouse(db).reading() as connection:
+        left = connection.scalar(select(func.count()).select_from(tables.sightings))
+    assert (user.calls(), left) == ([], 0)
+
+
+def test_a_label_without_its_key_is_refused(user):
+    done = user.cli("prune", "--label", "acme", "--yes")
+    assert (done.returncode, "KEY=VALUE" in done.stderr) == (2, True)
+
+
+def test_a_chains_call_has_its_root_runs_id_and_a_link(user, monkeypatch):
+    monkeypatch.setenv("PARSEWATCH_TRACE_URL", "https://traces.example/{trace_id}?tab=1")
+    root = uuid.uuid4()
+    (PROMPT | ScriptedModel(GOOD) | person_parser()).invoke(INPUT, user.config | {"run_id": root})
+    assert f"https://traces.example/{root}?tab=1" in user.cli("find", "--trace-id", root).stdout
+
+
+def test_opentelemetrys_trace_id_comes_first(user):
+    trace = pytest.importorskip("opentelemetry.trace")
+    span = trace.NonRecordingSpan(trace.SpanContext(int(HEX, 16), 1, is_remote=False))
+    with trace.use_span(span):
+        user.invoke(PROMPT | ScriptedModel(GOOD) | person_parser(), INPUT)
+    assert [call["trace_id"] for call in user.calls()] == [HEX]
