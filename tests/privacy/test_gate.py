@@ -90,8 +90,8 @@ def test_a_new_field_is_masked_without_a_rule_of_its_own():
     )
     seen = ObservedCall(time=0, chain=None, attempts=[], input=TEXT)
     Gate(None, None).mask_names(call, seen, NO_SCHEMA)
-    assert (call.notes, [*call.labels.values()]) == (("[input]",), ["[input]. Write to [email]"])
-    assert [*call.labels] == [*call.labels.values()]
+    assert (call.notes, [*call.remarks.values()]) == (("[input]",), ["[input]. Write to [email]"])
+    assert [*call.remarks] == [*call.remarks.values()]
 
 
 @pytest.mark.parametrize(
