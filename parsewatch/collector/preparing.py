@@ -100,7 +100,7 @@ class Preparer:
         self._store_text = store_text
         self._labels = Labels(key, mask)
         self._schemas = Schemas(mask)
-        self._gate = Gate(mask, on_mask_error)
+        self._gate = Gate(key, mask, on_mask_error)
 
     def prepare(self, seen: ObservedCall | Call) -> Call:
         if isinstance(seen, Call):

@@ -20,6 +20,7 @@ from parsewatch.records import Call
 from parsewatch.transfer.line_ids import LineId, LineIds, note_key
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.identity import known_ids
+from parsewatch.warehouse.rows import pack
 
 LONGEST_LINE = 64_000_000
 _CALLS_A_BATCH = 2_000
@@ -119,14 +120,19 @@ class Importer:
 
     def _write(self, batch: list[_Line]) -> None:
         bad_before = self._result.bad_lines
-        calls, self._numbers = [], {}
+        calls, masked, self._numbers = [], [], {}
         for number, call, made_id in self._not_imported_before(batch):
             if made_id:
                 call.id = made_id.keyed
                 self._note_key(number)
             with self._on_line(number):
-                calls.append(self._preparer.prepare(call))
-                self._numbers[id(calls[-1])] = number
+                given_id = call.id
+                calls.append(prepared := self._preparer.prepare(call))
+                self._numbers[id(prepared)] = number
+                if given_id and prepared.id != given_id:
+                    masked.append((prepared, given_id))
+                    self._note_key(number)
+        self._keep_keys_of_format_1(masked)
         added = self._writer.write(calls)
         self._result.added += added
         self._result.already_there += len(batch) - added - self._result.bad_lines + bad_before
@@ -134,16 +140,23 @@ class Importer:
     def _not_imported_before(self, batch: list[_Line]) -> list[_Line]:
         """A made id stands for the whole line, so its being known settles the matter."""
         made = [each for line in batch for each in line.made_id or ()]
-        known = known_ids(self._warehouse, made) if made else set()
+        known = known_ids(self._warehouse, made)
         return [line for line in batch if known.isdisjoint(line.made_id or ())]
+
+    def _keep_keys_of_format_1(self, masked: list[tuple[Call, str]]) -> None:
+        """Format 1 masked no id. A call that it stored is known by the key that it got then."""
+        known = known_ids(self._warehouse, [given_id for _, given_id in masked])
+        for call, given_id in masked:
+            if given_id in known:
+                call.id = pack(given_id, 16)[0].hex()
 
     def _note_key(self, number: int) -> None:
         if not self._is_key_noted and (others := note_key(self._warehouse, self._key)):
             self._remark(
                 number,
                 f"earlier imports used a different hash key ({', '.join(others)}), so a line"
-                " without an `id` that they added is added again. Give every host the same"
-                " PARSEWATCH_HASH_KEY",
+                " that they added without an `id`, or with a private one, is added again. Give"
+                " every host the same PARSEWATCH_HASH_KEY",
             )
         self._is_key_noted = True
 

@@ -33,6 +33,8 @@ class Holder(Enum):
 
 def known_ids(warehouse: Warehouse, ids: Collection[str]) -> set[str]:
     """Those that a stored or a pruned call has."""
+    if not ids:
+        return set()
     by_key = {rows.pack(each, 16)[0]: each for each in ids}
     with warehouse.reading() as connection:
         query = union(*(select(c.key).where(c.key.in_(by_key)) for c in (_c, _pruned)))

@@ -14,6 +14,7 @@ from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.record_format import _Attempt, _Record
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.tallies import Tallies
+from parsewatch.privacy.hashing import HashKey
 from parsewatch.records import Call, Finding
 from tests.privacy.planting import TEXT, prepared, stored_bytes
 from tests.support import MONDAY, good, record
@@ -89,7 +90,7 @@ def test_a_new_field_is_masked_without_a_rule_of_its_own():
         id="1", time=0, chain="c", attempts=(good(),), remarks={PLANTED: PLANTED}, notes=(TEXT,)
     )
     seen = ObservedCall(time=0, chain=None, attempts=[], input=TEXT)
-    Gate(None, None).mask_names(call, seen, NO_SCHEMA)
+    Gate(HashKey("k"), None, None).mask_names(call, seen, NO_SCHEMA)
     assert (call.notes, [*call.remarks.values()]) == (("[input]",), ["[input]. Write to [email]"])
     assert [*call.remarks] == [*call.remarks.values()]
 

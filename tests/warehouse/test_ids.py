@@ -1,5 +1,6 @@
 """An id names one call in each app, and no call is taken for another without a word."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -108,7 +109,11 @@ def test_lines_without_ids_that_format_1_imported_add_nothing(user):
     assert imported(user, SURVEY, SURVEY, SURVEY) == (1, 2, 0)
 
 
-@pytest.mark.parametrize("line", [SURVEY, record()], ids=["input", "no input"])
+@pytest.mark.parametrize(
+    "line",
+    [SURVEY, record(), record(id="ada@example.com")],
+    ids=["input", "no input", "private id"],
+)
 def test_the_id_of_an_imported_line_cannot_be_worked_out_without_the_key(user, monkeypatch, line):
     ids = set()
     for key in ("ours", "guessed"):
@@ -119,6 +124,14 @@ def test_the_id_of_an_imported_line_cannot_be_worked_out_without_the_key(user, m
         (call,) = user.calls()
         ids.add(call["id"])
     assert len(ids - set(SURVEY_IDS_IN_FORMAT_1)) == 2
+
+
+def test_a_private_id_that_format_1_stored_is_still_known(user):
+    line = record(id="ada@example.com", time=LONG_AGO)
+    user.load([line | {"id": hashlib.blake2b(b"ada@example.com", digest_size=16).hexdigest()}])
+    with Warehouse().writing() as connection:
+        connection.exec_driver_sql("UPDATE parsewatch_calls SET fingerprint = NULL")
+    assert imported(user, line, line | {"id": "bo@example.com"}) == (1, 1, 0)
 
 
 def test_an_import_says_when_an_earlier_one_had_another_key(user, monkeypatch):

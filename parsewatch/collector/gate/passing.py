@@ -1,6 +1,5 @@
 """Takes a call through the gate. A text field that has no rule of its own is masked as a name."""
 
-import hashlib
 import re
 from collections.abc import Callable
 from functools import cache
@@ -12,6 +11,7 @@ from parsewatch.collector.gate.inputs import Inputs
 from parsewatch.collector.gate.schemas import StoredSchema
 from parsewatch.collector.gate.texts import AttemptTexts, remove_words
 from parsewatch.collector.observations import ObservedCall
+from parsewatch.privacy.hashing import HashKey
 from parsewatch.privacy.names import masked_name
 from parsewatch.records import Attempt, Call, Finding
 
@@ -28,9 +28,11 @@ _IS_OPAQUE = re.compile(r"[0-9a-f-]{20,64}").fullmatch
 class Gate:
     def __init__(
         self,
+        hash_key: HashKey,
         own_mask: Callable[[str], str] | None,
         on_mask_error: Callable[[Exception], None] | None,
     ) -> None:
+        self._hash_key = hash_key
         self._own_mask = own_mask
         self._on_mask_error = on_mask_error
         # A name that one input did not explain is the program's, whatever later inputs hold.
@@ -71,10 +73,10 @@ class Gate:
         return masked
 
     def _key(self, key: str, size: int, seen: ObservedCall, schema: StoredSchema) -> str:
-        """Masking would make two keys equal, so one that needs it becomes its digest."""
+        """Masking would make two keys equal, so one that needs it becomes its keyed hash."""
         if _IS_PLAIN_KEY(key) or self._name(key, seen, schema) == key:
             return key
-        return hashlib.blake2b(key.encode("utf-8", "replace"), digest_size=size).hexdigest()
+        return self._hash_key.hash(key)[: 2 * size]
 
     def mask_texts(self, call: Call, seen: ObservedCall, schema: StoredSchema) -> None:
         inputs = Inputs(seen)
