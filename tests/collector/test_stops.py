@@ -50,6 +50,17 @@ def test_the_process_goes_no_further_and_keeps_its_status(script, status):
     assert ending(start, f"{script}; print('alive', flush=True)") == (status, [], 1)
 
 
+def test_an_exit_that_python_refuses_changes_nothing():
+    script = """
+        try:
+            os._exit(None)
+        except TypeError:
+            record(handler)
+        stop()
+    """
+    assert ending(WATCHING, script) == (-SIGTERM, [], 2)
+
+
 def test_ctrl_c_still_ends_python_by_sigint():
     done = python(WATCHING + "raise KeyboardInterrupt", check=False)
     assert (done.returncode, len(stored_calls())) == (-SIGINT, 1)
@@ -103,10 +114,19 @@ def test_an_event_loop_keeps_the_signals_that_it_had():
     ("first", "wait"),
     [
         ("parsewatch.watch()", "hashlib.pbkdf2_hmac('md5', b'', b'', 2**31 - 1)"),
+        (
+            "parsewatch.watch(); signal.signal(15, signal.signal(15, print))",
+            "hashlib.pbkdf2_hmac('md5', b'', b'', 2**31 - 1)",
+        ),
         ("signal.signal(2, signal.SIG_IGN)", "time.sleep(600)"),
         ("", "while True: pass"),
     ],
-    ids=["main thread in C", "watch while it sleeps", "watch while it works"],
+    ids=[
+        "main thread in C",
+        "in C, default restored",
+        "watch while it sleeps",
+        "watch while it works",
+    ],
 )
 def test_a_stop_does_not_depend_on_the_main_thread(first, wait):
     script = f"""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, wraps
 from types import FrameType
-from typing import Any
+from typing import Any, SupportsIndex
 
 from parsewatch import forks, threads
 
@@ -44,6 +44,8 @@ def _wrap_in_os(name: str, around: Callable[..., None]) -> None:
     def wrapper(*args: Any, **kwargs: Any) -> None:
         around(partial(original, *args, **kwargs))
 
+    if original in os.supports_fd:
+        os.supports_fd.add(wrapper)
     for module in [*sys.modules.values()]:  # any of them may have imported it by name
         with suppress(AttributeError):
             names = object.__getattribute__(module, "__dict__")  # it leaves a lazy module unloaded
@@ -71,7 +73,9 @@ class _ExitHook:
                 exec("raise KeyboardInterrupt")
 
 
-def _exit(exit_now: Callable[[], None]) -> None:
+def _exit(exit_now: partial[None]) -> None:
+    if not all(isinstance(status, SupportsIndex) for status in exit_now.args):
+        exit_now()  # it raises, and the process lives on
     _choose_death(exit_now)
     _finish()
 

@@ -25,6 +25,7 @@ OnStop = Callable[[Callable[[], None], FrameType | None], None]
 
 STOPS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _MAIN_THREADS_TURN_SECONDS = 0.2
+_FENCE = 128  # above every signal's number
 
 
 def _die_of(number: int) -> None:
@@ -42,7 +43,8 @@ class StandIn:
         self._handler = handle
         self._set, self._get = _signal.signal, _signal.getsignal
         self._never_handled = {number for number in STOPS if not c_api.get_handler(number)}
-        """The signals that cannot have been meant for a handler of the host's."""
+        self._fenced: list[int] = []
+        """Until a signal's fence is read, what the pipe holds was for a handler of the host's."""
         self._masks: dict[int, Any] = {}
         self._wakeup: Wakeup | None = None
         self._early_pipes: dict[int, int] = {}
@@ -83,9 +85,18 @@ class StandIn:
 
     def _set_for_host(self, number: int, handler: Any, /) -> Any:
         if number in STOPS and handler == _signal.SIG_DFL:
-            return self._disguised(self._set(number, self._handler))
+            return self._disguised(self._take_over(number))
         self._never_handled.discard(number)
         return self._disguised(self._set(number, handler))
+
+    def _take_over(self, number: int) -> Any:
+        if not (wakeup := self._wakeup):
+            return self._set(number, self._handler)
+        self._fenced.append(number)
+        try:
+            return self._set(number, self._handler)
+        finally:
+            wakeup.send(_FENCE + number)
 
     def _get_for_host(self, number: int, /) -> Any:
         return self._disguised(self._get(number))
@@ -94,7 +105,10 @@ class StandIn:
         return _signal.SIG_DFL if handler is self._handler else handler
 
     def _on_wakeup(self, number: int) -> None:
-        if number in self._never_handled:
+        if number > _FENCE:
+            with suppress(ValueError):  # a fork came between
+                self._fenced.remove(number - _FENCE)
+        elif number in STOPS and self._get(number) is self._handler and number not in self._fenced:
             threads.sleep(_MAIN_THREADS_TURN_SECONDS)
             self._handler(number, None)
 
@@ -109,6 +123,7 @@ class StandIn:
     def _renew(self) -> None:
         try:
             if self._wakeup:
+                self._fenced.clear()
                 self._wakeup.renew()
             else:  # whichever thread forked is now the main one
                 self._begin()

@@ -37,6 +37,12 @@ class Wakeup:
             os.close(descriptor)
         threads.start(partial(self._listen, self._reader))
 
+    def send(self, number: int) -> None:
+        """It is heard after every signal that has come so far."""
+        if self._is_open():
+            with suppress(OSError):
+                os.write(self._writer, bytes([number]))
+
     def _is_open(self) -> bool:
         """A program that becomes a daemon closes all descriptors, and uses their numbers again."""
         with suppress(OSError):
