@@ -91,6 +91,19 @@ def test_a_backup_of_format_1_is_migrated_by_the_running_writer(tmp_path):
     assert Counter(each.chain for each in stored_calls(db))["billing"] == 1
 
 
+def test_a_dump_of_format_1_is_migrated_though_it_leaves_newer_tables(postgres, tmp_path):
+    old, db, dump = postgres.new_database(), postgres.new_database(), tmp_path / "dump"
+    postgres.client("psql", "-f", FORMAT_1 / "postgres.sql", old)
+    postgres.client("pg_dump", "-Fc", "--table", "parsewatch_*", "-f", dump, old)
+    running = Ingest(Warehouse(db))
+    running.write([named("billing")])
+    postgres.client("pg_restore", "--clean", "--if-exists", "-1", "-d", db, dump)
+    running.write([later := named("billing")])
+    assert sorted(c.id for c in stored_calls(db)) == sorted(
+        c.id for c in [*stored_calls(old), later]
+    )
+
+
 @pytest.mark.parametrize("way", SQLITE_RESTORES)
 def test_calls_keep_their_chain_after_a_backup_is_restored_under_a_running_app(user, home, way):
     def record(chain, times):

@@ -1,6 +1,7 @@
 """The second format. It only adds tables and columns, so no table is rewritten."""
 
 import uuid
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,14 +30,14 @@ def upgrade() -> None:
         op.add_column(f"parsewatch_{dimension}", sa.Column("stamp", sa.BigInteger))
     op.add_column("parsewatch_calls", sa.Column("trace_id", sa.LargeBinary))
     op.add_column("parsewatch_calls", sa.Column("labels", sa.Text))
-    op.create_table(
+    _create_table(
         "parsewatch_sightings",
         sa.Column("bucket", sa.BigInteger, primary_key=True),
         sa.Column("slice_id", sa.Integer, primary_key=True),
         sa.Column("minute", sa.SmallInteger, primary_key=True),
         sqlite_with_rowid=False,
     )
-    op.create_table(
+    _create_table(
         "parsewatch_tallies",
         sa.Column("key", sa.LargeBinary, primary_key=True),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("time", "count")),
@@ -46,3 +47,12 @@ def upgrade() -> None:
     # The rows that are there get no stamp, so the id alone tells two migrated backups apart.
     identity = sa.text("UPDATE parsewatch_properties SET value = :id WHERE name = 'warehouse_id'")
     op.execute(identity.bindparams(id=uuid.uuid4().hex))
+
+
+def _create_table(name: str, *parts: sa.schema.SchemaItem, **options: Any) -> None:
+    """Restoring a dump of format 1 replaces that format's tables, and leaves the newer ones."""
+    database = sa.inspect(op.get_bind())
+    schema = database.default_schema_name
+    if database.has_table(name, schema):
+        op.drop_table(name, schema=schema)
+    op.create_table(name, *parts, **options)
