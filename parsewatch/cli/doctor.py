@@ -60,7 +60,8 @@ def doctor(
             "Calls": f"{state.calls:,}",
             "Last call": terminal.utc(state.last_call) if state.last_call else "none yet",
             "Size": decimal(state.size_bytes),
-            "Growth": f"{state.calls_a_day:,.0f} calls a day, {decimal(state.growth_bytes_a_day)}",
+            "Growth": f"{counted(round(state.calls_a_day), 'call')} a day, "
+            + decimal(state.growth_bytes_a_day),
         }
     waiting = f"{counted(state.spool_calls, 'call')} in {counted(state.spool_files, 'file')}"
     waiting += f", {decimal(state.spool_bytes)}"

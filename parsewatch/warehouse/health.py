@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import and_, func, select
+from sqlalchemy import and_, delete, false, func, select
 
 from parsewatch.warehouse import tables
 from parsewatch.warehouse.calls import located
-from parsewatch.warehouse.connection import Warehouse
+from parsewatch.warehouse.connection import Warehouse, WarehouseError
 from parsewatch.warehouse.days import as_datetime, microseconds
 from parsewatch.warehouse.keys import SliceKey
 from parsewatch.warehouse.limits import OTHER
@@ -73,6 +73,16 @@ def count_calls(
         return len(
             connection.execute(select(tables.calls.c.time).where(*during).limit(at_most)).all()
         )
+
+
+def holds_up_writers(warehouse: Warehouse) -> bool:
+    """A lock may let readers through. One who may not write cannot tell, and gets False."""
+    try:
+        with warehouse.writing() as connection:
+            connection.execute(delete(tables.calls).where(false()))
+    except WarehouseError as error:
+        return not error.denied
+    return False
 
 
 def size_in_bytes(warehouse: Warehouse) -> int:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from parsewatch.collector import spool
-from parsewatch.collector.health import Health, spools
+from parsewatch.collector.health import Health, checking, spools
 from parsewatch.collector.health.arrivals import check_arrivals
 from parsewatch.settings import warehouse_url
 from parsewatch.warehouse import Warehouse
@@ -166,7 +166,24 @@ def test_a_file_on_its_way_to_another_warehouse_is_waited_for(user, monkeypatch)
     assert (user.json("doctor")["problems"], passing.exists()) == ([], False)
 
 
-def test_a_damaged_file_is_a_problem_before_and_after_delivery(user):
+def test_a_new_file_that_nobody_delivers_is_a_problem(user, monkeypatch):
+    monkeypatch.setattr(spools, "STUCK_SECONDS", 0.5)
+    user.load([record()])
+    leave(None, 3)
+    assert "waiting in the spool (3 calls)" in user.json("doctor")["problems"][0]
+
+
+def test_a_lock_that_lets_only_readers_through_is_a_problem(user, warehouse, db, monkeypatch):
+    monkeypatch.setattr(checking, "PATIENCE_SECONDS", 1.0)
+    Ingest(warehouse).write([call(time=time.time())])
+    with Warehouse(db).writing() as blocker:
+        if not warehouse.path:
+            blocker.exec_driver_sql("LOCK parsewatch_calls IN EXCLUSIVE MODE")
+        assert "a write gets no turn" in user.json("doctor", "--db", db)["problems"][0]
+    assert user.json("doctor", "--db", db)["problems"] == []
+
+
+def test_a_damaged_file_is_a_problem_before_and_after_delivery(user, impatient):
     path = leave(None, 3)
     os.truncate(path, 50)
     for options in ([], ["--deliver"]):

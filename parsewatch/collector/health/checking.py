@@ -21,7 +21,7 @@ PATIENCE_SECONDS = 10.0
 def check_health(db: Database | Warehouse = None, *, wait: bool = False) -> Health:
     """The state of the warehouse, and of this host's spools. It changes no record.
 
-    With `wait`, it takes some seconds to see whether new files leave another warehouse's spool.
+    With `wait`, it takes some seconds to see whether new files leave the spools.
     """
     url = db.url if isinstance(db, Warehouse) else warehouse_url(db)
     disk = Spool(url)
@@ -61,6 +61,11 @@ def _check_warehouse(state: Health, warehouse: Warehouse) -> None:
         state.drops[dropped.reason] = dropped.calls
         if dropped.last >= recently:
             state.problems.append(f"Records were dropped in the last week: {dropped.reason}.")
+    if health.holds_up_writers(warehouse):
+        state.problems.append(
+            "The warehouse can be read, but a write gets no turn. End the transaction that holds"
+            " its lock. Apps keep their records in the spool meanwhile."
+        )
     check_arrivals(state, warehouse, now)
     _check_hash_keys(state, {row["hash_key_id"] for row in days} - {""})
     check_folding(state, warehouse, recent)

@@ -14,10 +14,10 @@ STUCK_SECONDS = 10.0
 
 
 def check_spools(state: Health, own: Spool, *, wait: bool) -> None:
-    _check_own(state, own)
     others = [other for other in spool.all_spools() if other.folder != own.folder]
     if wait:
-        _wait_for_new_files(others)
+        _wait_for_new_files(others if state.problems else [own, *others])
+    _check_own(state, own)
     for other in others:
         if other.files(STUCK_SECONDS):
             _check_other(state, other)
@@ -41,7 +41,7 @@ def _check_own(state: Health, disk: Spool) -> None:
     if damaged := len(disk.damaged()) + sum(each.is_damaged for each in contents):
         state.problems.append(
             f"The calls in {counted(damaged, 'damaged spool file')} are lost. Delivery renames"
-            f" such a file to `*.damaged` in `{disk.folder}`; delete it to clear this."
+            f" such a file to `*.damaged` in `{disk.folder}`; delete it once you have looked."
         )
     if not _may_read(disk):
         state.problems.append(f"This user may not read the spool `{disk.folder}`.")
