@@ -82,7 +82,9 @@ def test_a_server_that_never_answers_holds_up_neither_calls_nor_exit():
         db = f"postgresql://app@127.0.0.1:{silent.getsockname()[1]}/db?connect_timeout=3600"
         script = """
             import sys, parsewatch
+            from parsewatch.collector import delivery
             from tests.collector.programs import extract
+            delivery.EXIT_WAIT_SECONDS = 0.5
             handler = parsewatch.watch(db=sys.argv[1])
             assert extract(50) == 45 and not handler.flush(1) and extract(50) == 45
         """

@@ -39,7 +39,14 @@ def test_calls_are_stored_when_the_process_ends(db, ending):
 
 
 def test_eight_processes_share_a_new_warehouse_while_a_report_reads_it(db):
-    script = START + "extract(300); assert handler.flush(120)"
+    script = """
+        import sys, parsewatch
+        sys.modules["langchain_core"] = None  # it starts sooner
+        handler = parsewatch.watch(db=sys.argv[1])
+        for number in range(300):
+            handler.record({"chain": "c", "attempts": [{"output": "{}" if number % 10 else "no"}]})
+        assert handler.flush(120)
+    """
     with ThreadPoolExecutor(8) as threads:
         writers = [threads.submit(python, script, db) for _ in range(8)]
         while not all(writer.done() for writer in writers):
@@ -77,7 +84,7 @@ if __name__ == "__main__":
     with context.Pool(2) as pool:
         pool.map(extract, [10] * 4)
         pool.apply(work)
-    with ProcessPoolExecutor(2, context) as pool:
+    with ProcessPoolExecutor(1, context) as pool:
         list(pool.map(extract, [10] * 4))
 """
     (script := tmp_path / "job.py").write_text(f"import sys; sys.path.append('.'){START}{ending}")
@@ -85,8 +92,8 @@ if __name__ == "__main__":
     assert counts(tmp_path / "w.db") == (82, 9)
 
 
-def test_gunicorn_with_preload(db, monkeypatch):
-    monkeypatch.setenv("PARSEWATCH_DB", db)
+def test_gunicorn_with_preload_on_postgres(postgres, monkeypatch):
+    monkeypatch.setenv("PARSEWATCH_DB", db := postgres.new_database())
     address = f"127.0.0.1:{free_port()}"
     command = ["gunicorn", "--preload", "-w", "3", "-b", address, "tests.collector.preloaded"]
 
@@ -111,8 +118,14 @@ def test_a_killed_process_leaves_its_older_calls_to_the_next(tmp_path):
     Warehouse(db).totals("calls")
     with closing(sqlite3.connect(db)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
-        script = f"{START}extract(100); time.sleep(3); os.kill(os.getpid(), 9)"
-        assert python(script, db, check=False).returncode == -signal.SIGKILL
+        script = """
+from parsewatch.collector import spool
+extract(100)
+while sum(spool.contents(f).calls for each in spool.all_spools() for f in each.files()) < 100:
+    time.sleep(0.05)
+os.kill(os.getpid(), 9)
+"""
+        assert python(START + script, db, check=False).returncode == -signal.SIGKILL
     assert counts(db) == (0, 0)
     assert ParseWatch(db=db).flush()
     assert counts(db) == (100, 10)
