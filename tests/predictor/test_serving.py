@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from parsewatch.analysis.predictor import model
 from parsewatch.analysis.predictor.training import train
 from parsewatch.warehouse import predictors
 from tests.predictor.history import BAD_ESCAPE, BAD_UNIT, GOOD, LATEX, record, risk, store, usual
+from tests.support import COURSE_SCHEMA
 
 
 def test_the_prompt_sets_the_risk_before_the_call(predictor):
@@ -51,6 +53,25 @@ def test_a_new_kind_of_failure_from_a_new_model_is_caught(predictor, output):
     assert answer.high
     assert "unknown" in answer.reasons[1]
     assert not risk(predictor, GOOD, model="new").high
+
+
+@pytest.mark.parametrize(
+    "outputs", [[BAD_UNIT, GOOD, GOOD] * 40 + [GOOD] * 120, [GOOD] * 30], ids=["fixed", "young"]
+)
+def test_the_parsers_rules_hold_where_no_classifier_was_trained(sqlite, outputs):
+    store(sqlite, map(record, outputs))
+    train(sqlite)
+    predictor = Predictor.load(db=sqlite.url)
+    answers = [risk(predictor, output) for output in ("not json {{{", BAD_UNIT, GOOD)]
+    assert [(each.high, each.basis) for each in answers[:2]] == [(True, "rules")] * 2
+    assert answers[2].probability < 0.01
+    assert risk(predictor, BAD_ESCAPE[:30], complete=False).high
+    assert not risk(predictor, GOOD[:30], complete=False).high
+
+
+def test_the_rules_of_a_given_schema_hold_with_no_history_at_all(tmp_path):
+    predictor, schema = Predictor.load(db=tmp_path / "none.db"), json.loads(COURSE_SCHEMA)
+    assert [risk(predictor, each, schema=schema).high for each in (BAD_UNIT, GOOD)] == [True, False]
 
 
 def test_a_blank_start_tells_nothing(predictor):

@@ -58,6 +58,8 @@ class Model(Struct):
     """The counts behind the baseline."""
     stages: dict[StageName, Stage] = {}
     """The stages whose classifier beat the baseline."""
+    signs: dict[StageName, rates.Counts] = {}
+    """For each other stage of text, how texts have fared by what the parser's rules say of them."""
     contracts: dict[str, list[Contract]] = {}
     """The contracts of each chain's latest calls, newest first, by the chain's key."""
 

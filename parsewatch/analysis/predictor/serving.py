@@ -20,7 +20,7 @@ from parsewatch.warehouse import Warehouse, WarehouseError, predictors
 
 logger = logging.getLogger("parsewatch")
 
-Basis = Literal["classifier", "baseline", "prior"]
+Basis = Literal["classifier", "rules", "baseline", "prior"]
 
 _PRIOR_RANGE = (0.01, 0.8)
 _LEAST_DOUBT = 0.001
@@ -35,7 +35,7 @@ class Risk:
     reasons: list[str]
     stage: StageName
     basis: Basis
-    """A trained `classifier`, the past rate (`baseline`), or a `prior` for lack of history."""
+    """A `classifier`, the parser's `rules`, the past rate (`baseline`), or a `prior`."""
     version: int | None
 
 
@@ -89,13 +89,13 @@ class Predictor:
         text = output if complete or (output and not output.isspace()) else None
         name: StageName = "prompt" if text is None else "output" if complete else "stream"
         probability, basis, history = _baseline(trained, case.chain, case.model)
-        stage, reasons = trained.stages.get(name), [history]
+        stage, signs, reasons = trained.stages.get(name), trained.signs.get(name, {}), [history]
         if text is None:
             can_judge = basis != "prior"
         else:
             contract = _contract(trained, case.chain, schema, text)
             can_judge = contract is not None
-            if stage and contract:
+            if contract:
                 reading = (read_whole if complete else read_start)(text, contract)
                 case = with_text(case, text, reading)
                 reasons[:0] = filter(None, [reading.in_words()])
@@ -103,6 +103,11 @@ class Predictor:
             probability, effects = stage.predict(case)
             basis = "classifier"
             reasons += _notable(effects, probability)
+        elif case.breaks_a_rule:
+            probability, basis = rates.rate_of_sign(signs, *case.groups), "rules"
+        elif case.outlook == "sound" and signs:  # Only stored texts tell what validators reject.
+            least = _PRIOR_RANGE[0] if basis == "prior" else 0
+            probability = max(rates.rate_of_sign(signs, *case.groups), least)
         elif basis == "baseline":
             reasons.append("This is the baseline: no classifier has beaten it at this stage.")
         probability = min(max(probability, _LEAST_DOUBT), 1 - _LEAST_DOUBT)

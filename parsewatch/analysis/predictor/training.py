@@ -57,6 +57,8 @@ def train(warehouse: Warehouse, force: bool = False) -> Training:
         metrics.stages.append(judged)
         if stage:
             trained.stages[name] = stage
+        elif name != "prompt":
+            trained.signs[name] = fitting.count(examples)
     text = msgspec.json.encode(metrics).decode()
     return Training(True, predictors.add(warehouse, text, model.encode(trained)), metrics.stages)
 
