@@ -1,17 +1,16 @@
 """`replay`."""
 
-import pkgutil
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from parsewatch.cli import terminal
 from parsewatch.cli.distribution import is_collector
 from parsewatch.cli.report import open_clustered
-from parsewatch.cli.terminal import App, Db, Json, show
+from parsewatch.cli.terminal import App, Db, Json, one_line, show
+from parsewatch.cli.user_code import OneChain, Schema, chain_scope, load
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
@@ -24,71 +23,87 @@ _MOST_SHOWN = 10
 def replay(
     parser: Annotated[
         str,
-        typer.Argument(
-            metavar="MODULE:PARSER", help="An output parser, a pydantic class or a function."
-        ),
+        typer.Argument(metavar="MODULE:PARSER", help="An output parser, a schema or a function."),
     ],
-    chain: Annotated[str, typer.Option(metavar="NAME", help="The chain whose outputs to run.")],
+    chain: OneChain,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODULE:PARSER",
+            help="The parser whose values to compare with. Default: the output's own JSON.",
+        ),
+    ] = None,
+    may_change: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="A field whose value is meant to change. Repeatable."),
+    ] = None,
+    schema: Schema = None,
     app: App = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
-    """Run a chain's stored outputs through a changed parser. Exits with 1 if good ones now fail."""
+    """Run stored outputs through a changed parser. Exits with 1 if good ones fail or change."""
     from parsewatch.analysis.failure_types import failure_types
     from parsewatch.fixes import replay as replaying
-    from parsewatch.warehouse import Scope
 
     terminal.stop_remote_tracing()
     # The collector cannot cluster, so there a failure with no type yet shows by its category.
     warehouse = terminal.open_warehouse(db) if is_collector() else open_clustered(db)
-    chains = [
-        row["chain"] for row in warehouse.totals("calls", Scope(app=app), ["chain"], ["calls"])
-    ]
-    if chain not in chains:
-        known = ", ".join(chains[:20]) or "none"
-        raise ParsewatchError(f"No call was recorded for the chain {chain!r}. Chains: {known}.")
-    scope = Scope(app=app, chain=chain)
+    scope = chain_scope(warehouse, app, chain, schema)
     titles = {each.id: each.title for each in failure_types(warehouse, scope) if each.id}
     with redirect_stdout(sys.stderr):  # the user's code may print
-        result = replaying.replay(warehouse, scope, _load(parser), titles)
-    if not (result.good or result.failure_types or result.masked_or_cut):
-        raise ParsewatchError(f"No output is stored for the chain {chain!r}.")
+        new, old = load(parser), load(against) if against else None
+        result = replaying.replay(
+            warehouse, scope, new, titles, against=old, may_change=may_change or ()
+        )
+    if not result.checked:
+        why = f"Each stored output ({result.masked_or_cut:,}) is cut, or fails where it is masked."
+        why = why if result.masked_or_cut else f"No output is stored for the chain {chain!r}."
+        raise ParsewatchError(f"Nothing was checked. {why}")
     if as_json:
         terminal.show_json(result)
     else:
-        _show(result)
-    raise typer.Exit(1 if result.now_fail else 0)
+        _show(result, is_against_json=against is None)
+    raise typer.Exit(1 if result.now_fail or result.changed else 0)
 
 
-def _load(name: str) -> Any:
-    module, _, attribute = name.rpartition(":")
-    if not module:
-        raise ParsewatchError("Name the parser as MODULE:NAME, such as myapp.schemas:CourseInfo.")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).absolute().parent, Path(module).stem
-    sys.path.insert(0, str(folder))
-    try:
-        return pkgutil.resolve_name(f"{module}:{attribute}")
-    except Exception as error:
-        raise ParsewatchError(f"Cannot load {name}: {type(error).__name__}: {error}") from None
-
-
-def _show(result: "Replay") -> None:
-    terminal.show_table(
-        ["Failure type", "Rejected", "Now parse", "Silent", "Now caught"],
-        (
-            [each.title, each.rejected, each.now_parse, each.silent, each.now_caught]
-            for each in result.failure_types
-        ),
-    )
-    show(f"\n{result.now_fail:,} of {counted(result.good, 'good output')} would now fail.")
-    for each in result.regressions[:_MOST_SHOWN]:
-        show(
-            f"  {each.call}: {terminal.one_line(each.output)}\n    {terminal.one_line(each.error)}"
+def _show(result: "Replay", *, is_against_json: bool) -> None:
+    if result.failure_types:
+        terminal.show_table(
+            ["Failure type", "Rejected", "Now parse", "Silent", "Now caught"],
+            (
+                [each.title, each.rejected, each.now_parse, each.silent, each.now_caught]
+                for each in result.failure_types
+            ),
         )
+        show()
+    if result.good:
+        show(f"{result.now_fail:,} of {counted(result.good, 'good output')} would now fail.")
+    else:
+        show("No good output could be run, so none was checked for a regression.")
+    for each in result.regressions[:_MOST_SHOWN]:
+        show(f"  {each.call}: {one_line(each.output)}\n    {one_line(each.error)}")
+    if compared := result.good - result.now_fail - result.not_compared:
+        fields = ", ".join(
+            f"{name or 'the answer'} ({n:,})" for name, n in result.changed_fields.items()
+        )
+        fields = fields and f": {fields}"
+        show(f"{result.changed:,} of {compared:,} would give another value{fields}.")
+    for change in result.changes[:_MOST_SHOWN]:
+        show(
+            f"  {change.call}: {change.field} {one_line(change.before)} → {one_line(change.after)}"
+        )
+    if result.changed and is_against_json:
+        show("If that is meant, add --may-change FIELD, or name the old parser with --against.")
+    if result.not_compared:
+        advice = " Name the old parser with --against." * is_against_json
+        show(f"The values of {result.not_compared:,} could not be compared.{advice}")
     if result.masked_or_cut:
         show(
-            f"Counted apart: {counted(result.masked_or_cut, 'output')} that masking or cutting"
-            f" changed, of which {result.masked_or_cut_that_parse:,} parse."
+            f"Not checked: {counted(result.masked_or_cut, 'output')}, cut for storage or failing"
+            " where masked."
+        )
+    if result.other_schemas:
+        show(
+            f"Left out: the calls for {', '.join(n or 'no schema' for n in result.other_schemas)}."
         )

@@ -5,24 +5,21 @@ from collections.abc import Callable
 from typing import Any
 
 from langchain_core.messages import AIMessage
-from langchain_core.output_parsers import BaseLLMOutputParser, PydanticOutputParser
+from langchain_core.output_parsers import BaseLLMOutputParser
 from langchain_core.output_parsers.openai_tools import JsonOutputToolsParser
 from langchain_core.runnables import Runnable
-from langchain_core.utils.pydantic import is_basemodel_subclass
 
 from parsewatch.records import Attempt
 from parsewatch.settings import ParsewatchError
 
 
 def langchain_function(parser: Any) -> Callable[[Attempt], Any] | None:
-    """None for what is neither a Runnable, a parser's class nor a pydantic class."""
+    """None for what is neither a Runnable nor a parser's class."""
     if isinstance(parser, type) and issubclass(parser, BaseLLMOutputParser):
         try:
             parser = parser()
         except (TypeError, ValueError):
             raise ParsewatchError(f"{parser.__name__} needs arguments: name an instance.") from None
-    elif isinstance(parser, type) and is_basemodel_subclass(parser):
-        parser = PydanticOutputParser(pydantic_object=parser)
     while hasattr(parser, "retry_chain"):  # a fixing or retry parser would call its model
         parser = parser.parser
     if isinstance(parser, JsonOutputToolsParser):

@@ -1,18 +1,27 @@
 """Runs stored outputs through a changed parser or schema."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from parsewatch.diagnosis import describe_error
+from parsewatch.diagnosis.parser_kinds import JSON_PARSERS
+from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
+from parsewatch.diagnosis.schema.compiled import compile_schema
 from parsewatch.diagnosis.taxonomy import CATEGORIES
-from parsewatch.fixes.parsers import Parse, parse_function
-from parsewatch.records import Attempt
+from parsewatch.fixes import stored
+from parsewatch.fixes.changed_values import Difference, differences, plain
+from parsewatch.fixes.masks import has_label, lies_in_mask
+from parsewatch.fixes.parsers import Parse, parse_function, schema_in
+from parsewatch.records import Attempt, Call
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.calls import each_call
 
 MOST_LISTED = 100
+_STOCK_PARSERS = set(JSON_PARSERS) - {"custom"}
 
 
 @dataclass
@@ -34,6 +43,14 @@ class Regression:
     error: str
 
 
+@dataclass(frozen=True)
+class Change:
+    call: str
+    field: str
+    before: str
+    after: str
+
+
 @dataclass
 class Replay:
     failure_types: list[ReplayedType] = field(default_factory=list)
@@ -41,49 +58,132 @@ class Replay:
     now_fail: int = 0
     regressions: list[Regression] = field(default_factory=list)
     """The newest of `now_fail`."""
+    changed: int = 0
+    """Good outputs that give another value."""
+    changed_fields: dict[str, int] = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+    not_compared: int = 0
+    """Good outputs that parse, to something that cannot be set beside their JSON."""
     masked_or_cut: int = 0
-    """In no other count: the parser never saw these texts as they are stored."""
+    """In no other count: outputs that were cut, or whose error lies in what was masked."""
     masked_or_cut_that_parse: int = 0
+    other_schemas: list[str] = field(default_factory=list)
+    """The chain's schemas whose calls were left out."""
+
+    @property
+    def checked(self) -> int:
+        return self.good + sum(each.rejected + each.silent for each in self.failure_types)
 
 
 def replay(
-    warehouse: Warehouse, scope: Scope, parser: Any, titles: Mapping[int, str] | None = None
+    warehouse: Warehouse,
+    scope: Scope,
+    parser: Any,
+    titles: Mapping[int, str] | None = None,
+    *,
+    against: Any = None,
+    may_change: Collection[str] = (),
 ) -> Replay:
-    """`titles` name the failure types by id. Without one, a type goes by its category's label."""
-    parse = parse_function(parser)
-    result = Replay()
-    by_type: defaultdict[tuple[int | None, str], ReplayedType] = defaultdict(
-        lambda: ReplayedType(None, "", "")
-    )
-    for call in each_call(warehouse, scope, with_text=True, newest_first=True):
+    """`titles` name the failure types by id. Without one, a type goes by its category's label.
+
+    Values are compared with those of the parser `against`, or else with the output's own JSON.
+    """
+    own = stored.narrowed(warehouse, scope, schema_in(parser))
+    replayer = _Replayer(parser, against, may_change, titles or {})
+    for call in stored.calls_with_text(warehouse, own):
         for attempt in call.attempts:
-            if attempt.output is None or attempt.is_provider_error:
-                continue
-            error = _error(parse, attempt)
-            if attempt.masked or attempt.cut:
-                result.masked_or_cut += 1
-                result.masked_or_cut_that_parse += error is None
-            elif attempt.findings:
-                tally = by_type[attempt.findings[0].type, attempt.findings[0].category]
-                tally.silent += attempt.ok
-                tally.rejected += not attempt.ok
-                tally.now_caught += attempt.ok and error is not None
-                tally.now_parse += not attempt.ok and error is None
-            else:
-                result.good += 1
-                result.now_fail += error is not None
-                if error is not None and len(result.regressions) < MOST_LISTED:
-                    result.regressions.append(Regression(call.id, attempt.output, error))
-    for (type_id, category), tally in by_type.items():
-        tally.id, tally.category = type_id, category
-        label = CATEGORIES.get(category, CATEGORIES["other"]).label
-        tally.title = (titles or {}).get(type_id or 0, label)
-    result.failure_types = sorted(by_type.values(), key=lambda each: -each.rejected - each.silent)
+            if attempt.output is not None and not attempt.is_provider_error:
+                replayer.run(call, attempt)
+    result = replayer.result
+    result.failure_types = sorted(replayer.types.values(), key=lambda t: -t.rejected - t.silent)
+    result.changed_fields = dict(replayer.changed_fields.most_common())
+    result.other_schemas = stored.left_out(warehouse, scope, own)
     return result
 
 
-def _error(parse: Parse, attempt: Attempt) -> str | None:
+class _Replayer:
+    def __init__(
+        self, parser: Any, against: Any, may_change: Collection[str], titles: Mapping[int, str]
+    ) -> None:
+        self._parse = cache(lambda kind: parse_function(parser, kind))
+        self._parse_before = against and cache(lambda kind: parse_function(against, kind))
+        self._may_change, self._titles = may_change, titles
+        self.result = Replay()
+        self.types: dict[tuple[int | None, str], ReplayedType] = {}
+        self.changed_fields: Counter[str] = Counter()
+
+    def run(self, call: Call, attempt: Attempt) -> None:
+        result, parse = self.result, self._parse(call.parser)
+        answer, error = _tried(parse, attempt)
+        if attempt.cut or (attempt.masked and _is_decided_by_mask(call, attempt, error, parse)):
+            result.masked_or_cut += 1
+            result.masked_or_cut_that_parse += error is None
+        elif attempt.findings:
+            tally = self._tally(attempt.findings[0].type, attempt.findings[0].category)
+            tally.silent += attempt.ok
+            tally.rejected += not attempt.ok
+            tally.now_caught += attempt.ok and error is not None
+            tally.now_parse += not attempt.ok and error is None
+        elif error is None:
+            result.good += 1
+            self._compare(call, attempt, plain(answer))
+        else:
+            result.good += 1
+            result.now_fail += 1
+            if len(result.regressions) < MOST_LISTED:
+                output = attempt.output or ""
+                result.regressions.append(
+                    Regression(call.id, output, describe_error(error, output))
+                )
+
+    def _tally(self, type_id: int | None, category: str) -> ReplayedType:
+        title = self._titles.get(type_id or 0, CATEGORIES.get(category, CATEGORIES["other"]).label)
+        return self.types.setdefault((type_id, category), ReplayedType(type_id, title, category))
+
+    def _compare(self, call: Call, attempt: Attempt, answer: Any) -> None:
+        found = self._differences(call, attempt, answer)
+        self.result.not_compared += found is None
+        unexpected = [each for each in found or () if each.field not in self._may_change]
+        if unexpected:
+            self.result.changed += 1
+            self.changed_fields.update({each.field for each in unexpected})
+            name, before, after = unexpected[0]
+            if len(self.result.changes) < MOST_LISTED:
+                self.result.changes.append(Change(call.id, name, repr(before), repr(after)))
+
+    def _differences(self, call: Call, attempt: Attempt, answer: Any) -> list[Difference] | None:
+        node = compile_schema(call.schema)
+        if self._parse_before:
+            before, error = _tried(self._parse_before(call.parser), attempt)
+            return None if error else [*differences(plain(before), answer, node, is_written=False)]
+        written = parse_leniently(attempt.output or "")
+        if isinstance(written, dict) and isinstance(answer, list) and len(answer) == 1:
+            (answer,) = answer  # A parser of tool calls gives a list of them.
+        if attempt.tool_name and isinstance(answer, dict) and {"args", "type"} <= answer.keys():
+            answer = answer["args"]
+        if not isinstance(written, dict | list) or type(written) is not type(answer):
+            return None
+        found = differences(written, answer, node, is_written=True)
+        return [each for each in found if not (attempt.masked and has_label(str(each.before)))]
+
+
+def _tried(parse: Parse, attempt: Attempt) -> tuple[Any, Exception | None]:
     try:
-        return "The parser gave no value." if parse(attempt) is None else None
+        answer = parse(attempt)
     except Exception as error:
-        return describe_error(error, attempt.output or "")
+        return None, error
+    return answer, ValueError("The parser gave no value.") if answer is None else None
+
+
+def _is_decided_by_mask(
+    call: Call, attempt: Attempt, error: Exception | None, parse: Parse
+) -> bool:
+    text = attempt.output or ""
+    if any(each.field and has_label(attempt.evidence(each)) for each in attempt.findings):
+        return True
+    if error is None:
+        return False
+    if not attempt.findings and call.parser in _STOCK_PARSERS and parse_leniently(text) is REJECTED:
+        return True  # It was JSON before it was masked.
+    schema = compile_schema(call.schema)
+    return lies_in_mask(error, text, schema, lambda other: parse(replace(attempt, output=other)))

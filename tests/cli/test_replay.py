@@ -26,6 +26,12 @@ class Lenient(BaseModel):
 
 class Narrow(Lenient):
     credit: int = Field(le=4)
+
+class Doubled(Lenient):
+    @field_validator("credit")
+    @classmethod
+    def doubled(cls, value):
+        return 2 * value
 """
 
 
@@ -37,6 +43,7 @@ def stored(tmp_path):
         handler.record(record(json.dumps({"name": name, "credit": credit}), id=name))
     handler.record(record('{"name": "x@example.com", "credit": 9}'))
     handler.record(record('{"name": "other", "credit": 9}', chain="another"))
+    handler.record(record(json.dumps({"name": "long " * 7_000, "credit": 1}), chain="cut"))
     tool_call = {"output": '{"name": "t", "credit": 1}', "tool_name": "CourseInfo", "ok": True}
     handler.record(record(chain="tools", parser="tools", attempts=[tool_call]))
     assert handler.flush()
@@ -49,13 +56,19 @@ def test_a_fix_shows_by_failure_type(tmp_path):
         ("value.unit_in_number", 2, 2),
         ("value.null_or_empty", 1, 0),
     ]
-    assert (result["good"], result["now_fail"], result["masked_or_cut"]) == (2, 0, 1)
+    assert (result["good"], result["now_fail"], result["masked_or_cut"]) == (3, 0, 0)
 
 
 def test_a_good_output_that_now_fails_is_named_and_exits_with_1(tmp_path):
     done = cli("replay", f"{tmp_path}/schemas.py:Narrow", "--chain", "course_info", check=False)
     assert done.returncode == 1
-    assert '1 of 2 good outputs would now fail.\n  b: {"name": "b", "credit": 5}' in done.stdout
+    assert "2 of 3 good outputs would now fail." in done.stdout
+    assert '  b: {"name": "b", "credit": 5}' in done.stdout
+
+
+def test_a_changed_value_is_named_and_exits_with_1(tmp_path):
+    done = cli("replay", "schemas:Doubled", "--chain", "course_info", cwd=tmp_path, check=False)
+    assert (done.returncode, "  b: credit 5 → 10" in done.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +76,7 @@ def test_a_good_output_that_now_fails_is_named_and_exits_with_1(tmp_path):
     [
         ("schemas:Absent", "course_info", "Absent"),
         ("schemas:Narrow", "typo", "another, course_info"),
+        ("schemas:Narrow", "cut", "Nothing was checked"),
     ],
 )
 def test_a_mistake_in_the_command_is_not_a_pass(tmp_path, name, chain, cause):

@@ -3,6 +3,7 @@ import sys
 
 import pydantic
 import pytest
+from langchain_core.output_parsers import PydanticOutputParser
 from pydantic import v1
 
 from parsewatch.fixes.parsers import parse_function
@@ -33,7 +34,7 @@ def test_a_class_gives_the_values_that_langchains_parser_gives(library, monkeypa
         name: str
         credit: int
 
-    with_langchain = list(values(parse_function(Course)))
+    with_langchain = list(values(parse_function(PydanticOutputParser(pydantic_object=Course))))
     monkeypatch.setitem(sys.modules, "langchain_core", None)
     assert list(values(parse_function(Course))) == with_langchain
     assert 3 <= sum(value is not None for value in with_langchain) < len(OUTPUTS)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from parsewatch.diagnosis.causes.fields import field_name
-from parsewatch.diagnosis.causes.values import quantity_in, stringified
+from parsewatch.diagnosis.causes.values import stringified
 from parsewatch.diagnosis.reading.reader import Payload, Written
 from parsewatch.diagnosis.repairing.keys import holds_fields, spelling, wrapper_key
-from parsewatch.diagnosis.repairing.numbers import read_number
+from parsewatch.diagnosis.repairing.numbers import read_number, without_unit
 from parsewatch.diagnosis.schema.compiled import SchemaNode, kind_of
 from parsewatch.diagnosis.schema.validation import Validation
 
@@ -117,11 +117,8 @@ class Fitter:
 
     def _without_unit(self, value: str, field: str) -> Any:
         named = self.units.get(field, ())
-        quantity = quantity_in(value)
-        if not quantity or not quantity.is_exact:
-            return value
-        number = read_number(quantity.number, quantity.unit)
-        if number is None or quantity.unit not in ([named] if isinstance(named, str) else named):
+        number = without_unit(value, [named] if isinstance(named, str) else named)
+        if number is None:
             return value
         self.steps.append(f"took the unit off `{field}`")
         return number

@@ -3,10 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
+from parsewatch.diagnosis.causes.values import quantity_in
 from parsewatch.diagnosis.reading.reader import Written
 from parsewatch.diagnosis.schema.compiled import SchemaNode
 from parsewatch.diagnosis.schema.contract import Contract
@@ -34,6 +35,14 @@ def read_number(text: str, unit: str = "") -> int | float | None:
         text = text.replace(",", "")
     plain = _PLAIN.fullmatch(text)
     return plain and (Written(text) if plain[1] else int(text))
+
+
+def without_unit(text: str, units: Iterable[str]) -> int | float | None:
+    """The number, if the text holds nothing else but one of these units."""
+    quantity = quantity_in(text)
+    if not (quantity and quantity.is_exact and quantity.unit in units):
+        return None
+    return read_number(quantity.number, quantity.unit)
 
 
 def with_every_digit(value: Any, contract: Contract) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from parsewatch.diagnosis.causes.losses import find_losses
 from parsewatch.diagnosis.reading.envelope import MAX_CHARACTERS, Envelope, open_envelope
 from parsewatch.diagnosis.reading.quotes import KEY
-from parsewatch.diagnosis.reading.reader import TooDeepError
+from parsewatch.diagnosis.reading.reader import Payload, TooDeepError
 from parsewatch.diagnosis.repairing.doubting import doubt_in_text, doubt_in_value
 from parsewatch.diagnosis.repairing.fitting import Fitter, Units, syntax_steps
 from parsewatch.diagnosis.repairing.keys import may_drop_the_answer
@@ -62,10 +62,21 @@ def mend(
         if contract.issues(value) or doubt_in_value(value, contract):
             return None
         steps = [*_envelope_steps(text, envelope), *syntax_steps(envelope.payloads[0]), *steps]
-        if steps and _leaves_a_guess(value, contract):
+        if steps and leaves_a_guess(value, contract):
             return None
         mended = as_json(value)
         return Repair(json.loads(mended), list(dict.fromkeys(steps)), mended)
+    except (TooDeepError, RecursionError, ValueError, OverflowError):
+        return None
+
+
+def sole_payload(text: str, schema: SchemaNode) -> Payload | None:
+    """The payload that `repair` would start from, whether or not it fits the schema."""
+    if len(text) > MAX_CHARACTERS:
+        return None
+    try:
+        envelope = open_envelope(text, schema)
+        return envelope.payloads[0] if _has_one_answer(text, envelope, schema) else None
     except (TooDeepError, RecursionError, ValueError, OverflowError):
         return None
 
@@ -82,7 +93,7 @@ def _has_one_answer(text: str, envelope: Envelope, schema: SchemaNode) -> bool:
     )
 
 
-def _leaves_a_guess(value: Any, contract: Contract) -> bool:
+def leaves_a_guess(value: Any, contract: Contract) -> bool:
     """What a lax class does with a sound output is its user's choice, but not with a mended one."""
     return contract.drops_unknown_keys and (
         is_guessed_at(value, contract.node) or may_drop_the_answer(value, contract.node)

@@ -1,0 +1,129 @@
+"""`fix`."""
+
+import sys
+from contextlib import redirect_stdout
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from parsewatch.cli import terminal
+from parsewatch.cli.terminal import App, Db, Json, say, show
+from parsewatch.cli.user_code import OneChain, Schema, chain_scope, importable, load
+from parsewatch.plurals import counted
+from parsewatch.settings import ParsewatchError
+
+if TYPE_CHECKING:
+    from parsewatch.fixes.fixing import Proof
+
+MOST_CALLS = 20_000
+_MOST_SHOWN = 10
+
+
+def _grant(form: str, meaning: str) -> Any:
+    return typer.Option(metavar=form, help=f"{meaning} Repeatable.")
+
+
+def fix(
+    name: Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="A pydantic class.")],
+    chain: OneChain,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The module to write.")],
+    optional: Annotated[list[str] | None, _grant("FIELD", "Let a field be None.")] = None,
+    widen: Annotated[list[str] | None, _grant("FIELD=float|list", "Widen a type.")] = None,
+    rename: Annotated[list[str] | None, _grant("FIELD=KEY", "Accept another key.")] = None,
+    unit: Annotated[list[str] | None, _grant("FIELD=UNIT", "Name a field's unit.")] = None,
+    synonym: Annotated[list[str] | None, _grant("FIELD:WORD=CHOICE", "Map a word.")] = None,
+    schema: Schema = None,
+    app: App = None,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Write a drop-in class that cures a chain's failures, and prove it on the stored outputs."""
+    from parsewatch.diagnosis.schema.compiled import compile_schema
+    from parsewatch.diagnosis.schema.text import schema_text
+    from parsewatch.fixes import consent, stored
+    from parsewatch.fixes.fixing import write_fix
+
+    terminal.stop_remote_tracing()
+    warehouse = terminal.open_warehouse(db)
+    scope = chain_scope(warehouse, app, chain, schema)
+    with redirect_stdout(sys.stderr):  # the user's code may print
+        original = _original(name, out)
+        text = schema_text(original)
+        grants = zip(consent.FORMS, (optional, widen, rename, unit, synonym), strict=True)
+        granted = [
+            consent.granted(option, value, compile_schema(text))
+            for option, values in grants
+            for value in values or ()
+        ]
+        calls = stored.calls_with_text(warehouse, stored.narrowed(warehouse, scope, text))
+        written = write_fix(original, importable(name), islice(calls, MOST_CALLS), granted)
+    proof = written.proof
+    if not (proof.failures or proof.good):
+        raise ParsewatchError(f"Nothing was checked: no output of {chain!r} could be run.")
+    if not proof.changed:
+        out.write_text(written.source, encoding="utf-8")
+    if as_json:
+        terminal.show_json(proof)
+    else:
+        _show(proof, out)
+    if proof.changed:
+        say(f"{out} was not written, since it would change good outputs.")
+        raise typer.Exit(1)
+
+
+def _original(name: str, out: Path) -> Any:
+    from pydantic import BaseModel
+
+    from parsewatch.fixes.classes import fix_of
+
+    original = load(name)
+    if not (isinstance(original, type) and issubclass(original, BaseModel)):
+        raise ParsewatchError(f"{name} is no class of pydantic 2, which `fix` needs.")
+    if fix_of(original):
+        raise ParsewatchError(f"{name} is a fix already. Name the original class.")
+    files = (getattr(module, "__file__", None) for module in [*sys.modules.values()])
+    if out.exists() and any(Path(file).resolve() == out.resolve() for file in files if file):
+        raise ParsewatchError(f"{name} needs {out} as it is. Give --out another file.")
+    if not out.parent.is_dir():
+        raise ParsewatchError(f"Cannot write {out}: the folder {out.parent} does not exist.")
+    return original
+
+
+def _show(proof: "Proof", out: Path) -> None:
+    if not proof.changed:
+        show(f"Wrote {out}, with repair and {counted(len(proof.patches), 'patch', 'patches')}.")
+    if proof.failures:
+        expected = (
+            "" if proof.forecast is None else f" Expect about {proof.forecast:.0%} of new ones to."
+        )
+        show(f"{proof.cured:,} of {counted(proof.failures, 'failed call')} now parse.{expected}")
+    else:
+        show("No failed call is stored.")
+    if proof.good:
+        show(f"{proof.changed:,} of {counted(proof.good, 'good output')} changed.")
+    else:
+        show("No good output could be run, so none was checked for a change.")
+    _table(["Left", "Calls"], [(each.cause, each.calls) for each in proof.left])
+    _table(["With your word", "Would cure"], [(each.options, each.gain) for each in proof.offers])
+    if proof.offers:
+        show("Such a cure may hold a wrong value, so read some of those calls first.")
+    if proof.silent:
+        silent = counted(proof.silent, "silent failure")
+        show(f"\nThe original accepts {silent}, and so does the fix. `heal` retries those.")
+    if proof.cut_off_behind_parser:
+        cut_off = counted(proof.cut_off_behind_parser, "cut-off reply", "cut-off replies")
+        show(f"\nUse `parse`: behind LangChain's parser, the class would accept {cut_off}.")
+    if proof.unchecked:
+        show(
+            f"\nNot checked: {counted(proof.unchecked, 'output')}, cut, masked or of another class."
+        )
+
+
+def _table(headings: list[str], rows: list[tuple[str, int]]) -> None:
+    if rows:
+        show()
+        terminal.show_table(headings, rows[:_MOST_SHOWN])
+    if len(rows) > _MOST_SHOWN:
+        show(f"--json has {len(rows) - _MOST_SHOWN:,} more.")

@@ -1,0 +1,221 @@
+"""Learns a fix from a chain's stored outputs, writes it, and proves what it wrote on them."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from parsewatch.diagnosis.parser_kinds import STRICT_PARSERS
+from parsewatch.diagnosis.schema.compiled import ANYTHING
+from parsewatch.diagnosis.schema.contract import contract_of
+from parsewatch.diagnosis.taxonomy import describe
+from parsewatch.fixes import parsing
+from parsewatch.fixes.changed_values import differences, plain
+from parsewatch.fixes.classes import patched
+from parsewatch.fixes.consent import option_for
+from parsewatch.fixes.learning import Learner, Needs, uses
+from parsewatch.fixes.loosening import stand_in
+from parsewatch.fixes.masks import with_specimens
+from parsewatch.fixes.patches import Patch
+from parsewatch.fixes.writing import as_python, module_source
+from parsewatch.records import Attempt, Call, Finding
+from parsewatch.settings import ParsewatchError
+
+FEWEST_FOR_A_FORECAST = 40
+MOST_OFFERS = 30
+
+Parse = Callable[[str], Any]
+
+
+@dataclass(frozen=True)
+class Offer:
+    options: str
+    """What to add to the command."""
+    gain: int
+    """The further failed calls that it cures."""
+    patches: list[str]
+
+
+@dataclass(frozen=True)
+class Left:
+    cause: str
+    category: str
+    calls: int
+
+
+@dataclass
+class Proof:
+    """Counts are of calls, by their first response."""
+
+    failures: int = 0
+    cured: int = 0
+    good: int = 0
+    changed: int = 0
+    forecast: float | None = None
+    """The share of new failures that the fix should cure."""
+    patches: list[str] = field(default_factory=list)
+    offers: list[Offer] = field(default_factory=list)
+    left: list[Left] = field(default_factory=list)
+    silent: int = 0
+    """Faulty outputs that the original accepts. They are read as before."""
+    cut_off_behind_parser: int = 0
+    """Cut-off outputs that `parse` refuses, and that the class takes behind LangChain's parser."""
+    unchecked: int = 0
+    """Outputs that were not stored whole, or good ones that the original rejects as stored."""
+
+
+@dataclass(frozen=True)
+class Written:
+    source: str
+    proof: Proof
+    needs: list[Needs | None]
+    """For each failure."""
+
+
+def write_fix(
+    original: type[BaseModel], name: str, calls: Iterable[Call], granted: Collection[Patch] = ()
+) -> Written:
+    """`name` is the MODULE:CLASS by which the source imports `original`."""
+    outputs = _Outputs(original, calls, granted)
+    learner = outputs.learner
+    needs = [next(filter(None, map(learner.needs, _texts(each))), None) for each in outputs.failed]
+    patches = dict.fromkeys(granted, 0) | uses(needs)
+    module, _, qualname = name.partition(":")
+    source = module_source(module, qualname, outputs.parser, patches, granted)
+    names: dict[str, Any] = {"__name__": "parsewatch_fix"}
+    try:
+        exec(compile(source, "<the fix>", "exec"), names)
+    except (ValueError, TypeError) as error:
+        raise ParsewatchError(f"Cannot patch {name}: {error}") from None
+    proof = _prove(outputs, names[qualname.rpartition(".")[2]], names["parse"], needs, patches)
+    return Written(source, proof, needs)
+
+
+class _Outputs:
+    """The first responses, sorted by what became of them."""
+
+    def __init__(
+        self, original: type[BaseModel], calls: Iterable[Call], granted: Iterable[Patch]
+    ) -> None:
+        firsts = [(call, call.first_response) for call in calls]
+        kinds = Counter(call.parser for call, _ in firsts)
+        usual = max(kinds, key=kinds.__getitem__, default="")
+        self.original, self.parser = original, usual if usual in STRICT_PARSERS else "pydantic"
+        contract = contract_of(original)
+        self.learner = Learner(
+            contract, parsing.judges_of(original, contract, self.parser), granted
+        )
+        self.failed: list[Attempt] = []
+        self.good: list[str] = []
+        self.silent = self.unchecked = 0
+        for _, attempt in firsts:
+            if attempt and attempt.output is not None:
+                self._sort(attempt)
+
+    def read(self, text: str) -> Any:
+        return parsing.read_as_parser(self.original, text, self.parser)
+
+    def _sort(self, attempt: Attempt) -> None:
+        accepted = _accepted(self.read, attempt)
+        is_mended_by_mask = attempt.masked and accepted and not attempt.ok
+        if attempt.cut or is_mended_by_mask or not (attempt.findings or accepted):
+            self.unchecked += 1
+        elif not (attempt.ok and accepted):
+            self.failed.append(attempt)
+        elif attempt.findings:
+            self.silent += 1
+        else:
+            self.good.append(accepted)
+
+
+def _prove(
+    outputs: _Outputs,
+    fixed: type[BaseModel],
+    parse: Parse,
+    needs: Sequence[Needs | None],
+    patches: Mapping[Patch, int],
+) -> Proof:
+    def as_class(text: str) -> Any:
+        return parsing.read_as_parser(fixed, text, outputs.parser)
+
+    proof = Proof(len(outputs.failed), good=len(outputs.good))
+    proof.silent, proof.unchecked = outputs.silent, outputs.unchecked
+    proof.patches = [as_python(each) for each in patches]
+    proof.changed = sum(_is_changed(text, outputs.read, parse, as_class) for text in outputs.good)
+    left, lasting = [], 0
+    for attempt, need in zip(outputs.failed, needs, strict=True):
+        if _accepted(parse, attempt):
+            proof.cured += 1
+            # Had this call been new, a patch that only it needs would not have been there.
+            lasting += all(patches.get(each, 0) > 1 for each in (need.safe if need else ()))
+        else:
+            left.append((attempt, need))
+            is_cut_off = any(each.category == "response.truncated" for each in attempt.findings)
+            proof.cut_off_behind_parser += is_cut_off and bool(_accepted(as_class, attempt))
+    if proof.failures >= FEWEST_FOR_A_FORECAST:
+        proof.forecast = lasting / proof.failures
+    causes = Counter(_cause(attempt, outputs.learner) for attempt, _ in left)
+    proof.left = [Left(*cause, count) for cause, count in causes.most_common()]
+    proof.offers = _offers(outputs, patches, [(a, n) for a, n in left if n and n.consent])
+    return proof
+
+
+def _offers(
+    outputs: _Outputs, patches: Iterable[Patch], left: list[tuple[Attempt, Needs]]
+) -> list[Offer]:
+    """Each set of grants that some call needs, with its gain on a class that has them."""
+    offers = []
+    for grants, _ in Counter(need.consent for _, need in left).most_common(MOST_OFFERS):
+        helped = [(attempt, need) for attempt, need in left if need.consent <= grants]
+        safe = {patch for _, need in helped for patch in need.safe}
+        try:
+            trial = patched(*patches, *safe, *grants)(
+                stand_in(outputs.original, outputs.original, {})
+            )
+        except ValueError:  # The field is in a dataclass or a TypedDict.
+            continue
+        parse = partial(parsing.parse, trial, parser=outputs.parser)
+        if gain := sum(bool(_accepted(parse, attempt)) for attempt, _ in helped):
+            options = " ".join(sorted(map(option_for, grants)))
+            offers.append(Offer(options, gain, sorted(map(as_python, grants))))
+    return sorted(offers, key=lambda each: (-each.gain, each.options))
+
+
+def _cause(attempt: Attempt, learner: Learner) -> tuple[str, str]:
+    """What is still wrong once the patches have done what they can."""
+    remaining = learner.remaining(attempt.output or "")
+    if remaining is None:
+        return "The class would guess at a number, or drop a key that matters", "other"
+    first = (*remaining, *attempt.findings, Finding("other"))[0]
+    return describe(first.category, first.shape, [first.field], first.detail)[0], first.category
+
+
+def _texts(attempt: Attempt) -> list[str]:
+    """A mask is no fault of the model's, so a well-formed value may stand in for it."""
+    return with_specimens(attempt.output or "") if attempt.masked else [attempt.output or ""]
+
+
+def _accepted(parse: Parse, attempt: Attempt) -> str:
+    """The output's text if it parses, and else nothing."""
+    for text in _texts(attempt):
+        with suppress(Exception):
+            parse(text)
+            return text
+    return ""
+
+
+def _is_changed(text: str, before: Parse, *after: Parse) -> bool:
+    """A field that differs between two runs of the original, such as a new id, is not held to."""
+    one, other = (plain(before(text)) for _ in range(2))
+    unsteady = {each.field for each in differences(one, other, ANYTHING, is_written=False)}
+    try:
+        found = [
+            d for p in after for d in differences(one, plain(p(text)), ANYTHING, is_written=False)
+        ]
+    except Exception:
+        return True
+    return any(each.field not in unsteady for each in found)
