@@ -11,7 +11,7 @@ from parsewatch.diagnosis.reading.reader import Written
 from parsewatch.diagnosis.repairing.fitting import Fitter
 from parsewatch.diagnosis.repairing.keys import drops_a_telling_key
 from parsewatch.diagnosis.repairing.numbers import with_every_digit
-from parsewatch.diagnosis.repairing.parts import parts_of
+from parsewatch.diagnosis.repairing.parts import Part, parts_of
 from parsewatch.diagnosis.repairing.repairs import leaves_a_guess
 from parsewatch.diagnosis.schema.compiled import SchemaNode
 from parsewatch.diagnosis.schema.contract import Contract
@@ -100,7 +100,7 @@ def apply(
         result.issues = [issue for issue in issues if not step.admits(issue.path)]
         if not [issue for issue in result.issues if step.reread(issue.path)]:
             break
-    result.is_doubtful = not result.issues and _is_doubtful(result.data, contract)
+    result.is_doubtful = not result.issues and _is_doubtful(result, contract)
     return result
 
 
@@ -173,16 +173,17 @@ class _Round:
         return False
 
 
-def _is_doubtful(data: Any, contract: Contract) -> bool:
-    """Whether the class would guess at a number, or ignore a key that bears on the answer."""
-    schema = contract.node
-    return (
-        drops_a_telling_key(data, schema)
-        or leaves_a_guess(data, contract)
-        or any(
-            (name := field_called(str(key), node)) and members.get(name) != members[key]
-            for _, members, node in parts_of(data, schema)
-            if isinstance(members, dict) and node.properties
-            for key in members.keys() - node.properties.keys()
-        )
-    )
+def _is_doubtful(patching: Patching, contract: Contract) -> bool:
+    """Whether the class would guess at a value, or ignore a key that bears on the answer."""
+    data, schema = patching.data, contract.node
+    if drops_a_telling_key(data, schema) or leaves_a_guess(data, contract):
+        return True
+    return bool(patching.used) and any(map(_is_misread, parts_of(data, schema)))
+
+
+def _is_misread(part: Part) -> bool:
+    _, value, node = part
+    if not isinstance(value, dict):  # As a datetime, "20260304" lands in 1970.
+        return node.raw.get("format") == "date-time" and len(str(value)) == len("YYYYMMDD")
+    twins = ((field_called(key, node), key) for key in value.keys() - node.properties.keys())
+    return any(name and value.get(name) != value[key] for name, key in twins)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +71,8 @@ def _validated(fix: Fix, data: Any, validate: Callable[[Any], Any]) -> Any:
             fix.strict.model_validate(copied(data))
         raise
     contract = fix.contract
-    patching = apply(data, contract, judge_by(validate, contract), fix.patches, is_whole=False)
-    if patching.is_cured:
-        return patching.answer
+    with suppress(TypeError, RecursionError):  # The app's own data need not be JSON.
+        patching = apply(data, contract, judge_by(validate, contract), fix.patches, is_whole=False)
+        if patching.is_cured:
+            return patching.answer
     raise rejection

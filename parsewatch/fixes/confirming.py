@@ -28,7 +28,10 @@ _SCALES = re.compile(
 )
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TOKEN = re.compile(rf"[{_UNSPACED}]+|US\$|°?[^\W_{_UNSPACED}]+(?:['’]\w+)?|[%％$€£¥℃℉(（]")
-_CLAUSE_END = re.compile(r"[,;:，；：。、\n]|\.(?!\d)")
+_CLAUSE_END = re.compile(r"\b(?:e\.g|i\.e)\.|[,;:，；：。、\n]|\.(?!\d)|^以|为?单位[为是]?")
+_AMOUNT = re.compile(r"\d[\d.]* ?[^\s\d()（）]*")
+_CONVERTS = re.compile(r"convert|multipl|divid|\btimes\b|[*×]|换算|乘以", re.IGNORECASE)
+_ONLY_LOOKS_LIKE_A_UNIT = re.compile(r"^\s*(?:the )?(?:min|second)\b(?=\s*\w)", re.IGNORECASE)
 _DIVISOR = re.compile(r"(?:\b(?:per|each|every)\b|/|每)\s*(?:[a-z]+|.)", re.IGNORECASE)
 _HUMP = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z])")
 _COUNTING = {"the", "number", "num", "n", "of", "count", "total", "how", "many"}
@@ -42,9 +45,9 @@ def confirms_unit(name: str, node: SchemaNode, unit: str) -> bool:
         return False
     # An example, as in `2 hours is 120`, and a warning name what the field does not hold.
     clauses = [
-        _TOKEN.findall(clause)
+        _TOKEN.findall(_AMOUNT.sub(" ", clause))
         for clause in _clauses(name, node)
-        if not wording.NEGATES.search(clause) and not re.search(r"\d|[Cc]onvert|换算", clause)
+        if not (wording.NEGATES.search(clause) or _CONVERTS.search(clause))
     ]
     if usual := _usual_name(unit):
         return any(usual == _usual_name(token) for tokens in clauses for token in tokens)
@@ -89,7 +92,8 @@ def _clauses(name: str, node: SchemaNode) -> Iterator[str]:
     # Pydantic makes a title of the name, in which `mw` would become `Mw`.
     texts = [text for text in _texts(node) if spelling(text) != spelling(name)]
     for text in (_HUMP.sub(" ", name), *texts):
-        yield from _CLAUSE_END.split(_DIVISOR.sub(" ", text))
+        for clause in _CLAUSE_END.split(_DIVISOR.sub(" ", text)):
+            yield _ONLY_LOOKS_LIKE_A_UNIT.sub("", clause)
 
 
 def _usual_name(token: str) -> str | None:

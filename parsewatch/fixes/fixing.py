@@ -101,10 +101,12 @@ class _Outputs:
     def __init__(
         self, original: type[BaseModel], calls: Iterable[Call], granted: Iterable[Patch]
     ) -> None:
-        firsts = [(call, call.first_response) for call in calls]
-        kinds = Counter(call.parser for call, _ in firsts)
-        usual = max(kinds, key=kinds.__getitem__, default="")
-        self.original, self.parser = original, usual if usual in STRICT_PARSERS else "pydantic"
+        responses = [
+            (call.parser, first)
+            for call in calls
+            if (first := call.first_response) and first.output is not None
+        ]
+        self.original, self.parser = original, _reading(original, responses)
         contract = contract_of(original)
         self.learner = Learner(
             contract, parsing.judges_of(original, contract, self.parser), granted
@@ -112,9 +114,8 @@ class _Outputs:
         self.failed: list[Attempt] = []
         self.good: list[str] = []
         self.silent = self.unchecked = 0
-        for _, attempt in firsts:
-            if attempt and attempt.output is not None:
-                self._sort(attempt)
+        for _, attempt in responses:
+            self._sort(attempt)
 
     def read(self, text: str) -> Any:
         return parsing.read_as_parser(self.original, text, self.parser)
@@ -132,6 +133,23 @@ class _Outputs:
             self.good.append(accepted)
 
 
+def _reading(original: type[BaseModel], responses: list[tuple[str, Attempt]]) -> str:
+    """How the chain has read its outputs. A fix must not be more lenient with a cut-off one."""
+    kinds = Counter(kind for kind, _ in responses)
+    usual = max(kinds, key=kinds.__getitem__, default="pydantic")
+    if usual in STRICT_PARSERS:
+        return usual
+    lenient, cautious = (
+        partial(parsing.read_as_parser, original, parser=each)
+        for each in ("pydantic", parsing.CAUTIOUS)
+    )
+    dubious = [a for _, a in responses if _accepted(lenient, a) and not _accepted(cautious, a)]
+    if any(each.ok and not each.findings for each in dubious):
+        return "pydantic"
+    is_cautious = usual == "custom" or any(not each.ok for each in dubious)
+    return parsing.CAUTIOUS if is_cautious else "pydantic"
+
+
 def _prove(
     outputs: _Outputs,
     fixed: type[BaseModel],
@@ -140,7 +158,8 @@ def _prove(
     patches: Mapping[Patch, int],
 ) -> Proof:
     def as_class(text: str) -> Any:
-        return parsing.read_as_parser(fixed, text, outputs.parser)
+        parser = outputs.parser if outputs.parser in STRICT_PARSERS else "pydantic"
+        return parsing.read_as_parser(fixed, text, parser)
 
     proof = Proof(len(outputs.failed), good=len(outputs.good))
     proof.silent, proof.unchecked = outputs.silent, outputs.unchecked

@@ -38,6 +38,10 @@ class Needs:
     """Patches that keep meaning and types, and those that the user has granted."""
     consent: frozenset[Patch] = frozenset()
 
+    @property
+    def patches(self) -> frozenset[Patch]:
+        return self.safe | self.consent
+
 
 class Learner:
     def __init__(

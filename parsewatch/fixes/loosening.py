@@ -30,8 +30,8 @@ def stand_in(
     """A subclass with its parent's name and schema, whose instances equal those of `original`."""
 
     def equals(self: BaseModel, other: Any) -> bool:
-        is_alike = type(other) in (type(self), original)
-        return is_alike and recast(self, original) == recast(other, original)
+        is_old = type(other) is original and type(self) is made
+        return original.__eq__(recast(self, original) if is_old else self, other)
 
     inherited = {name: getattr(parent, name) for name in ("__module__", "__qualname__")}
     inherited |= {"__doc__": parent.__doc__ or original.__doc__}

@@ -4,13 +4,20 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from parsewatch.diagnosis import diagnose
+from parsewatch.diagnosis.reading.envelope import open_envelope
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently, parse_strictly
+from parsewatch.diagnosis.repairing.doubt import Doubt
+from parsewatch.diagnosis.repairing.doubting import doubt_in_text
 from parsewatch.diagnosis.repairing.repairs import sole_payload
-from parsewatch.diagnosis.schema.contract import Contract
+from parsewatch.diagnosis.schema.contract import Contract, contract_of
 from parsewatch.fixes.applying import Judge, Patches, Patching, apply, judge_by, readings
 from parsewatch.fixes.classes import fix_of
 from parsewatch.fixes.loosening import Model, recast
 from parsewatch.libraries.langchain_messages import read_message
+
+CAUTIOUS = "cautious"
+"""Reads as LangChain's parser does, but refuses what that one would cut short or pick from."""
 
 
 def parse(cls: type[Model], text: Any, parser: str = "pydantic") -> Model:
@@ -41,7 +48,21 @@ def read_as_parser(cls: Any, text: str, parser: str) -> Any:
     if parser == "json_schema" and hasattr(cls, "model_validate_json"):
         return cls.model_validate_json(text)
     validate = getattr(cls, "model_validate", None) or cls.parse_obj
-    return validate(json_value(text, parser))
+    answer = validate(json_value(text, parser))
+    if parser == CAUTIOUS and (fault := _silent_fault(text, cls)):
+        raise ValueError(fault)
+    return answer
+
+
+def _silent_fault(text: str, cls: Any) -> str | None:
+    if findings := diagnose(text, cls, ok=True):
+        return f"The output has a fault: {findings[0].category}"
+    schema = contract_of(cls).node
+    envelope = open_envelope(text, schema)
+    if envelope.payloads and not envelope.payloads[0].closed:
+        return Doubt.UNFINISHED.reason
+    doubt = doubt_in_text(text, envelope, schema) if envelope.payloads else None
+    return doubt.reason if doubt else None
 
 
 def json_value(text: str, parser: str) -> Any:

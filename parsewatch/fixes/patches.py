@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from parsewatch.diagnosis.causes.values import judge_absence
+from parsewatch.diagnosis.reading.reader import Written
 from parsewatch.diagnosis.repairing import wording
-from parsewatch.diagnosis.repairing.numbers import without_unit
+from parsewatch.diagnosis.repairing.numbers import as_json, without_unit
 from parsewatch.diagnosis.schema.compiled import SchemaNode, kind_of
 from parsewatch.diagnosis.schema.validation import UNKNOWN, check
 from parsewatch.fixes import notations
@@ -51,13 +52,19 @@ def _or_unknown(reading: Any) -> Any:
     return UNKNOWN if reading is None else reading
 
 
+def _for_field(number: float | None, place: Place) -> Any:
+    """A `Decimal` takes text, and keeps the last zero of `12.50`."""
+    is_decimal = isinstance(number, Written) and place.wants("string")
+    return as_json(number) if is_decimal else _or_unknown(number)
+
+
 @dataclass(frozen=True)
 class NumberNotation(Patch):
     """Separators with one reading, full-width digits, and digits in quotes."""
 
     def read(self, place: Place) -> Any:
         is_number = place.wants("integer", "number")
-        return _or_unknown(notations.number_in(place.text) if is_number else None)
+        return _for_field(notations.number_in(place.text) if is_number else None, place)
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,7 @@ class Unit(FieldPatch):
         if place.field != self.field or not place.wants("integer", "number"):
             return UNKNOWN
         units = [notations.half_width(self.unit)]
-        return _or_unknown(without_unit(notations.half_width(place.text), units))
+        return _for_field(without_unit(notations.half_width(place.text), units), place)
 
 
 @dataclass(frozen=True)

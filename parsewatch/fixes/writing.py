@@ -4,6 +4,8 @@ import keyword
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
+from parsewatch.diagnosis.parser_kinds import STRICT_PARSERS
+from parsewatch.fixes.parsing import CAUTIOUS
 from parsewatch.fixes.patches import FieldPatch, Patch
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
@@ -45,17 +47,18 @@ def module_source(
         imported=f"{outermost} as {alias}",
         base=alias + qualname.removeprefix(outermost),
         decorator=_decorator(uses, set(granted), set()),
-        arguments=f"{name}, text" + (f", parser={_literal(parser)}" * (parser != "pydantic")),
+        arguments=_arguments(name, parser),
     )
 
 
-def snippet(name: str, uses: Mapping[Patch, int], undecided: Iterable[Patch]) -> str:
+def snippet(name: str, parser: str, uses: Mapping[Patch, int], undecided: Iterable[Patch]) -> str:
     """Code to paste below the class of that name."""
     name = name if is_name(name) else "Answer"
     return (
         f"from parsewatch import fixes\n\n{_decorator(uses, set(), set(undecided))}\n"
         f"class Fixed{name}({name}):\n    pass\n\n"
-        f"def parse(text: str) -> Fixed{name}:\n    return fixes.parse(Fixed{name}, text)"
+        f"def parse(text: str) -> Fixed{name}:\n    return "
+        f"fixes.parse({_arguments(f'Fixed{name}', parser)})"
     )
 
 
@@ -67,14 +70,18 @@ def as_python(patch: Patch) -> str:
     return f"fixes.{type(patch).__name__}({', '.join(map(_literal, astuple(patch)))})"
 
 
+def _arguments(name: str, parser: str) -> str:
+    return f"{name}, text" + f", parser={_literal(parser)}" * (
+        parser in (*STRICT_PARSERS, CAUTIOUS)
+    )
+
+
 def _decorator(uses: Mapping[Patch, int], granted: set[Patch], undecided: set[Patch]) -> str:
     lines = []
     for patch in sorted(uses, key=lambda each: (-uses[each], as_python(each))):
         notes = [counted(uses[patch], "call")]
         notes += ["any field"] * (not isinstance(patch, FieldPatch))
-        notes += ["by your word"] * (patch in granted) + ["only if you agree"] * (
-            patch in undecided
-        )
+        notes += ["by your word"] * (patch in granted) + ["yours to decide"] * (patch in undecided)
         lines.append(f"    {as_python(patch)},  # {', '.join(notes)}\n")
     return f"@fixes.patched(\n{''.join(lines)})" if lines else "@fixes.patched()"
 

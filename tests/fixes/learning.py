@@ -8,7 +8,7 @@ from parsewatch.diagnosis import examine
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.fixes.fixing import write_fix
 from parsewatch.fixes.parsing import read_as_parser
-from parsewatch.records import Attempt
+from parsewatch.records import Attempt, Call
 from tests.support import call
 
 
@@ -30,7 +30,7 @@ def recorded(cls, output, parser):
 def fixed(cls, *outputs, granted=(), parser="pydantic"):
     """The module, with its class as `cls`, and with `source` and `proof`."""
     sys.modules["app_schemas"] = types.SimpleNamespace(**{cls.__name__: cls})
-    calls = [recorded(cls, each, parser) for each in outputs]
+    calls = [each if isinstance(each, Call) else recorded(cls, each, parser) for each in outputs]
     written = write_fix(cls, f"app_schemas:{cls.__name__}", calls, granted)
     module = sys.modules["app_fixed"] = types.ModuleType("app_fixed")
     exec(written.source, vars(module))

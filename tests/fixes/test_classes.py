@@ -15,14 +15,15 @@ from pydantic import (
     RootModel,
     TypeAdapter,
     ValidationError,
+    create_model,
     field_validator,
     model_validator,
 )
 
 from parsewatch import ParseWatch
 from parsewatch.fixes import Key, Optional, Synonym, Widen
-from tests.fixes.learning import fixed, text_of
-from tests.support import stored_calls
+from tests.fixes.learning import fixed, recorded, text_of
+from tests.support import bad, call, stored_calls
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -65,6 +66,8 @@ def test_the_class_cures_by_every_way_in_and_keeps_its_schema():
         assert (answer, hash(answer), type(answer)) == (meant, hash(meant), cls)
         assert meant == answer and type(answer.lines[1]) is Line
     assert data == order(boxes="3 boxes")
+    child = create_model("Child", __base__=cls, note=(str, ...))
+    assert child(**data, note="a") != child(**data, note="b")
     assert cls.model_json_schema() == Order.model_json_schema()
     with pytest.raises(ValidationError, match="300 boxes"):
         cls.model_validate(order(boxes="300 boxes"))
@@ -158,6 +161,17 @@ def test_a_strict_parsers_fix_accepts_no_cut_off_reply():
     module = fixed(Line, {"item": "tape", "boxes": 1}, parser="json_schema")
     with pytest.raises(ValidationError):
         module.parse('{"boxes": 1, "item": "tap')
+
+
+@pytest.mark.parametrize(("parser", "was_seen"), [("custom", False), ("pydantic", True)])
+def test_a_chain_that_refused_cut_off_replies_goes_on_refusing_them(parser, was_seen):
+    cut_off = '{"boxes": 1, "item": "tap'
+    calls = [recorded(Line, 'Here:\n```json\n{"boxes": 1, "item": "tape"}\n```', parser)]
+    calls += [call(bad("response.truncated", None, output=cut_off))] * was_seen
+    module = fixed(Line, *calls)
+    assert (module.proof.good, module.proof.changed, module.proof.cured) == (1, 0, 0)
+    with pytest.raises(ValueError, match="truncated"):
+        module.parse(cut_off)
 
 
 class Card(BaseModel):

@@ -31,6 +31,9 @@ CURED = [
     ("duration", int, "时长（分钟）", "30分钟", 30),
     ("weight", float, "Weight (kg)", "2.5 kilograms", 2.5),
     ("hours_per_week", int, None, "3 hours", 3),
+    ("length", int, "Length in minutes (1-600)", "30 minutes", 30),
+    ("length", int, "以分钟为单位", "30分钟", 30),
+    ("min_weight_kg", int, None, "3 kg", 3),
     ("total", Decimal, "Total in USD", "$1,200.10", Decimal("1200.10")),
     ("score", int, "As a percentage", "80%", 80),
     ("weights", list[int], "In grams", ["3 g", 4], [3, 4]),
@@ -63,6 +66,9 @@ REFUSED = [
     ("duration", int, "Convert hours first: 2 hours is 120", "2 hours"),
     ("duration", int, None, "2 hours"),
     ("hours_per_week", int, None, "3 weeks"),
+    ("min_duration", int, None, "30 minutes"),
+    ("weight", int, "The weight, e.g. of a parcel", "3 g"),
+    ("length", int, "The hours times 60", "2 hours"),
     ("price_per_kg", int, None, "3 kg"),
     ("credit_hours", int, None, "3 credits"),
     ("qty", int, "Number of items in the box", "3 boxes"),
@@ -97,7 +103,7 @@ def one_field(name, kind, description):
 def test_a_value_with_one_reading_is_cured(name, kind, description, written, meant):
     module = fixed(one_field(name, kind, description), {name: written})
     value = getattr(module.parse(text_of({name: written})), name)
-    assert (value, type(value), module.proof.cured) == (meant, type(meant), 1)
+    assert (value, str(value), module.proof.cured) == (meant, str(meant), 1)
 
 
 @pytest.mark.parametrize(("name", "kind", "description", "written"), REFUSED)
@@ -112,6 +118,7 @@ class Course(BaseModel):
     name: str = Field(description="课程名称")
     credit: int = Field(description="学分")
     code: str = "none"
+    start: datetime | None = None
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +144,7 @@ def test_only_a_key_that_the_field_confirms_is_taken(course):
         '{"name": "代数", "credit": "3学分"} Wait, it is 4.',
         '{"name": "代数", "credit": "3学分", "credit": "4学分"}',
         '{"name": "代数", "credit": "3学时"}',
+        '{"name": "代数", "credit": "3学分", "start": "20260304"}',
     ],
 )
 def test_a_patch_does_not_let_a_doubtful_output_through(course, output):

@@ -47,6 +47,14 @@ def test_it_replays_failures_that_have_no_type_yet(collector, recorded):
     assert [replay(name).returncode for name in ("CourseInfo", "Narrow")] == [0, 1]
 
 
+def test_it_writes_a_fix(collector, recorded, tmp_path):
+    fixed, chain = tmp_path / "fixed.py", "--chain=courses"
+    options = ("--out", fixed, "--unit", "credit=学分", "--json")
+    proof = json.loads(collector.cli("fix", f"{COURSES}:CourseInfo", chain, *options).stdout)
+    assert (proof["cured"], proof["changed"]) == (proof["failures"], 0)
+    assert proof["cured"] > 50
+
+
 def test_it_looks_after_a_warehouse(collector, recorded, tmp_path):
     assert "No problems found" in collector.cli("doctor").stdout
     assert "3学分" in collector.cli("find", "--input", "2").stdout

@@ -69,7 +69,10 @@ def _fix(fix: Fix) -> Json:
         "call": fix.example.call.id,
         "text": "".join(excerpt(fix.example.failed)),
     }
-    return {name: getattr(fix.failure_type, name) for name in names} | {"example": example}
+    return {name: getattr(fix.failure_type, name) for name in names} | {
+        "example": example,
+        "cure": asdict(fix.cure),
+    }
 
 
 def _retries(retries: Retries) -> Json:

@@ -39,6 +39,11 @@ def _card(card: Card) -> Iterator[str]:
     yield f"### {markdown(card.title)}"
     yield from map(markdown, card.lines)
     if card.excerpt:
-        text = printable("".join(card.excerpt))
-        fence = "`" + max(["``", *re.findall("`+", text)], key=len)
-        yield f"{fence}text\n{text}\n{fence}"
+        yield _fenced("".join(card.excerpt), "text")
+    for paste in card.pastes:
+        yield from (markdown(paste.caption), _fenced(paste.text, paste.language))
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+    return f"{fence}{language}\n{printable(text)}\n{fence}"

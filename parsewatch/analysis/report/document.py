@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import explain
 from parsewatch.analysis.comparison import Comparison
+from parsewatch.analysis.cures import Paste
 from parsewatch.analysis.examples import excerpt
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import category_of, number, percent, quoted, share
@@ -45,6 +46,7 @@ class Card:
     title: str
     lines: Sequence[str]
     excerpt: tuple[str, str, str] | None = None
+    pastes: Sequence[Paste] = ()
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,9 @@ def _fix(rank: int, fix: Fix) -> Card:
         notes.append(f"`parsewatch.repair` mends {share(each.repairable_share)}.")
     parts = excerpt(fix.example.failed, _EXAMPLE_CONTEXT) if fix.example else None
     shown = parts if parts and "".join(parts).strip() else None
-    return Card(f"{rank}. {each.title}", [each.fix, " ".join([saves, *notes])], shown)
+    return Card(
+        f"{rank}. {each.title}", [each.fix, " ".join([saves, *notes])], shown, fix.cure.pastes
+    )
 
 
 def _types(report: WeeklyReport) -> Iterator[str | Table]:

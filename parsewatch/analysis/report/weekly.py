@@ -6,6 +6,7 @@ from datetime import date
 
 from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import Comparison
+from parsewatch.analysis.cures import Cure, cure_for
 from parsewatch.analysis.examples import Example, examples
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.formatting import quoted
@@ -25,6 +26,7 @@ MOST_CHANGES = 12
 class Fix:
     failure_type: FailureType
     example: Example | None
+    cure: Cure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +104,11 @@ def weekly_report(
         weeks=trend(warehouse, replace(scope, start=min(first, period.start - WEEK)), "week"),
         types=types,
         fixes=[
-            Fix(each, next(iter(examples(warehouse, scope, each, 1)), None))
+            Fix(
+                each,
+                next(iter(examples(warehouse, scope, each, 1)), None),
+                cure_for(warehouse, scope, each),
+            )
             for each in by_saving(types)[:MOST_FIXES]
         ],
         provider_errors=provider_errors(warehouse, scope),

@@ -7,10 +7,12 @@ import streamlit as st
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import explain, type_alerts
 from parsewatch.analysis.changes import changes
+from parsewatch.analysis.cures import cure_for
 from parsewatch.analysis.examples import Example, examples, type_rates, type_trend
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.rates import Rate
 from parsewatch.dashboard import attempts, charts, markup
+from parsewatch.dashboard.cure import show_cure
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.view import View, section, type_key
 from parsewatch.plurals import counted
@@ -27,6 +29,7 @@ def show(view: View) -> None:
     _summary(found)
     section("Fix")
     st.code(found.fix, language=None, wrap_lines=True)
+    show_cure(cure_for(view.warehouse, view.scope, found))
     chart, places = st.columns(2)
     with chart.container(border=True, height="stretch"):
         section("Trend", f"Its share of its chains' calls. One bar a {view.period.step}.")
