@@ -10,7 +10,7 @@ from parsewatch.diagnosis.parser_kinds import JSON_PARSERS, STRICT_PARSERS
 from parsewatch.diagnosis.reading.lenient import parse_leniently
 from parsewatch.diagnosis.schema.contract import Contract, contract_of
 from parsewatch.diagnosis.schema.text import schema_name
-from parsewatch.diagnosis.schema.validation import Issue
+from parsewatch.diagnosis.schema.validation import Issue, Validation
 from parsewatch.fixes.learning import Learner, Needs
 from parsewatch.fixes.parsing import CAUTIOUS
 from parsewatch.fixes.patches import ANY_CHOICE, Synonym
@@ -111,7 +111,7 @@ def cure_for(warehouse: Warehouse, scope: Scope, failure_type: FailureType) -> C
 
 def _needs(attempts: list[Attempt], contract: Contract, parser: str) -> Iterator[Needs | None]:
     def judge(value: Any) -> tuple[Any, list[Issue]]:
-        return value, contract.issues(value)
+        return value, Validation(of_every_item=True).issues(contract.node, value)
 
     learner, characters = Learner(contract, [judge]), 0
     for attempt in attempts:

@@ -42,8 +42,9 @@ def fix(
     """Write a drop-in class that cures a chain's failures, and prove it on the stored outputs."""
     from parsewatch.diagnosis.schema.compiled import compile_schema
     from parsewatch.diagnosis.schema.text import schema_text
-    from parsewatch.fixes import consent, stored
+    from parsewatch.fixes import consent
     from parsewatch.fixes.fixing import write_fix
+    from parsewatch.fixes.stored import stored_for
 
     terminal.stop_remote_tracing()
     warehouse = terminal.open_warehouse(db)
@@ -57,7 +58,7 @@ def fix(
             for option, values in grants
             for value in values or ()
         ]
-        calls = stored.calls_with_text(warehouse, stored.narrowed(warehouse, scope, text))
+        calls = stored_for(warehouse, scope, text).calls
         written = write_fix(original, importable(name), islice(calls, MOST_CALLS), granted)
     proof = written.proof
     if not (proof.failures or proof.good):
@@ -112,9 +113,6 @@ def _show(proof: "Proof", out: Path) -> None:
     if proof.silent:
         silent = counted(proof.silent, "silent failure")
         show(f"\nThe original accepts {silent}, and so does the fix. `heal` retries those.")
-    if proof.cut_off_behind_parser:
-        cut_off = counted(proof.cut_off_behind_parser, "cut-off reply", "cut-off replies")
-        show(f"\nUse `parse`: behind LangChain's parser, the class would accept {cut_off}.")
     if proof.unchecked:
         show(
             f"\nNot checked: {counted(proof.unchecked, 'output')}, cut, masked or of another class."

@@ -105,5 +105,5 @@ def _show(result: "Replay", *, is_against_json: bool) -> None:
         )
     if result.other_schemas:
         show(
-            f"Left out: the calls for {', '.join(n or 'no schema' for n in result.other_schemas)}."
+            f"Left out: the calls for other schemas ({one_line(', '.join(result.other_schemas))})."
         )

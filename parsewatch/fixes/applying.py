@@ -20,7 +20,7 @@ from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, Path, Validat
 from parsewatch.fixes.confirming import field_called
 from parsewatch.fixes.patches import Key, Patch, Place
 
-_MOST_ROUNDS = 200
+_MOST_ROUNDS = 20
 
 Judge = Callable[[Any], tuple[Any, list[Issue]]]
 """What a class makes of some data, or else its complaints."""

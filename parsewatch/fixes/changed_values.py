@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import RootModel, TypeAdapter
 
 from parsewatch.diagnosis.causes.fields import field_name
-from parsewatch.diagnosis.schema.compiled import SchemaNode
+from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode
 from parsewatch.diagnosis.schema.validation import Validation
 
 
@@ -55,8 +55,8 @@ def differences(
             # The old class ignored the other keys, and the new one may too.
             written = {k: v for k, v in before.items() if k in branch.properties}
             before = {k: v for k, v in defaults.items() if k in after} | written
-        elif is_written:
-            before = {k: v for k, v in before.items() if k in after or branch.raw}
+        elif is_written and branch.others is ANYTHING:
+            before = {k: v for k, v in before.items() if k in after}
         pairs: list[tuple[Any, Any, Any]] = [(k, v, after.get(k)) for k, v in before.items()]
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         pairs = [(n, *pair) for n, pair in enumerate(zip(before, after, strict=True))]

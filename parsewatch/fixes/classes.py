@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError, ValidationInfo, model_validator
 
 from parsewatch.diagnosis.schema.contract import Contract, contract_of
 from parsewatch.fixes.applying import Patches, apply, copied, judge_by
+from parsewatch.fixes.cut_offs import is_parsing_a_cut_off_reply
 from parsewatch.fixes.loosening import Model, loosened, recast, stand_in
 from parsewatch.fixes.patches import Patch
 
@@ -62,6 +63,8 @@ def patched(*patches: Patch) -> Callable[[type[Model]], type[Model]]:
 
 
 def _validated(fix: Fix, data: Any, validate: Callable[[Any], Any]) -> Any:
+    if fix.loose is not fix.strict and is_parsing_a_cut_off_reply(fix.contract.node):
+        fix.strict.model_validate(copied(data))
     try:
         return validate(copied(data))
     except ValidationError as error:
@@ -73,6 +76,6 @@ def _validated(fix: Fix, data: Any, validate: Callable[[Any], Any]) -> Any:
     contract = fix.contract
     with suppress(TypeError, RecursionError):  # The app's own data need not be JSON.
         patching = apply(data, contract, judge_by(validate, contract), fix.patches, is_whole=False)
-        if patching.is_cured:
+        if patching.is_cured and not is_parsing_a_cut_off_reply(contract.node):
             return patching.answer
     raise rejection

@@ -62,8 +62,6 @@ class Proof:
     left: list[Left] = field(default_factory=list)
     silent: int = 0
     """Faulty outputs that the original accepts. They are read as before."""
-    cut_off_behind_parser: int = 0
-    """Cut-off outputs that `parse` refuses, and that the class takes behind LangChain's parser."""
     unchecked: int = 0
     """Outputs that were not stored whole, or good ones that the original rejects as stored."""
 
@@ -158,8 +156,7 @@ def _prove(
     patches: Mapping[Patch, int],
 ) -> Proof:
     def as_class(text: str) -> Any:
-        parser = outputs.parser if outputs.parser in STRICT_PARSERS else "pydantic"
-        return parsing.read_as_parser(fixed, text, parser)
+        return parsing.read_as_parser(fixed, text, outputs.parser)
 
     proof = Proof(len(outputs.failed), good=len(outputs.good))
     proof.silent, proof.unchecked = outputs.silent, outputs.unchecked
@@ -173,8 +170,6 @@ def _prove(
             lasting += all(patches.get(each, 0) > 1 for each in (need.safe if need else ()))
         else:
             left.append((attempt, need))
-            is_cut_off = any(each.category == "response.truncated" for each in attempt.findings)
-            proof.cut_off_behind_parser += is_cut_off and bool(_accepted(as_class, attempt))
     if proof.failures >= FEWEST_FOR_A_FORECAST:
         proof.forecast = lasting / proof.failures
     causes = Counter(_cause(attempt, outputs.learner) for attempt, _ in left)

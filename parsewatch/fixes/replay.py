@@ -13,10 +13,10 @@ from parsewatch.diagnosis.parser_kinds import JSON_PARSERS
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
 from parsewatch.diagnosis.schema.compiled import compile_schema
 from parsewatch.diagnosis.taxonomy import CATEGORIES
-from parsewatch.fixes import stored
 from parsewatch.fixes.changed_values import Difference, differences, plain
 from parsewatch.fixes.masks import has_label, lies_in_mask
 from parsewatch.fixes.parsers import Parse, parse_function, schema_in
+from parsewatch.fixes.stored import stored_for
 from parsewatch.records import Attempt, Call
 from parsewatch.warehouse import Scope, Warehouse
 
@@ -88,16 +88,16 @@ def replay(
 
     Values are compared with those of the parser `against`, or else with the output's own JSON.
     """
-    own = stored.narrowed(warehouse, scope, schema_in(parser))
+    stored = stored_for(warehouse, scope, schema_in(parser))
     replayer = _Replayer(parser, against, may_change, titles or {})
-    for call in stored.calls_with_text(warehouse, own):
+    for call in stored.calls:
         for attempt in call.attempts:
             if attempt.output is not None and not attempt.is_provider_error:
                 replayer.run(call, attempt)
     result = replayer.result
     result.failure_types = sorted(replayer.types.values(), key=lambda t: -t.rejected - t.silent)
     result.changed_fields = dict(replayer.changed_fields.most_common())
-    result.other_schemas = stored.left_out(warehouse, scope, own)
+    result.other_schemas = stored.other_schemas
     return result
 
 

@@ -1,43 +1,50 @@
 """The stored calls that a class or a parser is meant for."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
 from parsewatch.diagnosis.schema.compiled import compile_schema
 from parsewatch.diagnosis.schema.text import schema_name
 from parsewatch.records import Call
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.calls import each_call, latest_calls
+from parsewatch.warehouse.calls import each_call
+from parsewatch.warehouse.schemas import schemas_in
 
 
-def schema_names(warehouse: Warehouse, scope: Scope) -> list[str]:
-    return [row["schema"] for row in warehouse.totals("calls", scope, ["schema"], ["calls"])]
+class Stored(NamedTuple):
+    calls: Iterator[Call]
+    """Those with text, newest first."""
+    other_schemas: list[str]
 
 
-def narrowed(warehouse: Warehouse, scope: Scope, schema: str | None) -> Scope:
-    """Of a chain's several schemas, the one with this title, or else with the most alike keys."""
-    names = schema_names(warehouse, scope)
-    if scope.schema is not None or schema is None or len(names) < 2:
-        return scope
-    if (title := schema_name(schema)) in names:
-        return replace(scope, schema=title)
-    likeness = {
-        name: _likeness(schema, call.schema)
-        for name in names
-        for call in latest_calls(warehouse, replace(scope, schema=name), limit=1)
+def stored_for(warehouse: Warehouse, scope: Scope, schema: str | None) -> Stored:
+    """A scope that names a schema is taken at its word."""
+    known = schemas_in(warehouse, scope)
+    others = set() if schema is None or scope.schema is not None else known - _own(schema, known)
+    calls = each_call(warehouse, scope, with_text=True, newest_first=True)
+    return Stored(
+        (call for call in calls if call.schema not in others),
+        sorted({schema_name(each) or "untitled" for each in others}),
+    )
+
+
+def _own(schema: str, known: set[str | None]) -> set[str | None]:
+    """The schemas that are versions of this one: by their title, or else by their keys."""
+    ours = compile_schema(schema).keys
+
+    def likeness(other: str | None) -> float:
+        theirs = compile_schema(other).keys
+        return len(ours & theirs) / max(len(ours | theirs), 1)
+
+    titles = {schema_name(each) for each in known}
+    best = max(map(likeness, known), default=0)
+    if (title := schema_name(schema)) and title in titles:
+        titles = {title}
+    else:  # The class has been renamed.
+        titles = {schema_name(each) for each in known if likeness(each) == best}
+    return {
+        each
+        for each in known
+        if schema_name(each) in titles
+        and (schema_name(each) or likeness(each) > best / 2 or not best)
     }
-    best = max(likeness.values(), default=0)
-    return replace(scope, schema=tuple(name for name in likeness if likeness[name] == best))
-
-
-def left_out(warehouse: Warehouse, scope: Scope, own: Scope) -> list[str]:
-    return sorted({*schema_names(warehouse, scope)} - {*schema_names(warehouse, own)})
-
-
-def calls_with_text(warehouse: Warehouse, scope: Scope) -> Iterator[Call]:
-    return each_call(warehouse, scope, with_text=True, newest_first=True)
-
-
-def _likeness(one: str, other: str | None) -> float:
-    ours, theirs = compile_schema(one).keys, compile_schema(other).keys
-    return len(ours & theirs) / max(len(ours | theirs), 1)

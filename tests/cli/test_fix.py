@@ -36,7 +36,7 @@ def fix(folder, *options, name="schemas:CourseInfo", out="fixed.py"):
 def test_what_it_promises_holds_for_the_module_and_for_each_offer(tmp_path):
     proof = json.loads(fix(tmp_path, "--json").stdout)
     assert [proof[key] for key in ("failures", "cured", "good", "changed")] == [41, 32, 5, 0]
-    assert (proof["forecast"], proof["cut_off_behind_parser"]) == (31 / 41, 1)
+    assert proof["forecast"] == 31 / 41
     assert sum(each["calls"] for each in proof["left"]) == 9
     use = """import fixed; print(fixed.parse('{"name": "b", "credit": "2学分"}').credit)"""
     assert python(use, cwd=tmp_path).stdout.split() == ["noise", "2"]

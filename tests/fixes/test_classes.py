@@ -98,6 +98,16 @@ def test_an_absent_optional_field_is_none_only_in_a_whole_reply_with_no_stray_ke
             module.parse(output)
 
 
+@pytest.mark.parametrize("boxes", ['"3 boxes"', "null"])
+def test_no_patch_lets_a_cut_off_reply_past_langchains_parser(boxes):
+    cls = fixed(Line, {"item": "tape", "boxes": "3 boxes"}, granted=[Optional("boxes")]).cls
+    parser, cut_off = PydanticOutputParser(pydantic_object=cls), f'{{"boxes": {boxes}, "item": "tap'
+    assert parser.invoke(f'{cut_off}e"}}').item == "TAPE"
+    assert list(parser.transform(iter([cut_off, 'e"}'])))[-1].item == "TAPE"
+    with pytest.raises(ValueError, match="boxes"):
+        parser.invoke(cut_off)
+
+
 def test_a_wider_type_keeps_bounds_validators_and_the_old_values_types():
     cls = fixed(Line, granted=[Widen("boxes", "float"), Widen("item", "list")]).cls
     assert cls(item=["ab", "cd"], boxes=1.5).model_dump() == {"item": ["AB", "CD"], "boxes": 1.5}

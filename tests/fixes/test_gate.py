@@ -129,6 +129,16 @@ def test_a_chain_with_two_schemas_is_replayed_for_the_one_that_was_given():
         assert (result.good, result.now_fail, result.other_schemas) == (3, 0, ["Invoice"])
 
 
+def test_schemas_with_no_title_are_told_apart_by_their_keys():
+    handler = ParseWatch()
+    for key in ("kind", "depot"):
+        schema = {"type": "object", "properties": {key: {"type": "string"}}}
+        handler.record(record(json.dumps({key: "card"}), schema=schema))
+    assert handler.flush()
+    result = replayed(Card)
+    assert (result.good, result.now_fail, result.other_schemas) == (1, 0, ["untitled"])
+
+
 def test_a_typed_dict_or_a_json_schema_judges_the_json():
     store((Card, {"kind": "card"}))
     for kind, now_fail in ((str, 0), (int, 3)):

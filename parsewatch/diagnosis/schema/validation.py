@@ -67,7 +67,8 @@ def _remoteness(failure: tuple[SchemaNode, list[Issue], Any]) -> tuple[Any, ...]
 class Validation:
     """Checks the parts of one unchanging value, each against each union at most once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, of_every_item: bool = False) -> None:
+        self._of_every_item = of_every_item
         self._unions: dict[tuple[int, int], tuple[SchemaNode, list[Issue], Any]] = {}
 
     def issues(self, node: SchemaNode, value: Any) -> list[Issue]:
@@ -142,11 +143,11 @@ class Validation:
         return issues
 
     def _check_each(self, parts: Iterable[tuple[str | int, SchemaNode, Any]]) -> list[Issue]:
-        """Like items fail alike, so only the first of each complaint is kept."""
+        """Like items fail alike, so by default only the first of each complaint is kept."""
         issues: dict[tuple[str, Path, type], Issue] = {}
         for step, node, value in parts:
             for each in self.issues(node, value):
-                key = (each.type, each.path, type(each.value))
+                key = (each.type, (step,) * self._of_every_item + each.path, type(each.value))
                 if key not in issues and len(issues) < MAX_ISSUES:
                     issues[key] = each._replace(path=(step, *each.path))
         return list(issues.values())
