@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from parsewatch import ParseWatch, diagnose
 from parsewatch.analysis.clustering import cluster
-from parsewatch.analysis.report import as_markdown, weekly_report
+from parsewatch.analysis.report import as_json, as_markdown, weekly_report
 from parsewatch.diagnosis.schema.contract import contract_of
 from parsewatch.fixes.prompting import prompt_sentence
 from parsewatch.warehouse import Warehouse
@@ -42,14 +42,16 @@ def top_fix(*outputs):
     assert handler.flush()
     cluster(warehouse := Warehouse())
     report = weekly_report(warehouse, date(2026, 12, 21))
-    return report.fixes[0].cure, as_markdown(report)
+    return report.fixes[0].cure, report
 
 
 def test_the_pasted_code_cures_what_the_report_says():
     answers = [{"weight": "3 g"}] * 5 + [{"weight": "3 kg"}] * 2
     answers += [{"weight": "3 g", "team": "returns desk"}, {"weight": "3 g", "label": "void"}]
     outputs = list(map(json.dumps, answers))
-    cure, markdown = top_fix(*outputs)
+    cure, report = top_fix(*outputs)
+    markdown = as_markdown(report)
+    assert "at most 5000" in json.loads(as_json(report))["top_fixes"][0]["fix"]
     assert f"```python\n{cure.code}\n```" in markdown
     assert "untested" in markdown and cure.prompt_sentence in markdown
     pasted, cured = {"Parcel": Parcel}, 0

@@ -64,12 +64,13 @@ def _totals(totals: Totals) -> Json:
 
 
 def _fix(fix: Fix) -> Json:
-    names = ("id", "title", "fix", "count", "retry_tokens")
+    names = ("id", "title", "count", "retry_tokens")
     example = fix.example and {
         "call": fix.example.call.id,
         "text": "".join(excerpt(fix.example.failed)),
     }
     return {name: getattr(fix.failure_type, name) for name in names} | {
+        "fix": fix.advice,
         "example": example,
         "cure": asdict(fix.cure),
     }

@@ -28,6 +28,13 @@ class Fix:
     example: Example | None
     cure: Cure
 
+    @property
+    def advice(self) -> str:
+        """The type's fix with the prompt's sentence, for a format that has one text for both."""
+        words = self.failure_type.fix
+        sentence = self.cure.prompt_sentence.replace("`", "'")
+        return f"{words} For the prompt, untested: `{sentence}`" if sentence else words
+
 
 @dataclass(frozen=True, kw_only=True)
 class WeeklyReport:
