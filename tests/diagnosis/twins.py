@@ -241,6 +241,13 @@ TWINS = [
     called("syntax.unescaped_quote", None, '{"summary": "a "b" c", "queue": "IT"}', Ticket, never_says="JSON mode"),
     twin(PROTOCOL, None, f"<tool_call>\n{{\"name\": \"Course\", \"arguments\": {FINAL}}}\n</tool_call>", parser="tools", never_says="tool_choice"),
     twin(PROTOCOL, None, "It has four credits.", parser="tools", never_says="tool_choice"),
+    # Other templates' marks of reasoning
+    *(
+        twin("envelope.reasoning_block", None, marks.format("Four, I think.") + FINAL, repaired=json.loads(FINAL))
+        for marks in ("<unused94>thought\n{}<unused95>", "<|inner_prefix|>{}<|inner_suffix|>", "<|think|>{}<|end|><|begin|>assistant<|content|>", "<think_never_used_51bc>{}</think_never_used_51bc>")
+    ),
+    # A like key is the field's, whatever its value
+    twin("shape.key_mismatch", "titles", '{"title": "Emma"}', Shelf),
     # Damage by the server
     twin("syntax.delimiter", None, "{\n" + FINAL, never_says="prompt", finish_reason=None),
     twin("syntax.delimiter", None, '{"' + FINAL, never_says="JSON mode", **STRICT),

@@ -193,6 +193,11 @@ def test_json_that_the_server_rejects_is_diagnosed_and_counts_in_the_rate(user):
     [
         ("groq", groq_rejects("json_validate_failed", ""), UNPARSED),
         (
+            "openai",
+            error(400, "Could not finish because max_tokens or model output limit was reached."),
+            "response.truncated/token_limit",
+        ),
+        (
             "groq",
             groq_rejects(
                 "json_validate_failed", "max completion tokens reached before a valid document"

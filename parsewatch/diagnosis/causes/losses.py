@@ -92,7 +92,7 @@ class _LossJudge(FieldJudge):
         if fold(name) == fold(key):
             return True
         if _is_unread(members, node) or is_alike(name, key):
-            return bool(fit)
+            return bool(fit) or (_is_unread(members, node) and is_alike(name, key))
         is_translated = difference(name, key) == "translated"
         return fit == 2 and (
             is_translated or _seldom_fits(self.validation.branch(field, value), value)

@@ -15,7 +15,9 @@ _CREDENTIALS, _MODEL = ("request_rejected", "credentials"), ("request_rejected",
 _SCHEMA, _OTHER = ("request_rejected", "schema"), ("request_rejected", "other")
 
 _FINISH_ERRORS: dict[Finish, re.Pattern[str]] = {
-    "length": re.compile(r"LengthFinishReason|IncompleteOutput|length limit was reached"),
+    "length": re.compile(
+        r"LengthFinishReason|IncompleteOutput|(?:length|output) limit was reached"
+    ),
     "filter": re.compile(
         r"ContentFilterFinishReason|(?:rejected by the|stopped by a|due to a) content filter"
     ),

@@ -2,19 +2,22 @@
 
 import re
 
-_TAGS = r"(?:\w{1,8}:)?think|thinking|thoughts?|reasoning|reflection|analysis|scratchpad|思考"
+_TAGS = (
+    r"(?:\w{1,8}:)?think(?:_\w{1,60})?|thinking|thoughts?"
+    r"|reasoning|reflection|analysis|scratchpad|思考"
+)
 # Harmony, the format of gpt-oss, has no closing tag: reasoning ends where the next channel begins.
 _HEADER = r"[^<>{}]{0,80}+(?:<\|constrain\|>[^<>{}]{0,20}+)?<\|message\|>"
 _FINAL = rf"<\|channel\|>final{_HEADER}|(?-i:assistantfinal|\Afinal(?=[{{`]))(?: ?json)?"
 _HARMONY = r"(?:<\|start\|>assistant)?<\|channel\|>analysis"
 _OPENING = re.compile(
-    rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|START_THINKING)\|>"
-    rf"|(?:<\|turn>model\s)?<\|channel>thought|(?P<harmony>{_HARMONY})",
+    rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|START_THINKING|inner_prefix|think)\|>"
+    rf"|(?:<\|turn>model\s)?<(?:\|channel|unused94)>thought|(?P<harmony>{_HARMONY})",
     re.IGNORECASE,
 )
 _CLOSING = re.compile(
-    rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|END_THINKING)\|>"
-    rf"|<channel\|>|{_FINAL}",
+    rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|END_THINKING|inner_suffix)\|>"
+    rf"|<channel\|>|<unused95>|<\|begin\|>assistant<\|content\|>|{_FINAL}",
     re.IGNORECASE,
 )
 # Without its special tokens, a channel's name runs straight into its text. A key does not count.
