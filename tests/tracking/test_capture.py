@@ -3,6 +3,7 @@
 import asyncio
 import json
 from typing import TypedDict
+from uuid import uuid4
 
 import pytest
 from langchain.agents import create_agent
@@ -215,12 +216,12 @@ def test_an_error_in_mid_stream_is_one_call(user):
     assert [outcome for outcome, _ in user.causes()] == ["failed"]
 
 
-def test_thousands_of_live_streams_are_all_recorded_with_their_input(user):
-    count = 3500
-    everyone = asyncio.Barrier(count)
+def test_live_streams_among_thousands_of_open_runs_are_all_recorded_with_their_input(user):
+    count, other_runs = 300, [uuid4() for _ in range(12_000)]
+    everyone = asyncio.Barrier(count + 1)
 
     class Waiting(BaseChatModel):
-        """Answers once every request is open."""
+        """Answers once every request, and then every other run, is open."""
 
         _llm_type = property(lambda self: "waiting")
 
@@ -229,6 +230,7 @@ def test_thousands_of_live_streams_are_all_recorded_with_their_input(user):
 
         async def _astream(self, *args, **kwargs):
             await everyone.wait()
+            await everyone.wait()
             yield ChatGenerationChunk(message=AIMessageChunk(GOOD))
 
     chain = PROMPT | Waiting() | PARSER
@@ -236,8 +238,14 @@ def test_thousands_of_live_streams_are_all_recorded_with_their_input(user):
     async def read(number):
         return [each async for each in chain.astream({"text": str(number)}, user.config)]
 
+    async def crowd():
+        await everyone.wait()
+        for run_id in other_runs:
+            user.handler.on_chain_start({}, {}, run_id=run_id)
+        await everyone.wait()
+
     async def read_all():
-        await asyncio.gather(*map(read, range(count)))
+        await asyncio.gather(crowd(), *map(read, range(count)))
 
     asyncio.run(read_all())
     calls = user.calls()
