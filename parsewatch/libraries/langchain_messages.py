@@ -66,6 +66,8 @@ def read_message(message: Any) -> Response:
     if extras or fields.get("tool_calls") or fields.get("invalid_tool_calls"):
         response.tool_calls = _tool_calls(fields)
     response.has_reasoning = not response.text.strip() and _has_reasoning(fields)
+    if response.has_reasoning:
+        response.reasoning = next((str(extras[key]) for key in _REASONING if extras.get(key)), "")
     if refusal := extras.get("refusal") or (not is_text and _refusal_block(content)):
         response.text, response.finish_reason = response.text or str(refusal), "refusal"
     return response

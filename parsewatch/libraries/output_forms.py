@@ -9,7 +9,7 @@ _PAYLOAD_START = re.compile(
 )
 _REASONING_END = re.compile(r"</think(?:ing)?>")
 # What chat templates put between a tool's name and its arguments.
-_MARKUP = r"(?:\s++|<[^<>]{1,60}>|\[[A-Z_]{1,20}\]|```|json|code|:\d++|Action Input:){0,8}?"
+_MARKUP = r"(?:\s++|<[^<>]{1,60}>|\[[A-Z_]{1,20}\]|```|json|code|:\d++){0,8}?"
 _CALL_TAG = re.compile(
     r"(?<!`)(?:<[|｜]?(?:\w+:)?(?:tool|function)[_▁]calls?[^<>]{0,20}>|\[TOOL_CALLS\])(?!`)"
 )
@@ -21,11 +21,15 @@ def payload_in(output: str) -> str:
     return output[min(starts) : max(map(output.rfind, "}]")) + 1] if starts else output
 
 
+def after_reasoning(output: str) -> str:
+    return _REASONING_END.split(output)[-1]
+
+
 def looks_structured(output: str) -> bool:
     """Whether most of the output, less its reasoning, is a JSON object or list, sound or not."""
     if "{" not in output and "[" not in output:
         return False
-    answer = _REASONING_END.split(output)[-1]
+    answer = after_reasoning(output)
     start = _PAYLOAD_START.search(answer)
     if start is None:
         return False
@@ -65,11 +69,19 @@ def tool_called_in(output: str, tools: Mapping[str, Any]) -> str | None:
 def _call_pattern(tool: str, schema: Any) -> str:
     name = rf"(?<![A-Za-z0-9_]){re.escape(tool)}"
     key = f"(?:{'|'.join(map(re.escape, schema.get('properties') or ())) or '(?!)'})"
+    named = rf"""["'](?:\w*name|tool|function|action)["']\s*:\s*["'](?:functions\.)?{name}["']"""
+    # A list of tools, or a report of one's result, names it too, but gives it no arguments.
+    has_arguments = rf"""["'](?:{key}|arg\w*|param\w*|\w*input)["']\s*:"""
+    in_sentence = rf"(?<=\w ){name} \{{[^\n]*\}} \w"
     return "|".join(
         (
-            rf"""["'](?:name|tool|tool_name|function|action)["']\s*:\s*["'](?:functions\.)?{name}["']""",
+            rf"\A(?=(?s:.*?){has_arguments})(?s:.*?){named}",
+            rf"""\A\s*\{{\s*{named}\s*\}}\s*\Z""",
             rf"""(?:<[^<>]{{0,40}}=\s*["']?|to=(?:functions\.)?){name}""",
-            rf"""{name}>?{_MARKUP}(?:\{{\s*(?:["']?{key}["']?\s*:|\}})|<(?:[^<>]*[=>"])?{key}\b)""",
-            rf"(?:^|>)[ \t]*(?:\[|print\()?(?:\w+\.)?{name}\(\s*(?:{key}\s*=|\{{|\)\)?\]?$)",
+            rf"""(?!{in_sentence}){name}>?{_MARKUP}"""
+            rf"""(?:\{{\s*(?:["']?{key}["']?\s*:|\}})|<(?:[^<>]*[=>"])?{key}\b)""",
+            rf"^Action: ?{name}\s+Action Input:",
+            rf"(?:^|>)[ \t]*(?:\[|print\()?(?:\w+\.)?{name}"
+            rf"""\(\s*(?:{key}\s*=|\{{|(?:["'][^\n]*)?\)\)?\]?$)""",
         )
     )

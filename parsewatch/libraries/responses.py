@@ -24,6 +24,8 @@ class Response(Struct, gc=False):
     message_id: str | None = None
     has_reasoning: bool = False
     """The message has no text, and the model did reason."""
+    reasoning: str = ""
+    """Kept only where the message has no text, as its answer may have been left in there."""
 
     @property
     def output(self) -> str:

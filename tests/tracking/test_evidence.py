@@ -21,7 +21,7 @@ from langgraph.graph import END, START, StateGraph
 from pydantic import BaseModel, ValidationError
 
 import parsewatch
-from tests.mock_providers import Answer, Provider, error
+from tests.mock_providers import Answer, Http, Provider, error
 from tests.scenarios.models import (
     GOOD,
     INPUT,
@@ -86,6 +86,8 @@ UNRELATED_STEPS = {
     "broken_xml": lambda text: ET.fromstring("<port>80"),
     "no_settings": lambda text: Settings(),
     "bad_settings": lambda text: Settings(port=80.5),
+    "word_by_chance": lambda text: Settings(port=text.split()[1]),
+    "key_by_chance": lambda text: {"name": "bot", "length": len(text)},
     "returns_an_error": lambda text: {
         "problem": outcome_of(Settings.model_validate, {"port": "x"})
     },
@@ -242,13 +244,20 @@ CALLS_AS_TEXT = [
     '[enrol(course="Algebra", seats=2)]',
     f"[TOOL_CALLS]enrol[ARGS]{ARGUMENTS}",
     f"Action: enrol\nAction Input: {ARGUMENTS}",
+    "Thought: book it.\nAction: enrol\nAction Input: Algebra",
+    'enrol("Algebra", 2)',
+    f'{{"function_name": "enrol", "args": {ARGUMENTS}}}',
     "<enrol>\n<course>Algebra</course>\n</enrol>",
 ]
 MENTIONS = [
     "I can use the enrol tool, which takes a course and seats. Shall I?",
     "Done: I called `enrol(course='Algebra', seats=2)` for you.",
     f"You are enrolled: {ARGUMENTS}",
+    f"<think>I could write <tool_call>enrol{ARGUMENTS}, but not yet.</think>Which term?",
     "Qwen wraps its calls in `<tool_call>` tags.",
+    f"I called enrol {ARGUMENTS} and it went through.",
+    'My tools are [{"name": "enrol", "description": "Reserve seats"}].',
+    '{"tool": "enrol", "result": "reserved"}',
     "To enrol (course fees apply), tell me how many seats.",
 ]
 
@@ -260,6 +269,27 @@ def test_a_tool_call_in_any_templates_notation_is_a_failure_and_a_mention_is_non
         user.invoke(agent, {"messages": [("user", "Two seats on Algebra, please.")]})
     assert [call["attempts"][0]["output"] for call in user.calls()] == CALLS_AS_TEXT
     assert user.causes() == [("failed", ["response.tool_protocol"])] * len(CALLS_AS_TEXT)
+
+
+def test_a_tool_call_that_is_lost_in_the_server_shares_the_slice_of_the_good_ones(user):
+    replies = [
+        Answer(reasoning=f'<tool_call>{{"name": "enrol", "arguments": {ARGUMENTS}}}</tool_call>'),
+        error(500, "Failed to parse tool call arguments as JSON"),
+        Answer(call=("enrol", ARGUMENTS)),
+        Answer(reasoning="All is done, and there is nothing to add."),
+    ]
+    agent = create_agent(Provider("deepseek", *replies).llm, [enrol])
+    for _ in range(3):
+        user.invoke(agent, {"messages": [("user", "Two seats on Algebra, please.")]})
+    assert [outcome for outcome, _ in user.causes()] == ["failed", "failed", "first_try"]
+    assert [call["schema"]["title"] for call in user.calls()] == ["enrol"] * 3
+
+
+def test_a_response_with_no_choices_is_the_providers_fault_and_no_call_in_chat(user):
+    llm = Provider("openai", Http(200, {"id": "c", "model": "m", "choices": []})).llm
+    for parser in (person_parser(), StrOutputParser()):
+        user.invoke(llm | parser)
+    assert user.causes() == [("failed", ["provider.unavailable"])]
 
 
 @pytest.mark.parametrize("include_raw", [False, True])

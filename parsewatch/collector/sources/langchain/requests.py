@@ -91,6 +91,13 @@ class Request(Struct):
         schemas = [schema_within(tool) for tool in self.tools]
         return {schema["title"]: schema for schema in schemas if schema and "title" in schema}
 
+    def tool_schema(self, name: str | None) -> Any:
+        """That of the named tool. A call whose name was lost can only be for the only one."""
+        schemas = self.tool_schemas()
+        if name:
+            return schemas.get(name)
+        return next(iter(schemas.values())) if len(schemas) == 1 else None
+
     def _response_format(self) -> Any:
         if stated := requested_format(self.parameters):
             return stated

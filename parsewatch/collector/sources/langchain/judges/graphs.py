@@ -9,6 +9,7 @@ from parsewatch.collector.sources.langchain.judges.state_errors import (
     error_under,
     restored,
 )
+from parsewatch.collector.sources.langchain.judges.step_results import last_text
 from parsewatch.collector.sources.langchain.judges.unjudged import (
     default_judgement,
     fits,
@@ -19,7 +20,6 @@ from parsewatch.collector.sources.langchain.retries import is_agent_node
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, Run
 from parsewatch.libraries.exceptions import ValidationIssues, parse_error_in, schema_behind
 from parsewatch.libraries.introspection import field, lineage
-from parsewatch.libraries.langchain_messages import text_of
 from parsewatch.libraries.output_forms import looks_structured, payload_in
 from parsewatch.libraries.provider_bodies import content_text
 
@@ -135,17 +135,10 @@ def _read_feedback(open_calls: OpenCalls, node: Run, update: dict[str, Any]) -> 
     for attempt in steps.examined(node)[:1]:
         state = _update(node.inputs)
         for key, value in update.items():
-            text = _last_text(value) if value is not state.get(key) else ""
+            text = last_text(value) if value is not state.get(key) else ""
             if text != attempt.response.text and quotes_rejection(text, attempt.response.output):
                 _report(open_calls, node, attempt, key, text)
                 return
-
-
-def _last_text(value: Any) -> str:
-    """The text of a string, or of the last in a list of messages in any of their forms."""
-    while isinstance(value, list | tuple) and value:
-        value = value[-1]
-    return text_of(value.get("content") if isinstance(value, dict) else value) or ""
 
 
 def _report(
@@ -164,7 +157,7 @@ def _report(
     is_structured = known is not None or looks_structured(output)
     is_validated = known is not None and _is_validated(known, output)
     if is_evident or (
-        not is_validated and _is_corroborated(node, key, judgement, output, is_structured)
+        not is_validated and _is_corroborated(node, attempt, key, judgement, is_structured)
     ):
         judgement.ok = False
     elif known:
@@ -185,13 +178,17 @@ def _is_evident(node: Run, attempt: OpenAttempt, error: BaseException | str) -> 
     if isinstance(error, str):
         if quotes_rejection(error, output):
             return True
-        if not known and step_code.names_json_reader(node) and matches_json_error(error, output):
+        if not known and _reads_as_json(node, attempt) and matches_json_error(error, output):
             return True
     exception = restored(error)
     cause = None if isinstance(exception, str) else parse_error_in(exception)
     if isinstance(cause, ValidationIssues) and known and _is_validated(known, output):
         return False  # issues that are kept without their input could be about anything
     return cause is not None and steps.is_about(attempt, cause)
+
+
+def _reads_as_json(node: Run, attempt: OpenAttempt) -> bool:
+    return step_code.names_json_reader(node) and steps.is_handed(node, attempt)
 
 
 def _is_validated(judgement: Judgement, output: str) -> bool:
@@ -202,13 +199,14 @@ def _is_validated(judgement: Judgement, output: str) -> bool:
 
 
 def _is_corroborated(
-    node: Run, key: str, judgement: Judgement, output: str, is_structured: bool
+    node: Run, attempt: OpenAttempt, key: str, judgement: Judgement, is_structured: bool
 ) -> bool:
     """Whether more than an error's presence speaks against an output that nothing has validated."""
-    is_sound = fits(payload_in(judgement.text or output), judgement.schema)
+    is_sound = fits(payload_in(judgement.text or attempt.response.output), judgement.schema)
     if not is_structured:
         return not is_sound and step_code.has_parsed_before(node)
-    return key not in GENERAL_ERROR_KEYS or (not is_sound and judgement.schema is not None)
+    is_judge = judgement.schema is not None or _reads_as_json(node, attempt)
+    return key not in GENERAL_ERROR_KEYS or (not is_sound and is_judge)
 
 
 def _clear(open_calls: OpenCalls, node: Run, attempt: OpenAttempt, update: dict[str, Any]) -> None:

@@ -37,6 +37,8 @@ def on_end(open_calls: OpenCalls, run: ModelRun, result: Any, error: BaseExcepti
         return
     attempt.latency_ms = (run.options.clock() - attempt.time) * 1000
     open_calls.arrive(attempt)
+    if error is None and not any(result.generations):
+        error = ValueError("No generations were returned")  # LangChain fails later, on an index
     if error is not None:
         open_calls.judge(attempt, _failure_judgement(attempt, attempt.request, error, result))
         return
@@ -83,7 +85,7 @@ def _rejection(
     """The model did answer, and its server or its client would not pass the answer on."""
     calls, tools = response.tool_calls[:1], request.tool_schemas()
     is_call = bool(tools) and (bool(calls) or not request.has_response_format())
-    called = tools.get(calls[0].name) if calls else None
+    called = request.tool_schema(calls[0].name if calls else None) if is_call else None
     schema = parsers_schema or called or request.schema()
     if is_call:
         return Judgement(False, "tools", schema, error, calls)

@@ -1,6 +1,5 @@
 """What is known of a user's step: the function behind it, and what that must have done."""
 
-import dis
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,17 +10,17 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel
 
+from parsewatch.collector.sources.langchain.judges.json_readers import (
+    Reading,
+    catches_errors,
+    reading_in,
+)
 from parsewatch.collector.sources.langchain.judges.step_results import is_users_model
 from parsewatch.collector.sources.langchain.runs import Run
 from parsewatch.libraries.introspection import descendants, field
 from parsewatch.libraries.langchain_parsers import keys_of, schema_name
 
 _READERS = {"loads", "model_validate_json"}
-_READS_INPUT = re.compile(
-    r"(?:\b(?:or|u)?json \.loads|\.model_validate_json)"
-    r" INPUT(?: \.content| \.text)?(?: \.strip \(\))? \(\)"
-)
-_UNSEEN = ("PRECALL", "PUSH_NULL", "NOP")
 _TITLE = re.compile(r"validation errors? for (\w+)")
 
 _past_schemas: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
@@ -46,23 +45,25 @@ def has_parsed_before(run: Run) -> bool:
     return False
 
 
-def always_reads_json(run: Run) -> bool:
-    """Whether the step hands its input, as it is, to a JSON reader before its first branch.
-
-    Such a step cannot have returned without parsing, even where it keeps the error to itself.
-    """
-    code = getattr(function_of(run.runnable), "__code__", None)
-    return code is not None and names_json_reader(run) and _opens_by_reading(code)
+def json_reading(run: Run) -> Reading | None:
+    """How the step reads its input as JSON, if it cannot return without doing so."""
+    code = _code_of(run)
+    return reading_in(code) if code and names_json_reader(run) else None
 
 
 def names_json_reader(run: Run) -> bool:
-    code = getattr(function_of(run.runnable), "__code__", None)
+    code = _code_of(run)
     return code is not None and not _READERS.isdisjoint(code.co_names)
 
 
+def names_key(run: Run, key: str) -> bool:
+    code = _code_of(run)
+    return code is not None and (key in code.co_consts or key in code.co_names)
+
+
 def may_swallow_errors(run: Run) -> bool:
-    code = getattr(function_of(run.runnable), "__code__", None)
-    return code is not None and bool(code.co_exceptiontable)
+    code = _code_of(run)
+    return code is not None and catches_errors(code)
 
 
 def schema_of_step(run: Run, output: str, error: object = "") -> Any:
@@ -78,21 +79,8 @@ def schema_of_step(run: Run, output: str, error: object = "") -> Any:
     return _past_schemas[function_of(run.runnable)] if has_parsed_before(run) else None
 
 
-@lru_cache(maxsize=256)
-def _opens_by_reading(code: CodeType) -> bool:
-    words = []
-    given = next((name for name in code.co_varnames[: code.co_argcount] if name != "self"), None)
-    for each in dis.get_instructions(code):
-        is_input = each.argval == given and ("FAST" in each.opname or "DEREF" in each.opname)
-        if each.opcode in dis.hasjrel or (is_input and each.opname.startswith("STORE")):
-            break
-        if each.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            words.append(f".{each.argval}")
-        elif each.opname not in _UNSEEN:
-            words.append(
-                "()" if each.opname == "CALL" else "INPUT" if is_input else str(each.argval)
-            )
-    return _READS_INPUT.search(" ".join(words)) is not None
+def _code_of(run: Run) -> CodeType | None:
+    return getattr(function_of(run.runnable), "__code__", None)
 
 
 def _models_named_by(function: Any) -> Iterator[type]:

@@ -12,6 +12,7 @@ from parsewatch.libraries.langchain_messages import text_of
 from parsewatch.libraries.output_forms import has_key, looks_structured, payload_in
 
 _KEYS_COMPARED = 8
+_COMPARED_LENGTH = 20
 _SEARCHED = 32
 _LONGEST_LITERAL = 10_000
 
@@ -53,8 +54,14 @@ def is_made_of(value: Any, output: str) -> bool:
             return False
         value = getattr(value, "__dict__", {})
     keys = [key for key in islice(value, _KEYS_COMPARED) if isinstance(key, str)]
-    found = sum(has_key(output, key) for key in keys)
-    return found > 0 and 2 * found >= len(keys) and not passes_on(value, output)
+    found = [value[key] for key in keys if has_key(output, key)]
+    if not found or 2 * len(found) < len(keys) or passes_on(value, output):
+        return False
+    # Prose has such keys by chance, so there a value must be the output's too.
+    return looks_structured(output) or any(
+        not isinstance(each, str) or each[:_COMPARED_LENGTH].partition("\n")[0] in output
+        for each in found
+    )
 
 
 def is_drawn_from(value: Any, output: str) -> bool:
@@ -74,7 +81,15 @@ def is_drawn_from(value: Any, output: str) -> bool:
 
 def passes_on(result: Any, output: str) -> bool:
     """Whether the result still holds the output as text."""
-    return any((text_of(item) or "").strip() == output.strip() for item in held_by(result))
+    text = output.strip()
+    return bool(text) and any(last_text(item).strip() == text for item in held_by(result))
+
+
+def last_text(value: Any) -> str:
+    """The text of a string, or of the last in a list of messages in any of their forms."""
+    while isinstance(value, list | tuple) and value:
+        value = value[-1]
+    return text_of(value.get("content") if isinstance(value, dict) else value) or ""
 
 
 def _readings(output: str) -> Iterator[Any]:

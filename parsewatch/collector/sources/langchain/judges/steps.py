@@ -1,13 +1,18 @@
 """The user's own functions, where they parse or validate an output without a parser."""
 
+from collections.abc import Collection
 from typing import Any
 
 from parsewatch.collector.sources.langchain.judges import step_code
 from parsewatch.collector.sources.langchain.judges.blame import (
     concerns,
+    is_about_other_fields,
+    is_from_unrelated_library_call,
     matches_json_error,
+    quotes_json_error,
     quotes_rejection,
     read_nothing,
+    replaced_parse_error,
     was_raised_on_purpose,
 )
 from parsewatch.collector.sources.langchain.judges.parser_runs import parser_judgement
@@ -16,6 +21,7 @@ from parsewatch.collector.sources.langchain.judges.step_results import (
     held_by,
     is_drawn_from,
     is_made_of,
+    last_text,
     model_class_of,
     passes_on,
 )
@@ -53,9 +59,10 @@ def on_end(open_calls: OpenCalls, run: Run, result: Any) -> None:
 
 
 def on_error(open_calls: OpenCalls, run: Run, error: BaseException) -> None:
-    cause = parse_error_in(error)
+    cause = parse_error_in(error) or replaced_parse_error(error)
     for attempt in examined(run):
-        is_certain = is_about(attempt, cause) if cause else _is_failed_check(run, attempt, error)
+        is_certain = cause is not None and is_about(attempt, cause)
+        is_certain = is_certain or _is_failed_check(run, attempt, cause or error)
         if not is_certain and not _may_be_misread(run, attempt, cause or error):
             continue
         known = attempt.standing_judgement
@@ -76,8 +83,7 @@ def examined(run: Run) -> list[OpenAttempt]:
     """The attempts that a step may be judging: its own, else those in its input, else the last."""
     found = []
     if run.latest is None and len(run.tree.attempts) > 1:
-        state = run.inputs if isinstance(run.inputs, dict) else getattr(run.inputs, "__dict__", {})
-        held = {id(value) for value in state.values()}
+        held = {id(value) for value in _state(run).values()}
         found = [
             attempt
             for attempt in run.tree.recent(_SEARCHED)
@@ -93,7 +99,20 @@ def is_about(attempt: OpenAttempt, error: BaseException) -> bool:
     """Whether a parse error is about an attempt's output. One that has parsed has sound syntax."""
     known = attempt.standing_judgement
     is_parsed = known is not None and known.parser != "custom"
-    return not (is_parsed and is_syntax_error(error)) and concerns(error, attempt.response.output)
+    if is_parsed and is_syntax_error(error):
+        return False
+    if (validated := model_class_of(attempt.value)) and is_about_other_fields(error, validated):
+        return False
+    return concerns(error, attempt.response.output)
+
+
+def is_handed(run: Run, attempt: OpenAttempt) -> bool:
+    """Whether the step asked for the output itself, or takes it from its input or a state."""
+    if run.latest is attempt or _reads(run, attempt):
+        return True
+    text = attempt.response.text.strip()
+    held = (last_text(value) for key, value in _state(run).items() if step_code.names_key(run, key))
+    return any(2 * len(each) >= len(text) and each.strip() in text for each in held)
 
 
 def rejection(attempt: OpenAttempt, error: BaseException, schema: Any) -> Judgement:
@@ -116,6 +135,10 @@ def own_judgement(attempt: OpenAttempt, schema: Any) -> Judgement:
     )
 
 
+def _state(run: Run) -> dict[str, Any]:
+    return run.inputs if isinstance(run.inputs, dict) else getattr(run.inputs, "__dict__", {})
+
+
 def _reads(run: Run, attempt: OpenAttempt) -> bool:
     """Whether the step's input is the output itself, or what a parser made of it."""
     if attempt.value is not None and run.inputs is attempt.value:
@@ -128,14 +151,22 @@ def _is_failed_check(run: Run, attempt: OpenAttempt, error: BaseException) -> bo
     if not _reads(run, attempt) or model_class_of(attempt.value):
         return False
     text = attempt.response.text
+    is_being_read = attempt.judgement is None and step_code.json_reading(run) is not None
+    if parse_error_in(error):
+        return is_being_read and read_nothing(error) and not fits(payload_in(text), None)
     if isinstance(error, SyntaxError):
         return concerns(error, text)
     if isinstance(error, KeyError):
-        is_unparsed = attempt.judgement is None and step_code.always_reads_json(run)
-        return is_unparsed and not has_key(text, str(next(iter(error.args), "")))
+        return is_being_read and not has_key(text, str(next(iter(error.args), "")))
+    if isinstance(error, TypeError):  # `Person(**data)`, of data that is no object
+        return is_being_read and "after **" in str(error) and not payload_in(text).startswith("{")
     if not was_raised_on_purpose(error):  # `int` and `float` quote what they cannot read
         return type(error) is ValueError and f": {text[:20]!r}"[:-1] in str(error)
-    return attempt.standing_judgement is not None or looks_structured(text)
+    if is_from_unrelated_library_call(error, step_code.function_of(run.runnable), text):
+        return False
+    if attempt.standing_judgement or looks_structured(text):
+        return True
+    return step_code.names_json_reader(run) and bool(text.strip()) and text[:20] in str(error)
 
 
 def _may_be_misread(run: Run, attempt: OpenAttempt, error: BaseException) -> bool:
@@ -154,30 +185,60 @@ def _step_judgement(run: Run, attempt: OpenAttempt, result: Any) -> Judgement | 
     if attempt.response.tool_calls:  # its arguments are data already, and a tool may yet judge them
         values = [value for value in values if model_class_of(value)]
     attempt.value = next((value for value in values if is_made_of(value, output)), None)
-    if attempt.value is None and not _has_read(run, attempt, result):
+    if attempt.value is not None:
+        ok = True
+    elif attempt.response.tool_calls:
+        return None
+    elif is_handed(run, attempt) and any(quotes_json_error(last_text(v), output) for v in values):
+        ok = False
+    elif _has_read(run, attempt, result) or _has_tried_to_read(run, attempt, result):
+        ok = not _has_hidden_a_failure(run, attempt, result)
+    else:
         return None
     schema = model_class_of(attempt.value) or step_code.schema_of_step(run, output)
     judgement = own_judgement(attempt, schema)
-    is_hidden = attempt.value is None and step_code.may_swallow_errors(run)
-    is_checked = is_hidden and step_code.names_json_reader(run)
-    judgement.ok = not is_checked or fits(payload_in(output), schema)
+    judgement.ok = ok
     return judgement
 
 
 def _has_read(run: Run, attempt: OpenAttempt, result: Any) -> bool:
-    """Whether a step that returned no record has parsed the output, or tried to."""
-    text, is_direct = attempt.response.text, _reads(run, attempt)
-    if attempt.response.tool_calls or passes_on(result, text):
+    """Whether a step that returned no record has data from the output, or must have parsed it."""
+    text = attempt.response.text
+    if passes_on(result, text) or not is_handed(run, attempt):
         return False
-    if (is_direct or run.latest is attempt) and is_drawn_from(result, text):
+    values = held_by(result) if step_code.names_json_reader(run) else [result]
+    if any(is_drawn_from(value, text) for value in values):
         return True
-    if is_direct and step_code.always_reads_json(run):
-        return True
-    # The output has the keys of the very class that the step validates JSON with.
-    if not (step_code.names_json_reader(run) and looks_structured(text)):
+    return _reads(run, attempt) and step_code.json_reading(run) is not None
+
+
+def _has_tried_to_read(run: Run, attempt: OpenAttempt, result: Any) -> bool:
+    """Whether the output, or the step's past, shows that its JSON reader is meant for it."""
+    if not step_code.names_json_reader(run):
         return False
-    schema = step_code.schema_of_step(run, text)
-    return schema is not None and any(has_key(text, key) for key in keys_of(schema))
+    text, is_given = attempt.response.text, is_handed(run, attempt)
+    is_structured = looks_structured(text)
+    may_hide = is_given and step_code.may_swallow_errors(run)
+    if may_hide and is_structured and not fits(payload_in(text), None):
+        return True
+    if text.strip() and any(text.strip() in last_text(value) for value in held_by(result)):
+        return False  # it goes on as text
+    if may_hide and step_code.has_parsed_before(run):
+        return True
+    # The output has the keys of the very class that the step validates with, or was asked for them.
+    keys = keys_of(step_code.schema_of_step(run, text))
+    if is_structured:
+        return any(has_key(text, key) for key in keys)
+    return may_hide and attempt.request is not None and _asks_for(attempt.request.prompt(), keys)
+
+
+def _has_hidden_a_failure(run: Run, attempt: OpenAttempt, result: Any) -> bool:
+    if not (step_code.may_swallow_errors(run) and step_code.names_json_reader(run)):
+        return False
+    text = attempt.response.text
+    # A step that fails to read the whole text may yet cut the payload out, but then it has data.
+    is_whole = not result and _reads(run, attempt) and step_code.json_reading(run) == "whole"
+    return not fits(text if is_whole else payload_in(text), step_code.schema_of_step(run, text))
 
 
 def _suspect_discarded(open_calls: OpenCalls, run: Run, last: OpenAttempt, schema: Any) -> None:
@@ -204,5 +265,8 @@ def _was_due(output: str, prompt: str, added: str, shape: Any) -> bool:
     if not added or "{" in output or quotes_rejection(added, output):
         return True
     keys = keys_of(shape) if isinstance(shape, type) else shape if isinstance(shape, dict) else ()
-    asks_for_keys = bool(keys) and all(f'"{key}"' in prompt for key in keys)
-    return asks_for_keys or matches_json_error(added, output)
+    return _asks_for(prompt, keys) or matches_json_error(added, output)
+
+
+def _asks_for(prompt: str, keys: Collection[str]) -> bool:
+    return bool(keys) and all(f'"{key}"' in prompt for key in keys)

@@ -5,7 +5,12 @@ from typing import Any
 from parsewatch.collector.sources.langchain.requests import Request
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt
 from parsewatch.libraries.finish_reasons import finish_of
-from parsewatch.libraries.output_forms import has_call_tag, looks_structured, tool_called_in
+from parsewatch.libraries.output_forms import (
+    after_reasoning,
+    has_call_tag,
+    looks_structured,
+    tool_called_in,
+)
 from parsewatch.libraries.responses import Response, ToolCall
 
 
@@ -30,10 +35,11 @@ def default_judgement(attempt: OpenAttempt) -> Judgement | None:
 
 def _misplaced_call(request: Request, response: Response) -> Judgement | None:
     """A tool call that the server left in the text, or could not read."""
-    schemas = request.tool_schemas()
-    name = tool_called_in(response.text, schemas)
-    if name or has_call_tag(response.text) or finish_of(response.finish_reason) == "malformed":
-        return Judgement(False, "tools", schemas.get(name) if name else None)
+    # A call within the reasoning is only a draft, unless nothing follows it.
+    text = after_reasoning(response.text).strip() or response.text.strip() or response.reasoning
+    name = tool_called_in(text, request.tool_schemas())
+    if name or has_call_tag(text) or finish_of(response.finish_reason) == "malformed":
+        return Judgement(False, "tools", request.tool_schema(name))
     return None
 
 
