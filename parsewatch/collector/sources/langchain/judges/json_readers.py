@@ -22,7 +22,10 @@ _FROM_INPUT = (
     rf"(?: \.content| \.text| \.(?:{_METHODS})(?: CONST)* \(\)|(?:{_ARGUMENT})+ \[\])*"
 )
 _READING = re.compile(rf"(?:\b(?:or|u)?json \.loads|\.model_validate_json) ({_FROM_INPUT}) \(\)$")
-_UNSEEN = ("PRECALL", "PUSH_NULL", "NOP", "RESUME", "BUILD_SLICE", "KW_NAMES", "COPY_FREE_VARS")
+_UNSEEN = (
+    *("PRECALL", "PUSH_NULL", "NOP", "NOT_TAKEN", "RESUME", "BUILD_SLICE", "KW_NAMES"),
+    *("COPY_FREE_VARS", "MAKE_CELL"),
+)
 _WORDS = {
     **dict.fromkeys(("CALL", "CALL_KW"), "()"),
     **dict.fromkeys(("BINARY_SUBSCR", "BINARY_SLICE"), "[]"),
@@ -78,6 +81,6 @@ def _word(instruction: dis.Instruction, held: dict[str, str]) -> str:
         return f".{instruction.argval}"
     if name == "BINARY_OP":
         return instruction.argrepr
-    if name.startswith(("LOAD_FAST", "LOAD_DEREF")) and instruction.argval in held:
-        return held[instruction.argval]
+    if name.startswith(("LOAD_FAST", "LOAD_DEREF")):  # from Python 3.13, of two variables at once
+        return " ".join(held.get(each, each) for each in instruction.argrepr.split(", "))
     return _WORDS.get(name) or str(instruction.argval)
