@@ -7,6 +7,13 @@ from urllib.parse import urlsplit
 
 LOCAL = "local"
 
+_CLOUDS = {
+    "Azure": "azure",
+    "Foundry": "azure",
+    "Bedrock": "amazon_bedrock",
+    "Vertex": "google_vertexai",
+    "Anthropic": "anthropic",
+}
 _OLLAMAS_PORT = ":11434"
 _PRIVATE_NAME = re.compile(r"^[^.]+$|\.(?:local|localhost|internal|lan|svc)$")
 # A size, Ollama's tag, a file, or a repository's mixed case: `8b`, `:latest`, `Qwen/Qwen3`.
@@ -28,6 +35,19 @@ def provider_at(address: str, model: str) -> str:
     if host and _is_private(host):
         return LOCAL if names_weights(model) else "openai"
     return "openai" if host in ("", "api.openai.com") else host
+
+
+def provider_of_client(client: object, model: str) -> str | None:
+    """Who serves a client of OpenAI's or Anthropic's SDK."""
+    cls: type = type(client)
+    address = getattr(client, "base_url", None)
+    return _cloud_of(cls) or (provider_at(str(address), model) if address else None)
+
+
+@lru_cache(64)
+def _cloud_of(cls: type) -> str | None:
+    names = " ".join(base.__name__ for base in cls.__mro__)
+    return next((cloud for word, cloud in _CLOUDS.items() if word in names), None)
 
 
 def _is_private(host: str) -> bool:

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from parsewatch.libraries.responses import Response, ToolCall
 
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _TEXT_BLOCKS = ("text", "output_text")
+_CALL_BLOCKS = ("function_call", "tool_use")
 _UNFINISHED = ("incomplete", "failed", "cancelled")
 _NOT_BLOCKED = (None, 0, "BLOCKED_REASON_UNSPECIFIED")
 _TAGGED_CALL = re.compile(
@@ -17,17 +20,53 @@ _TAGGED_CALL = re.compile(
 )
 
 
+def json_object(content: bytes | bytearray) -> dict[str, Any] | None:
+    for decode in (msgspec.json.decode, json.loads):  # the slower one allows half an emoji
+        with suppress(ValueError):
+            return value if isinstance(value := decode(content), dict) else None
+    return None
+
+
 def read_body(response: Response, body: dict[str, Any]) -> None:
-    response.model = model_in(body)
+    """A body of chat completions, of the Responses API or of Anthropic's messages."""
+    response.model, response.message_id = model_in(body), body.get("id")
     read_usage(response, body.get("usage"))
     if choices := body.get("choices"):
         message = choices[0].get("message") or {}
         response.text = content_text(message.get("content"))
         response.finish_reason = finish_reason_in(choices[0])
-        response.tool_calls = tuple(map(read_tool_call, message.get("tool_calls") or ()))
-    elif items := body.get("output"):  # the Responses API
-        response.text = "".join(content_text(i["content"]) for i in items if i["type"] == "message")
+        calls = message.get("tool_calls") or ()
+        if legacy := message.get("function_call"):
+            calls = [{"function": legacy}]
+        response.tool_calls = tuple(read_tool_call(call) for call in calls if call.get("function"))
+        refusal = message.get("refusal")
+    else:
+        blocks = _blocks_in(body)
+        response.text = content_text(blocks)
         response.finish_reason = finish_reason_in(body)
+        response.tool_calls = tuple(
+            _read_call_block(block) for block in blocks if block.get("type") in _CALL_BLOCKS
+        )
+        refusal = "".join(block.get("refusal") or "" for block in blocks)
+    if refusal:
+        response.text, response.finish_reason = response.text or refusal, "refusal"
+
+
+def _blocks_in(body: dict[str, Any]) -> list[dict[str, Any]]:
+    items = body.get("output") or body.get("content")
+    return [
+        block
+        for item in (items if isinstance(items, list) else ())
+        if item.get("phase") != "commentary"  # what a model says on the way to its answer
+        for block in (item.get("content") or () if item.get("type") == "message" else (item,))
+    ]
+
+
+def _read_call_block(block: dict[str, Any]) -> ToolCall:
+    arguments = block.get("arguments")
+    if not isinstance(arguments, str):
+        arguments = json.dumps(block.get("input"), ensure_ascii=False)
+    return ToolCall(block.get("call_id") or block.get("id"), block.get("name") or "", arguments)
 
 
 def read_rejected(response: Response, text: str) -> None:

@@ -33,7 +33,11 @@ def freeze(value: Any) -> Any:
         (value,) = value.values()
     if type(value) is str:
         return value
-    plain = _plain(value, set())
+    return canonical(plain_copy(value))
+
+
+def canonical(plain: Any) -> Any:
+    """What `freeze` makes of data that is plain already. It shares the parts."""
     if isinstance(plain, dict) and plain.keys() == {"messages"}:
         plain = plain["messages"]
     if isinstance(plain, list) and plain and all(map(_is_message, plain)):
@@ -42,6 +46,11 @@ def freeze(value: Any) -> Any:
         ]
         return plain[0]["content"] if len(plain) == 1 else plain
     return plain["content"] if isinstance(plain, dict) and _is_message(plain) else plain
+
+
+def plain_copy(value: Any) -> Any:
+    """A copy in plain data, in the value's own shape."""
+    return _plain(value, set())
 
 
 def _is_message(item: Any) -> bool:

@@ -1,0 +1,131 @@
+"""A streamed response, put together from the bytes of its events."""
+
+import re
+from base64 import b64decode
+from typing import Any
+
+from parsewatch.libraries.provider_bodies import (
+    finish_reason_in,
+    json_object,
+    model_in,
+    read_body,
+    read_usage,
+)
+from parsewatch.libraries.responses import Response, ToolCall
+
+_AWS_EVENT = re.compile(rb'"bytes":\s?"([^"]*)"')
+
+
+class StreamedResponse:
+    """It reads chat completions, the Responses API and Anthropic's messages, on Bedrock too."""
+
+    def __init__(self, content_type: str = "") -> None:
+        self.response = Response()
+        self.is_complete = False
+        """The model has finished. Only a count of tokens may follow."""
+        self.error: str | None = None
+        """The event by which the server gave up."""
+        self._is_from_aws = "amazon.eventstream" in content_type
+        self._unread = bytearray()
+        self._text: list[str] = []
+        self._refusal: list[str] = []
+        self._calls: dict[Any, tuple[ToolCall, list[str]]] = {}
+        self._usage: dict[str, Any] = {}
+
+    def feed(self, chunk: bytes) -> None:
+        self._unread += chunk
+        for data in self._aws_events() if self._is_from_aws else self._sse_events(chunk):
+            if b"{" not in data or (event := json_object(data)) is None:
+                continue
+            if event.get("error") or event.get("type") == "error":
+                self.error = data.decode().strip()
+            elif "choices" in event:
+                self._read_chunk(event)
+            else:
+                self._read_event(event)
+
+    def so_far(self) -> Response:
+        """The response. A later count of tokens is added to this same object."""
+        response = self.response
+        response.text = "".join(self._text) or response.text
+        for call, pieces in self._calls.values():
+            call.arguments = "".join(pieces) or call.arguments
+        response.tool_calls = tuple(call for call, _ in self._calls.values()) or response.tool_calls
+        if self._refusal:
+            response.text = response.text or "".join(self._refusal)
+            response.finish_reason = "refusal"
+        return response
+
+    def _sse_events(self, chunk: bytes) -> list[bytearray]:
+        if b"\n" not in chunk:
+            return []
+        *lines, self._unread = self._unread.split(b"\n")
+        return [line[5:] for line in lines if line.startswith(b"data:")]
+
+    def _aws_events(self) -> list[bytearray]:
+        found = [*_AWS_EVENT.finditer(bytes(self._unread))]
+        del self._unread[: found[-1].end() if found else 0]
+        return [bytearray(b64decode(each[1])) for each in found]
+
+    def _read_chunk(self, chunk: dict[str, Any]) -> None:
+        response = self.response
+        if not response.model:
+            response.model = model_in(chunk)
+        read_usage(response, chunk.get("usage"))
+        for choice in chunk["choices"] or ():
+            if choice.get("index"):
+                continue
+            delta = choice.get("delta") or {}
+            if isinstance(text := delta.get("content"), str):
+                self._text.append(text)
+            if refusal := delta.get("refusal"):
+                self._refusal.append(refusal)
+            for call in delta.get("tool_calls") or ():
+                if function := call.get("function"):
+                    self._add_to_call(call.get("index", call.get("id")), function)
+            if function := delta.get("function_call"):
+                self._add_to_call(0, function)
+            if choice.get("finish_reason") and not self.is_complete:
+                response.finish_reason, self.is_complete = finish_reason_in(choice), True
+
+    def _read_event(self, event: dict[str, Any]) -> None:
+        match event.get("type"):
+            case "content_block_delta":
+                delta = event["delta"]
+                if "text" in delta:
+                    self._text.append(delta["text"])
+                elif "partial_json" in delta and event["index"] in self._calls:
+                    self._add_to_call(event["index"], {"arguments": delta["partial_json"]})
+            case "response.output_text.delta":
+                self._text.append(event["delta"])
+            case "response.function_call_arguments.delta":
+                self._add_to_call(event.get("output_index"), {"arguments": event["delta"]})
+            case "content_block_start" if event["content_block"]["type"] == "tool_use":
+                # A call without arguments has no pieces.
+                call = ToolCall(None, event["content_block"]["name"], "{}")
+                self._calls[event["index"]] = (call, [])
+            case "response.output_item.added" if event["item"]["type"] == "function_call":
+                self._add_to_call(event.get("output_index"), event["item"])
+            case "message_start":
+                self.response.model = model_in(event["message"])
+                self.response.message_id = event["message"].get("id")
+                self._count(event["message"])
+            case "message_delta":
+                self._count(event)
+                self.response.finish_reason = finish_reason_in(event["delta"])
+                self.is_complete = self.response.finish_reason is not None
+            case "response.completed" | "response.incomplete" | "response.failed":
+                read_body(self.response, event["response"])
+                if event["response"].get("output"):
+                    self._text, self._calls = [], {}
+                self.is_complete = True
+
+    def _add_to_call(self, index: Any, piece: dict[str, Any]) -> None:
+        call, pieces = self._calls.setdefault(index, (ToolCall(None, "", ""), []))
+        call.name = call.name or piece.get("name") or ""
+        pieces.append(piece.get("arguments") or "")
+
+    def _count(self, holder: dict[str, Any]) -> None:
+        usage = holder.get("usage") or {}
+        self._usage |= {name: count for name, count in usage.items() if count is not None}
+        read_usage(self.response, self._usage)
