@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from parsewatch.analysis.predictor import Predictor
+    from parsewatch.collector.context import context
     from parsewatch.collector.sources.langchain.handler import ParseWatch
     from parsewatch.collector.sources.watching import unwatch, watch
     from parsewatch.diagnosis import diagnose, repair
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ParseWatch",
     "Predictor",
+    "context",
     "diagnose",
     "hash_input",
     "heal",
@@ -26,6 +28,7 @@ __all__ = [
 _MODULES = {
     "ParseWatch": "collector.sources.langchain.handler",
     "Predictor": "analysis.predictor",
+    "context": "collector.context",
     "diagnose": "diagnosis",
     "hash_input": "privacy",
     "heal": "healing",

@@ -7,8 +7,9 @@ from msgspec import Meta, Struct
 
 Outcome = Literal["first_try", "recovered", "failed"]
 RecoveredBy = Literal["retry", "repair", "provider_retry"]
-TallyKind = Literal["chat", "unjudged", "frame"]
-"""A response that is plain chat, or looks structured and had no judge; or a frame not read."""
+TallyKind = Literal["chat", "unjudged", "frame", "off"]
+"""A response that is plain chat, or looks structured and had no judge; a frame not read; or a
+source that is off, whose place says why."""
 
 MOST_TOKENS = 2**31 - 1
 LARGEST_AMOUNT = 1e12

@@ -46,7 +46,8 @@ def test_the_collector_requires_a_part_of_what_the_full_one_does():
 def imported_distributions(paths):
     owners = packages_distributions()
     # pydantic brings the one version of its core that it works with.
-    own = {*sys.stdlib_module_names, "parsewatch", "pydantic_core"}
+    # Pydantic AI's source is loaded only by a program that has imported Pydantic AI.
+    own = {*sys.stdlib_module_names, "parsewatch", "pydantic_core", "pydantic_ai"}
     return {canonicalize_name(owners[module][0]) for module in {*imported_modules(paths)} - own}
 
 

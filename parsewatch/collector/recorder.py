@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from parsewatch.collector.context import current_context
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.pipeline import pipeline_for
 from parsewatch.collector.stopping.ending import calls_lock
@@ -56,7 +57,7 @@ class Recorder:
     def record(self, record: Mapping[str, Any]) -> None:
         """Queue a call given in the record format. One that is not is counted as dropped."""
         try:
-            call = self._reader.read(record)
+            call = self._reader.read(current_context().fill_in(record))
         except Exception as error:
             self.drop("it was not in the record format", error)
         else:

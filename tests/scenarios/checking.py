@@ -6,7 +6,6 @@ from itertools import takewhile
 import pytest
 
 import parsewatch
-from parsewatch import ParseWatch
 from parsewatch.warehouse.calls import each_call
 from tests.scenarios.truth import Attempt, Call
 
@@ -48,12 +47,16 @@ def check(scenario, attached, warehouse):
     if attached == "by_hand" and scenario.name.endswith("_bare"):
         pytest.skip("only watch() sees a parser that is called outside any chain")
     start, db = time.time(), warehouse.url
-    handler = strict(parsewatch.watch(db=db) if attached == "watch" else ParseWatch(db=db))
+    handler = strict((parsewatch.watch if attached == "watch" else parsewatch.ParseWatch)(db=db))
     try:
         scenario([] if attached == "watch" else [handler])
     finally:
         parsewatch.unwatch()
     assert handler.flush()
+    compare(scenario, warehouse, start)
+
+
+def compare(scenario, warehouse, start):
     kinds = KINDS | KINDS_IN.get(scenario.name, {})
     newest = each_call(warehouse, newest_first=True, page=32)
     seen = [

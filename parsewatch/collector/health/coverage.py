@@ -24,6 +24,9 @@ def check_coverage(state: Health, warehouse: Warehouse, recent: Scope, now: date
         if name := _COUNTED_AS.get(tally.kind):
             setattr(coverage, name, getattr(coverage, name) + tally.total)
     state.coverage = [apps[app] for app in sorted(apps)]
+    for tally in tallies:
+        if tally.kind == "off":
+            (state.notes if now - tally.last > _ONGOING else state.problems).append(_off(tally))
     chats = {(each.app, each.place): each.total for each in tallies if each.kind == "chat"}
     gaps = [
         tally
@@ -41,11 +44,20 @@ def check_coverage(state: Health, warehouse: Warehouse, recent: Scope, now: date
         state.notes.append(f"Coverage has gaps in {counted(len(more), 'more place')}.")
 
 
+def _off(source: Tallied) -> str:
+    return (
+        f"A source is off in the app `{source.app}`, last on {source.last:%Y-%m-%d %H:%M} UTC,"
+        f" as its library lacks what it needs ({source.place}). Upgrade the library, or leave the"
+        " source out of `watch(sources=...)`."
+    )
+
+
 def _unjudged(gap: Tallied, where: str) -> str:
     return (
         f"{gap.total:,} responses looked structured and nothing judged them, {where}. Failures"
         f" among them are not recorded. Parse them in the chain: `{CURE}`. If a LangChain parser"
-        " already reads them outside the chain, attach with `parsewatch.watch()`."
+        " already reads them outside the chain, attach with `parsewatch.watch()`. With an"
+        " SDK, name the schema in the request, as `parse` does."
     )
 
 

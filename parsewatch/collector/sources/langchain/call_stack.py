@@ -2,8 +2,6 @@
 
 import sys
 from contextvars import ContextVar
-from functools import lru_cache
-from pathlib import PurePath
 from types import FrameType
 from typing import Any
 
@@ -13,7 +11,6 @@ from langchain_core.runnables.config import var_child_runnable_config
 from parsewatch.libraries.introspection import class_names
 
 _MAX_FRAMES = 30
-_FRAMEWORKS = ("langchain", "langgraph", "parsewatch")
 _MANAGER = vars(manager)
 
 bare_parse_id: ContextVar[object] = ContextVar("parsewatch_bare_parse", default=None)
@@ -51,28 +48,6 @@ def _above_manager() -> FrameType | None:
 
 def _class_in(name: str | None) -> str:
     return (name or "").partition("<")[0]
-
-
-def calling_line() -> str | None:
-    """The nearest line on the stack that is neither LangChain's, Python's nor ours."""
-    frame: FrameType | None = sys._getframe(2)
-    while frame:
-        module = frame.f_globals.get("__name__", "")
-        if (file := _own_file(module, frame.f_code.co_filename)) is not None:
-            return f"{file}:{frame.f_lineno}" if file else None
-        frame = frame.f_back
-    return None
-
-
-@lru_cache(maxsize=4096)
-def _own_file(module: str, path: str) -> str | None:
-    """A module as a path from its package. Empty for an event loop, above which is no caller."""
-    package = module.partition(".")[0]
-    if package == "asyncio":
-        return ""
-    if package.startswith(_FRAMEWORKS) or package in sys.stdlib_module_names:
-        return None
-    return "/".join(PurePath(path).parts[-module.count(".") - 1 :])
 
 
 def ambient_run_id() -> Any:

@@ -55,7 +55,7 @@ def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
     schema = next((judgement.schema for judgement in judgements if judgement.schema), None)
     attempts[0].mechanism = None
     rendering = first.request.rendering if first.request else None
-    version = first.run.metadata.get("prompt_version")
+    version = first.run.metadata.get("prompt_version", first.run.context.prompt_version)
     if version is None and rendering and rendering.template.metadata:
         version = rendering.template.metadata.get("prompt_version")
     yield ObservedCall(
@@ -130,8 +130,8 @@ def _provider(attempt: OpenAttempt, model: str | None) -> str | None:
 
 
 def chain_name(innermost: Run, model_class: str | None = None) -> str | None:
-    """The chain named in the metadata, else the nearest name that the user gave."""
-    if stated := innermost.metadata.get("parsewatch_chain"):
+    """The chain named in the metadata or the context, else the nearest name that the user gave."""
+    if stated := innermost.metadata.get("parsewatch_chain") or innermost.context.chain:
         return str(stated)
     run: Run | None = innermost
     while run:

@@ -1,14 +1,11 @@
 """The LangChain callback handler."""
 
-import time
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.sources.langchain.call_stack import calling_line, starting_runnable
+from parsewatch.collector.sources.callers import calling_line
+from parsewatch.collector.sources.langchain.call_stack import starting_runnable
 from parsewatch.collector.sources.langchain.judges.state_errors import ERROR_KEYS
 from parsewatch.collector.sources.langchain.requests import Request
 from parsewatch.collector.sources.langchain.runs import (
@@ -20,12 +17,12 @@ from parsewatch.collector.sources.langchain.runs import (
     ToolRun,
 )
 from parsewatch.collector.sources.langchain.tracker import tracker_for
-from parsewatch.settings import Database
+from parsewatch.collector.sources.watcher import Watcher
 
 _RUN_CLASSES: dict[str | None, type[Run]] = {"prompt": PromptRun, "parser": ParserRun}
 
 
-class ParseWatch(BaseCallbackHandler):
+class ParseWatch(Watcher, BaseCallbackHandler):
     """Records each request for a structured answer, with all its attempts, in the warehouse.
 
     Args:
@@ -43,43 +40,13 @@ class ParseWatch(BaseCallbackHandler):
 
     ignore_chain = ignore_llm = ignore_chat_model = False  # as properties, they cost a call each
 
-    def __init__(
-        self,
-        *,
-        db: Database = None,
-        app: str = "default",
-        mask: Callable[[str], str] | None = None,
-        store_text: bool = True,
-        metrics: Any = False,
-        clock: Callable[[], float] = time.time,
-        idle_seconds: float = 30.0,
-        error_keys: Iterable[str] = ERROR_KEYS,
-    ) -> None:
-        if not idle_seconds > 0:
-            raise ValueError(f"idle_seconds must be above 0, not {idle_seconds!r}")
-        keys = (error_keys,) if isinstance(error_keys, str) else tuple(error_keys)
-        recording: dict[str, Any] = {"app": app, "mask": mask, "store_text": store_text}
-        self._recorder = Recorder(db=db, metrics=metrics, **recording)
-        self._arguments: dict[str, Any] = recording | {
-            "db": self._recorder.destination,
-            "metrics": bool(metrics),
-            "clock": clock,
-            "idle_seconds": idle_seconds,
-            "error_keys": keys,
-        }
+    def _set_up(self) -> None:
+        keys = self._arguments["error_keys"]
         self.options = Options(
-            recorder=self._recorder, clock=clock, idle_seconds=idle_seconds, error_keys=keys
+            self.recorder, self.clock, self.idle_seconds, ERROR_KEYS if keys is None else keys
         )
-        self.tracker = tracker_for(self._recorder)
-
-    def record(self, call: Mapping[str, Any]) -> None:
-        """Record one call that was made outside LangChain."""
-        self._recorder.record(call)
-
-    def flush(self, timeout: float = 10.0) -> bool:
-        """Wait for the finished calls. True once they are all in the warehouse."""
-        self.tracker.close_finished()
-        return self._recorder.flush(timeout)
+        self.tracker = tracker_for(self.recorder)
+        self.before_flush.append(self.tracker.close_finished)
 
     def recorded_chain(self, run_id: Any) -> str | None:
         return self.tracker.chain_name(run_id)
@@ -139,6 +106,9 @@ class ParseWatch(BaseCallbackHandler):
     def on_llm_start(self, serialized: Any, prompts: list[str], **details: Any) -> None:
         self.on_chat_model_start(serialized, prompts, **details)
 
+    def on_llm_new_token(self, token: Any, *, run_id: Any, **_: Any) -> None:
+        self.tracker.release_claim(run_id)
+
     def on_tool_start(
         self,
         serialized: Any,
@@ -181,18 +151,3 @@ class ParseWatch(BaseCallbackHandler):
 
     on_llm_end = on_tool_end = on_chain_end  # type: ignore[assignment]
     on_llm_error = on_tool_error = on_chain_error
-
-    def fail(self, error: Exception) -> None:
-        """Count a fault of our own, and keep it from the host unless `raise_error` is set."""
-        self._recorder.drop("a callback failed", error)
-        if self.raise_error:
-            raise error
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), **self._arguments), ()
-
-    def __deepcopy__(self, memo: Any) -> Self:
-        return self  # it has no state that a copy could change
-
-    def __copy__(self) -> Self:
-        return self

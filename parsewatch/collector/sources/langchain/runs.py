@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from parsewatch.collector.context import Context, current_context
 from parsewatch.collector.recorder import Recorder
+from parsewatch.collector.sources.claims import Claim
 from parsewatch.collector.sources.langchain.requests import Rendering, Request
 from parsewatch.libraries.responses import Response, ToolCall
 
@@ -84,6 +86,7 @@ class Run(Struct, eq=False):
     rendering: Rendering | None = None
     """The template that this run, or its latest child, filled in."""
     handling: Handling | None = None
+    context: Context = field(default_factory=current_context)
 
     def release(self) -> None:
         """Attempts keep their runs, so an ended run lets go of all that is the host's."""
@@ -137,6 +140,12 @@ class AttemptRun(Run):
 class ModelRun(AttemptRun):
     request: Request | None = None
     """It moves to the attempt when the run starts."""
+    claim: Claim | None = None
+
+    def release(self) -> None:
+        AttemptRun.release(self)
+        if self.claim:
+            self.claim.is_open = False
 
 
 class ParserRun(AttemptRun):

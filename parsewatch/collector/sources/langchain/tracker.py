@@ -7,7 +7,9 @@ from weakref import WeakValueDictionary
 
 from parsewatch import forks
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, calling_line
+from parsewatch.collector.sources.callers import calling_line
+from parsewatch.collector.sources.claims import stake_claim
+from parsewatch.collector.sources.langchain.call_stack import ambient_run_id
 from parsewatch.collector.sources.langchain.calls import chain_name
 from parsewatch.collector.sources.langchain.judges import (
     graphs,
@@ -68,6 +70,7 @@ class Tracker:
                 if run.runnable is not None:
                     run.rendering = start_rendering(run.runnable, run.inputs)
             elif isinstance(run, ModelRun):
+                run.claim = stake_claim()
                 models.on_start(self._open_calls, run)
             elif isinstance(run, ParserRun):
                 parser_runs.on_start(self._open_calls, run)
@@ -103,6 +106,11 @@ class Tracker:
                     self._judge(run, output, error, inputs)
             finally:
                 self._runs.finish(run)
+
+    def release_claim(self, run_id: Any) -> None:
+        """Once a model is streaming, any further request is that of the stream's reader."""
+        if isinstance(run := self._runs.get(key_of(run_id)), ModelRun) and run.claim:
+            run.claim.is_open = False
 
     def is_parsing(self, run_id: Any) -> bool:
         return isinstance(self._runs.get(run_id), ParserRun)

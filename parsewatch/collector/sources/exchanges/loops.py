@@ -1,0 +1,55 @@
+"""Tells a retry by the program's own loop from its next, separate request."""
+
+import re
+
+from parsewatch.collector.sources.exchanges.exchange import Exchange
+from parsewatch.libraries.request_bodies import Request, message_text
+
+_COMPLAINT = re.compile(r"\b\d{1,9} validation errors? for .+(?:(?:\n\S.*)?\n  +\S.*)+")
+_SHORTEST_QUOTE = 12
+
+
+def is_same_question(old: Exchange, new: Exchange) -> bool:
+    """Whether both are about one schema. A failure to call any of several tools is about none."""
+    if not (old.verdict and new.verdict):
+        return False
+    if old.verdict.call and new.verdict.call and old.verdict.call.name in old.request.tools:
+        names = {old.verdict.call.name, new.verdict.call.name}
+        return len(names) == 1 or names.issubset(old.request.output_tools)
+    schemas = (old.verdict.schema, new.verdict.schema)
+    return None in schemas or schemas[0] == schemas[1]
+
+
+def is_retry(old: Exchange, new: Exchange) -> bool:
+    """Whether `old` failed, and `new` repeats it or adds to it.
+
+    A pydantic error that `new` shows the model becomes the verdict on `old`, if that had no judge.
+    """
+    verdict = old.verdict
+    if not verdict or verdict.ok or old.context != new.context:
+        return False
+    added = _added_text(old, new.request)
+    if added is None:
+        return False
+    if verdict.ok is None and old.request.demands_structure and (said := _COMPLAINT.search(added)):
+        verdict.ok, verdict.error = False, said[0]
+    return not old.accepts(verdict)
+
+
+def _added_text(old: Exchange, request: Request) -> str | None:
+    """What a request says beyond an earlier one. None if it does not hold that one."""
+    before, now = old.request.messages, request.messages
+    if request.previous_id and old.response and request.previous_id == old.response.message_id:
+        return request.prompt()
+    if not before or request.previous_id != old.request.previous_id:
+        return None
+    if now[: len(before)] == before:
+        return message_text(now[len(before) :])
+    # A prompt that was written anew must show that it is about the rejected answer.
+    question, prompt, output = message_text(before[-1]), request.prompt(), old.output.strip()
+    if not question or question not in prompt:
+        return None
+    earlier = old.request.prompt()
+    quotes_output = len(output) >= _SHORTEST_QUOTE and output in prompt and output not in earlier
+    complaints = [said for said in _COMPLAINT.findall(prompt) if said not in earlier]
+    return "\n\n".join(complaints) if quotes_output or complaints else None

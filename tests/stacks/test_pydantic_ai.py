@@ -1,0 +1,197 @@
+"""Programs on Pydantic AI, each with the calls that it must record."""
+
+import asyncio
+
+import pytest
+from pydantic import BaseModel, ValidationError
+from pydantic_ai import (
+    Agent,
+    ModelHTTPError,
+    ModelRetry,
+    NativeOutput,
+    PromptedOutput,
+    ToolOutput,
+    UnexpectedModelBehavior,
+)
+from pytest import raises
+
+import parsewatch
+from tests.scenarios.truth import bad, failed, first_try, recovered
+from tests.stacks.checking import records
+from tests.stacks.people import (
+    ADA,
+    CUT_OFF,
+    GOOD,
+    NEGATIVE_AGE,
+    NO_AGE,
+    PROSE,
+    SHAPE,
+    SHOUTED,
+    TEXT,
+    WORDY_AGE,
+    Person,
+    gpt,
+)
+from tests.stacks.provider import Provider, Reply
+
+
+@records(recovered(bad("no_output"), bad("wrong_type", "age")))
+def test_output_tool_recovers():
+    """Prose in place of the output tool, then a wrong type, then a good answer."""
+    server = Provider(Reply(PROSE), Reply(tool_arguments=WORDY_AGE), Reply(tool_arguments=GOOD))
+    agent = Agent(server.pydantic_ai(), output_type=ToolOutput(Person), retries=2)
+    assert agent.run_sync(TEXT).output == ADA
+    return server.requests
+
+
+@records(failed(bad("invalid_value", "age"), bad("missing_field", "age")))
+def test_gives_up():
+    """The last error is in no message: it is only the cause of what the run raises."""
+    server = Provider(Reply(tool_arguments=NEGATIVE_AGE), Reply(tool_arguments=NO_AGE))
+    with raises(UnexpectedModelBehavior):
+        Agent(server.pydantic_ai(), output_type=Person, retries=1).run_sync(TEXT)
+    return server.requests
+
+
+@records(recovered(bad("invalid_value")))
+def test_output_validator_retries():
+    """An answer that fits the schema is sent back by ModelRetry, which names no field."""
+    server = Provider(Reply(GOOD), Reply(SHOUTED))
+    agent = Agent(server.pydantic_ai("responses"), output_type=NativeOutput(Person))
+
+    @agent.output_validator
+    def known(person: Person) -> Person:
+        if person.name != "ADA":
+            raise ModelRetry("Nobody is on file under that spelling.")
+        return person
+
+    assert asyncio.run(agent.run(TEXT)).output.name == "ADA"
+    return server.requests
+
+
+@records(recovered(bad("wrong_type", "age")), other_requests=1)
+def test_tool_arguments_retry():
+    """The tool's arguments are the call. The closing prose is plain chat."""
+    server = Provider(Reply(tool_arguments=WORDY_AGE), Reply(tool_arguments=GOOD), Reply("Saved."))
+    agent = Agent(server.pydantic_ai("anthropic"))
+
+    @agent.tool_plain
+    def save_person(name: str, age: int) -> str:
+        return "done"
+
+    assert agent.run_sync(TEXT).output == "Saved."
+    return server.requests
+
+
+@records(first_try())
+def test_run_stream():
+    """Partial outputs fail validation while the answer grows. They are no attempts."""
+    server = Provider(Reply(tool_arguments=GOOD))
+
+    async def main():
+        async with Agent(server.pydantic_ai(), output_type=Person).run_stream(TEXT) as result:
+            return [person async for person in result.stream_output(debounce_by=None)]
+
+    assert asyncio.run(main())[-1] == ADA
+    return server.requests
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+@records(
+    failed(bad("provider")), failed(bad("truncated")), failed(bad("refusal")), other_requests=1
+)
+def test_runs_that_end_without_a_verdict(api):
+    cut_off, refused = Reply(tool_arguments=CUT_OFF, cut_off=True), Reply(refusal="I cannot.")
+    server = Provider(Reply(status=429), cut_off, refused, Reply(status=500))
+    agent = Agent(server.pydantic_ai(api), output_type=Person, retries=0)
+    with raises(ModelHTTPError):
+        agent.run_sync(TEXT)
+    with raises(UnexpectedModelBehavior):
+        agent.run_sync(TEXT)
+    with raises(UnexpectedModelBehavior):
+        agent.run_sync(TEXT)
+    with raises(ModelHTTPError):
+        Agent(server.pydantic_ai(api)).run_sync("Hello")
+    return server.requests
+
+
+@records(
+    first_try(),
+    failed(bad("missing_field", "age")),
+    first_try(),
+    recovered(bad("syntax")),
+    ordered=False,
+)
+def test_the_sdk_and_another_agent_within_a_tool():
+    asks = Reply(tool_arguments='{"name": "Ada"}', tool="look_up")
+    server = Provider(asks, Reply(NO_AGE), Reply(tool_arguments=GOOD), Reply(PROSE), Reply(GOOD))
+    agent = Agent(server.pydantic_ai(), output_type=PromptedOutput(Person))
+
+    @agent.tool_plain
+    async def look_up(name: str) -> Person:
+        await server.openai(True).chat.completions.create(**gpt(name), response_format=SHAPE)
+        return (await Agent(server.pydantic_ai(), output_type=Person).run(name)).output
+
+    assert agent.run_sync(TEXT).output == ADA
+    return server.requests
+
+
+@records(first_try(), first_try(), failed(bad("wrong_type", "age")), other_requests=1)
+def test_streams_with_a_request_of_the_readers_own_left_early_and_rejected():
+    answers = [Reply(tool_arguments=text) for text in (GOOD, GOOD, WORDY_AGE)]
+    server = Provider(answers[0], Reply(GOOD), *answers[1:])
+    agent = Agent(server.pydantic_ai(), output_type=Person)
+
+    async def main():
+        async with agent.run_stream(TEXT) as result:
+            await server.openai(True).chat.completions.parse(**gpt(), response_format=Person)
+            await result.get_output()
+        async with agent.run_stream(TEXT):
+            pass
+        with raises((ValidationError, UnexpectedModelBehavior)):
+            async with agent.run_stream(TEXT) as result:
+                await result.get_output()
+
+    asyncio.run(main())
+    return server.requests
+
+
+@pytest.mark.parametrize("breaks", ["connection", "event"])
+@records(failed(bad("provider")))
+def test_a_stream_that_breaks(breaks):
+    server = Provider(Reply(tool_arguments=GOOD, breaks=breaks))
+
+    async def main():
+        async with Agent(server.pydantic_ai(), output_type=Person).run_stream(TEXT) as result:
+            await result.get_output()
+
+    with raises(Exception, match=r"scripted|timed out"):
+        asyncio.run(main())
+    return server.requests
+
+
+@records(recovered(bad("missing_field", "age")))
+def test_another_member_of_a_union_is_the_same_answer():
+    class Nobody(BaseModel):
+        reason: str
+
+    person = Reply(tool_arguments=NO_AGE, tool="final_result_Person")
+    server = Provider(person, Reply(tool_arguments='{"reason": "No age is given."}'))
+    Agent(server.pydantic_ai(), output_type=[Person, Nobody]).run_sync(TEXT)
+    return server.requests
+
+
+def test_a_chain_has_its_agents_name_else_its_schemas(recorded):
+    server = Provider(*[Reply(tool_arguments=text) for text in (NO_AGE, GOOD, GOOD, GOOD)])
+    agent = Agent(server.pydantic_ai(), output_type=Person)
+    extractor = Agent(server.pydantic_ai(), output_type=Person)
+    agent.run_sync(TEXT)
+    Agent(server.pydantic_ai(), output_type=Person, name="census").run_sync(TEXT)
+    extractor.run_sync(TEXT)
+    calls = recorded()
+    assert [call.chain for call in calls] == ["Person", "census", "extractor"]
+    assert calls[0].input_hash == parsewatch.hash_input(TEXT)
+    assert [(each.model, each.input_tokens, each.mechanism) for each in calls[0].attempts] == [
+        ("gpt-4o-mini", 101, None),
+        ("gpt-4o-mini", 102, "agent"),
+    ]
