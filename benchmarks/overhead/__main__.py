@@ -1,4 +1,4 @@
-"""What a collector adds to a LangChain call: `python -m benchmarks.overhead`.
+"""What a collector adds to a call: `python -m benchmarks.overhead`.
 
 Each collector runs in its own process. They take turns on short blocks in shuffled order, and each
 figure is the median of per-round differences from no collector, so the machine's noise largely
@@ -22,9 +22,9 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from benchmarks.overhead.peers import BASELINE, PEERS, offline_env
+from benchmarks.overhead.peers import BASELINE, LANGCHAINS_PEERS, PEERS, offline_env
 from benchmarks.overhead.sink import SinkHandler, decode
-from benchmarks.overhead.workloads import FAIL_EVERY, WORKLOADS
+from benchmarks.overhead.workloads import FAIL_EVERY, STACKS, WORKLOADS
 
 MODES = ("sync", "async")
 WARMUP = 30
@@ -141,8 +141,8 @@ def benchmark(pythons: dict[str, str], rounds: int, block: int, workload: str) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--peers", nargs="+", choices=PEERS, default=[name for name in PEERS if name != BASELINE])
-    add("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    add("--peers", nargs="+", choices=PEERS, default=LANGCHAINS_PEERS)
+    add("--workloads", nargs="+", choices=WORKLOADS + STACKS, default=WORKLOADS)
     add("--tracers-python", default=sys.executable, help="an interpreter that has the tracers")
     add("--rounds", type=int, default=9)
     add("--block", type=int, default=200, help=f"calls a block, a multiple of {FAIL_EVERY}")

@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +113,52 @@ def _langsmith(sink: str) -> Collector:
     return Collector([LangChainTracer(project_name="bench", client=client)], client.flush)
 
 
+LANGCHAINS_PEERS = [name for name in PEERS if name != BASELINE]
+
+
+def _exporting_to(sink: str) -> Any:
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    provider = TracerProvider()
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{sink}/v1/traces")))
+    return provider
+
+
+def _openinference_of(library: str, instrumentor: str, sink: str) -> Collector:
+    module, provider = (
+        import_module(f"openinference.instrumentation.{library}"),
+        _exporting_to(sink),
+    )
+    getattr(module, instrumentor)().instrument(tracer_provider=provider)
+    return Collector(flush=provider.force_flush)
+
+
+for _library, _name in ("openai", "OpenAI"), ("anthropic", "Anthropic"):
+    PEERS[f"openinference-{_library}"] = Peer(
+        partial(_openinference_of, _library, f"{_name}Instrumentor"),
+        packages=(f"openinference-instrumentation-{_library}",),
+    )
+
+
+@peer("langfuse-openai", modules=("langfuse.openai",), packages=("langfuse",))
+def _langfuse_openai(sink: str) -> Collector:
+    from langfuse import Langfuse
+
+    client = Langfuse(public_key="pk-bench", secret_key="sk-bench", base_url=sink)
+    return Collector(flush=client.flush)
+
+
+@peer("pydantic_ai-otel", packages=("pydantic-ai-slim",))
+def _pydantic_ai_otel(sink: str) -> Collector:
+    from pydantic_ai import Agent, InstrumentationSettings
+
+    provider = _exporting_to(sink)
+    Agent.instrument_all(InstrumentationSettings(tracer_provider=provider))
+    return Collector(flush=provider.force_flush)
+
+
 def offline_env(sink: str) -> dict[str, str]:
     env = {k: v for k, v in os.environ.items() if not k.startswith(VENDOR_PREFIXES)}
     return env | {
@@ -119,6 +167,8 @@ def offline_env(sink: str) -> dict[str, str]:
         "no_proxy": "127.0.0.1",
         "PARSEWATCH_HOME": ".",
         "DO_NOT_TRACK": "1",
+        "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+        "PYDANTIC_AI_NO_BANNER": "1",
         "LANGSMITH_TRACING": "false",
         "LANGSMITH_ENDPOINT": sink,
         "LANGFUSE_BASE_URL": sink,

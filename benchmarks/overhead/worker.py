@@ -13,7 +13,7 @@ from typing import Any
 from langchain_core.exceptions import OutputParserException
 
 from benchmarks.overhead.peers import PEERS
-from benchmarks.overhead.workloads import FAIL_EVERY, build, make_input
+from benchmarks.overhead.workloads import FAIL_EVERY, STACKS, build, make_input
 
 
 def refuse_remote_hosts() -> None:
@@ -46,6 +46,8 @@ def run_worker(name: str, sink: str, workload: str) -> None:
     if not sys.stdin.readline():
         return
 
+    if workload in STACKS:
+        chain.connect()
     config = {"callbacks": collector.callbacks}
     reply(versions={p: importlib.metadata.version(p) for p in ("langchain-core", *spec.packages)})
 

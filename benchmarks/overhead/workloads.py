@@ -13,6 +13,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 WORKLOADS = ("invoke", "stream", "agent", "chat", "long")
+STACKS = ("openai", "anthropic", "instructor", "pydantic_ai")
 FAIL_EVERY = 10
 GOOD = '{"vendor": "Acme GmbH", "total": 1249.5, "currency": "EUR", "tags": ["tools", "q3"]}'
 BAD = (
@@ -92,6 +93,10 @@ def reply_to(message):
 
 
 def build(workload):
+    if workload in STACKS:
+        from benchmarks.overhead.stacks import Stack
+
+        return Stack(workload)
     if workload == "agent":
         from langchain.agents import create_agent
         from langchain.agents.structured_output import ToolStrategy
