@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any, Self
 
 from msgspec import Struct
+
+from parsewatch.collector.observations import MOST_LABELS, label_texts
+from parsewatch.libraries.tracers import current_trace_id
 
 
 class Context(Struct, frozen=True):
@@ -13,9 +17,17 @@ class Context(Struct, frozen=True):
     labels: dict[str, str] = {}
 
     def fill_in(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The record, with the names that it leaves out."""
-        names = {"chain": self.chain, "prompt_version": self.prompt_version}
-        missing = {key: name for key, name in names.items() if name and record.get(key) is None}
+        """The record, with the names, labels and trace id that it leaves out."""
+        names = {
+            "chain": self.chain,
+            "prompt_version": self.prompt_version,
+            "trace_id": current_trace_id(),
+        }
+        missing: dict[str, Any] = {
+            key: name for key, name in names.items() if name and record.get(key) is None
+        }
+        if self.labels and isinstance(own := record.get("labels") or {}, Mapping):
+            missing["labels"] = dict(islice((self.labels | dict(own)).items(), MOST_LABELS))
         return {**record, **missing} if missing else record
 
 
@@ -37,7 +49,7 @@ class context:
 
     def __init__(self, *, chain: Any = None, prompt_version: Any = None, **labels: Any) -> None:
         given = {"chain": chain, "prompt_version": prompt_version, **labels}
-        self._given = {key: str(value) for key, value in given.items() if value is not None}
+        self._given = label_texts(given) or {}
 
     def __enter__(self) -> Self:
         outer, given = _current.get(), dict(self._given)

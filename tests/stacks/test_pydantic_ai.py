@@ -100,7 +100,7 @@ def test_run_stream():
 @records(
     failed(bad("provider")), failed(bad("truncated")), failed(bad("refusal")), other_requests=1
 )
-def test_runs_that_end_without_a_verdict(api):
+def test_runs_that_end_without_a_judgement(api):
     cut_off, refused = Reply(tool_arguments=CUT_OFF, cut_off=True), Reply(refusal="I cannot.")
     server = Provider(Reply(status=429), cut_off, refused, Reply(status=500))
     agent = Agent(server.pydantic_ai(api), output_type=Person, retries=0)

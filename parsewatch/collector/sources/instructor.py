@@ -9,7 +9,7 @@ from inspect import isasyncgen, isgenerator, unwrap
 from typing import Any
 
 from parsewatch.collector.sources.claims import Claim, open_claim
-from parsewatch.collector.sources.exchanges.exchange import Exchange, Verdict
+from parsewatch.collector.sources.exchanges.exchange import Exchange, Judgement
 from parsewatch.collector.sources.exchanges.following import followed
 from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
 from parsewatch.collector.sources.exchanges.taps import Tap
@@ -135,7 +135,7 @@ class _Run:
                 self._judge(error is None, error.__cause__ if error and is_summary else error)
             elif (response := exchange.response) and not exchange.has_ended:  # left unread
                 call = next(iter(response.tool_calls), None)
-                exchange.verdict = Verdict(None, "pydantic", self._schema, call=call)
+                exchange.judgement = Judgement(None, "pydantic", self._schema, call=call)
             self._calls.end(exchange)
             self._calls.release(exchange)
 
@@ -185,7 +185,7 @@ class _Run:
         if response := exchange.response:
             call = next(iter(response.tool_calls), None)
             parser = "tools" if call or (self._wants_tool and not ok) else "pydantic"
-            exchange.verdict = Verdict(ok, parser, self._schema, error, call)
+            exchange.judgement = Judgement(ok, parser, self._schema, error, call)
         self._calls.end(exchange)
 
 

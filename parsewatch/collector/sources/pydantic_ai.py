@@ -10,7 +10,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from parsewatch.collector.context import current_context
 from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.claims import Claim, open_claim
-from parsewatch.collector.sources.exchanges.exchange import Exchange, Verdict
+from parsewatch.collector.sources.exchanges.exchange import Exchange, Judgement
 from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
 from parsewatch.collector.sources.patches import Patches
 from parsewatch.libraries.exceptions import ValidationIssues
@@ -149,7 +149,7 @@ class _Run:
 
     def end(self, error: BaseException | None) -> None:
         exchange = self._exchange
-        if exchange and not (exchange.response or exchange.verdict):
+        if exchange and not (exchange.response or exchange.judgement):
             # An error that a stream's reader meets has cancelled the request's hook.
             if self._rulings:
                 last = self._history[-1]
@@ -164,7 +164,7 @@ class _Run:
         exchange, self._exchange = self._exchange, None
         rulings, self._rulings = self._rulings, {}
         if exchange:
-            exchange.verdict = exchange.verdict or _verdict(exchange, rulings, error)
+            exchange.judgement = exchange.judgement or _judgement(exchange, rulings, error)
             self._calls.end(exchange)
 
 
@@ -178,23 +178,25 @@ def _complaint_in(error: Exception | None) -> Exception | None:
     return None
 
 
-def _verdict(
+def _judgement(
     exchange: Exchange, rulings: dict[str | None, Exception | None], ending: Exception | None
-) -> Verdict | None:
+) -> Judgement | None:
     """A rejected tool call if there is one, else an accepted one, else the text."""
     request, response = exchange.request, exchange.response
     if response is None:
         return None
-    verdicts = []
+    judgements = []
     for call in response.tool_calls:
         if call.id in rulings:
             error = rulings[call.id]
-            verdicts.append(Verdict(not error, "tools", request.tools.get(call.name), error, call))
-    if verdicts:
-        return min(verdicts, key=lambda verdict: bool(verdict.ok))
+            judgements.append(
+                Judgement(not error, "tools", request.tools.get(call.name), error, call)
+            )
+    if judgements:
+        return min(judgements, key=lambda judgement: bool(judgement.ok))
     if None in rulings:
         parser = "pydantic" if request.wants_json else "custom"
-        return Verdict(not rulings[None], parser, request.schema, rulings[None])
+        return Judgement(not rulings[None], parser, request.schema, rulings[None])
     demanded = exchange.demanded()
     if demanded and ending:
         demanded.ok, demanded.error = False, demanded.error or ending

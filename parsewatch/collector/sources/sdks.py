@@ -205,18 +205,18 @@ class _Judge:
         request.tools.update(self.tool_classes)
 
     def rule(self, exchange: Exchange, error: BaseException | None) -> None:
-        verdict = exchange.verdict if exchange.has_ended else exchange.demanded()
-        if verdict is None or exchange.response is None:
+        judgement = exchange.judgement if exchange.has_ended else exchange.demanded()
+        if judgement is None or exchange.response is None:
             return
         if error is not None:
-            verdict.ok, verdict.error = False, error
-        elif verdict.call:
-            if verdict.ok is None and verdict.call.name in self.tool_classes:
-                verdict.ok = True
-        elif self.text_class and verdict.ok is None:
+            judgement.ok, judgement.error = False, error
+        elif judgement.call:
+            if judgement.ok is None and judgement.call.name in self.tool_classes:
+                judgement.ok = True
+        elif self.text_class and judgement.ok is None:
             response = exchange.response
-            verdict.ok = bool(response.text) and response.finish_reason != "refusal"
-        exchange.verdict = verdict
+            judgement.ok = bool(response.text) and response.finish_reason != "refusal"
+        exchange.judgement = judgement
 
 
 def _closure_of(function: Any) -> dict[str, Any]:

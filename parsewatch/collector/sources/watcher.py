@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
+from parsewatch.collector.observations import MOST_LABELS
 from parsewatch.collector.recorder import Recorder
 from parsewatch.settings import Database
 
@@ -25,11 +26,15 @@ class Watcher:
         clock: Callable[[], float] = time.time,
         idle_seconds: float = 30.0,
         error_keys: Iterable[str] | None = None,
+        labels: Iterable[str] = (),
     ) -> None:
         if not idle_seconds > 0:
             raise ValueError(f"idle_seconds must be above 0, not {idle_seconds!r}")
         if error_keys is not None:
             error_keys = (error_keys,) if isinstance(error_keys, str) else tuple(error_keys)
+        self.label_keys = (labels,) if isinstance(labels, str) else tuple(labels)
+        if len(self.label_keys) > MOST_LABELS:
+            raise ValueError(f"labels may name at most {MOST_LABELS} keys")
         recording: dict[str, Any] = {"app": app, "mask": mask, "store_text": store_text}
         self.recorder = Recorder(db=db, metrics=metrics, **recording)
         self.clock, self.idle_seconds = clock, idle_seconds
@@ -40,6 +45,7 @@ class Watcher:
             "clock": clock,
             "idle_seconds": idle_seconds,
             "error_keys": error_keys,
+            "labels": self.label_keys,
         }
         self._set_up()
 

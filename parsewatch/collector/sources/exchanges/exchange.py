@@ -15,10 +15,11 @@ from parsewatch.libraries.provider_bodies import json_object, read_body, read_re
 from parsewatch.libraries.provider_errors import read_error
 from parsewatch.libraries.request_bodies import Request
 from parsewatch.libraries.responses import Response, ToolCall
+from parsewatch.libraries.tracers import current_trace_id
 from parsewatch.privacy.hashing import canonical
 
 
-class Verdict(Struct):
+class Judgement(Struct):
     ok: bool | None
     """None leaves acceptance to be worked out from the output and the schema."""
     parser: str
@@ -35,11 +36,12 @@ class Exchange(Struct, eq=False):
     caller: str | None = None
     chain: str | None = None
     context: Context = field(default_factory=current_context)
+    trace_id: str | None = field(default_factory=current_trace_id)
     request: Request = field(default_factory=Request)
     provider: str | None = None
     response: Response | None = None
     latency_ms: float | None = None
-    verdict: Verdict | None = None
+    judgement: Judgement | None = None
     """A judge may still give or change it after the exchange has ended, until its call closes."""
     previous: Exchange | None = None
     """The attempt before it. Until the exchange ends, that is only a candidate."""
@@ -52,8 +54,8 @@ class Exchange(Struct, eq=False):
 
     @property
     def output(self) -> str:
-        if self.verdict and self.verdict.call:
-            return self.verdict.call.arguments
+        if self.judgement and self.judgement.call:
+            return self.judgement.call.arguments
         return self.response.text if self.response else ""
 
     def read(self, content: bytes | bytearray) -> None:
@@ -73,14 +75,14 @@ class Exchange(Struct, eq=False):
         if failure.rejects_output and (request.demands_structure or request.tools):
             self.response = Response()
             read_rejected(self.response, failure.rejected_text)
-            self.verdict = self.demanded() or Verdict(False, "tools")
-            self.verdict.ok, self.verdict.error = False, error
+            self.judgement = self.demanded() or Judgement(False, "tools")
+            self.judgement.ok, self.judgement.error = False, error
         else:
             self.response = None
             if request.demands_structure or (self.mechanism and self.previous):
-                self.verdict = Verdict(False, "provider", self._demanded_schema(), error)
+                self.judgement = Judgement(False, "provider", self._demanded_schema(), error)
 
-    def demanded(self) -> Verdict | None:
+    def demanded(self) -> Judgement | None:
         """What the request itself demanded of the response. None for plain chat."""
         request, response = self.request, self.response
         if response is None or response.finish_reason == "pause_turn":
@@ -89,31 +91,31 @@ class Exchange(Struct, eq=False):
             unfit = (each for each in calls if len(calls) > 1 and not self.accepts(each))
             return next(unfit, calls[0])
         if request.demanded_tools:
-            return Verdict(False, "tools", self._demanded_schema())
+            return Judgement(False, "tools", self._demanded_schema())
         if request.tools:
             tools = {name: schema for name, schema in request.tools.items() if schema}
             name = tool_called_in(response.text, tools)
             is_malformed = finish_of(response.finish_reason) == "malformed"
             if name or is_malformed or has_call_tag(response.text):
-                return Verdict(False, "tools", request.tools.get(name or ""))
-        return Verdict(None, "json_schema", request.schema) if request.wants_json else None
+                return Judgement(False, "tools", request.tools.get(name or ""))
+        return Judgement(None, "json_schema", request.schema) if request.wants_json else None
 
-    def accepts(self, verdict: Verdict) -> bool:
+    def accepts(self, judgement: Judgement) -> bool:
         """Without a judge the schema decides, which runs none of the user's validators."""
-        if verdict.ok is not None or self.response is None:
-            return bool(verdict.ok)
+        if judgement.ok is not None or self.response is None:
+            return bool(judgement.ok)
         from parsewatch.diagnosis import examine  # too slow an import for every process
 
-        text = verdict.call.arguments if verdict.call else self.response.text
-        finish = None if verdict.call else self.response.finish_reason
-        return examine(text, verdict.schema, finish_reason=finish, parser="json_schema").ok
+        text = judgement.call.arguments if judgement.call else self.response.text
+        finish = None if judgement.call else self.response.finish_reason
+        return examine(text, judgement.schema, finish_reason=finish, parser="json_schema").ok
 
-    def _of_call(self, call: ToolCall) -> Verdict:
+    def _of_call(self, call: ToolCall) -> Judgement:
         tools = self.request.tools
         # The server may keep the tools, or let one without a schema stand for several.
         if call.name not in tools and tools and all(tools.values()):
-            return Verdict(False, "tools", self._demanded_schema(), "Unknown tool", call)
-        return Verdict(None, "tools", tools.get(call.name), call=call)
+            return Judgement(False, "tools", self._demanded_schema(), "Unknown tool", call)
+        return Judgement(None, "tools", tools.get(call.name), call=call)
 
     def _demanded_schema(self) -> Any:
         demanded = self.request.demanded_tools
@@ -124,29 +126,33 @@ def observed_call(last: Exchange) -> ObservedCall:
     exchanges = [last]
     while earlier := exchanges[-1].previous:
         exchanges.append(earlier)
-    judged = [(each, each.verdict) for each in reversed(exchanges) if each.verdict]
+    judged = [(each, each.judgement) for each in reversed(exchanges) if each.judgement]
     first = judged[0][0]
     # A judge knows the schema better than a request that failed.
-    verdicts = sorted((verdict for _, verdict in judged), key=lambda v: v.parser == "provider")
+    judgements = sorted(
+        (judgement for _, judgement in judged), key=lambda v: v.parser == "provider"
+    )
     return ObservedCall(
         time=first.time,
         chain=first.context.chain or first.chain,
-        attempts=[_attempt(each, verdict, each is last) for each, verdict in judged],
-        schema=next((verdict.schema for verdict in verdicts if verdict.schema), None),
+        attempts=[_attempt(each, judgement, each is last) for each, judgement in judged],
+        schema=next((judgement.schema for judgement in judgements if judgement.schema), None),
         input=canonical(first.request.messages),
         prompt=first.request.prompt(),
         prompt_version=first.context.prompt_version,
+        trace_id=first.trace_id,
+        labels=first.context.labels,
     )
 
 
-def _attempt(exchange: Exchange, verdict: Verdict, is_last: bool) -> ObservedAttempt:
+def _attempt(exchange: Exchange, judgement: Judgement, is_last: bool) -> ObservedAttempt:
     request, response, output = exchange.request, exchange.response or Response(), exchange.output
-    ok, model = verdict.ok if is_last else False, request.model or response.model
+    ok, model = judgement.ok if is_last else False, request.model or response.model
     return ObservedAttempt(
         output=output,
         ok=ok,
-        error=verdict.error,
-        parser=verdict.parser,
+        error=judgement.error,
+        parser=judgement.parser,
         findings=() if ok and not output else None,  # a text that was not seen is not empty
         input=canonical(request.messages) if exchange.previous else None,
         model=model,
@@ -159,6 +165,6 @@ def _attempt(exchange: Exchange, verdict: Verdict, is_last: bool) -> ObservedAtt
         output_tokens=response.output_tokens,
         cache_read_tokens=response.cache_read_tokens,
         cache_write_tokens=response.cache_write_tokens,
-        tool_name=verdict.call.name if verdict.call else None,
+        tool_name=judgement.call.name if judgement.call else None,
         mechanism=exchange.mechanism if exchange.previous else None,
     )

@@ -11,29 +11,33 @@ _SHORTEST_QUOTE = 12
 
 def is_same_question(old: Exchange, new: Exchange) -> bool:
     """Whether both are about one schema. A failure to call any of several tools is about none."""
-    if not (old.verdict and new.verdict):
+    if not (old.judgement and new.judgement):
         return False
-    if old.verdict.call and new.verdict.call and old.verdict.call.name in old.request.tools:
-        names = {old.verdict.call.name, new.verdict.call.name}
+    if old.judgement.call and new.judgement.call and old.judgement.call.name in old.request.tools:
+        names = {old.judgement.call.name, new.judgement.call.name}
         return len(names) == 1 or names.issubset(old.request.output_tools)
-    schemas = (old.verdict.schema, new.verdict.schema)
+    schemas = (old.judgement.schema, new.judgement.schema)
     return None in schemas or schemas[0] == schemas[1]
 
 
 def is_retry(old: Exchange, new: Exchange) -> bool:
     """Whether `old` failed, and `new` repeats it or adds to it.
 
-    A pydantic error that `new` shows the model becomes the verdict on `old`, if that had no judge.
+    A pydantic error that `new` shows the model rejects `old`, if that had no judge.
     """
-    verdict = old.verdict
-    if not verdict or verdict.ok or old.context != new.context:
+    judgement = old.judgement
+    if not judgement or judgement.ok or old.context != new.context:
         return False
     added = _added_text(old, new.request)
     if added is None:
         return False
-    if verdict.ok is None and old.request.demands_structure and (said := _COMPLAINT.search(added)):
-        verdict.ok, verdict.error = False, said[0]
-    return not old.accepts(verdict)
+    if (
+        judgement.ok is None
+        and old.request.demands_structure
+        and (said := _COMPLAINT.search(added))
+    ):
+        judgement.ok, judgement.error = False, said[0]
+    return not old.accepts(judgement)
 
 
 def _added_text(old: Exchange, request: Request) -> str | None:

@@ -1,4 +1,4 @@
-"""The calls that may yet get a retry, or a later verdict."""
+"""The calls that may yet get a retry, or a later judgement."""
 
 import sys
 import threading
@@ -63,12 +63,12 @@ class OpenCalls:
             exchange.latency_ms = (self.watcher.clock() - exchange.time) * 1000
 
     def end(self, exchange: Exchange) -> None:
-        """With no verdict, the response is held to what was asked. With no response, it is void."""
+        """An unjudged response is held to what was asked. With no response, it is void."""
         if exchange.has_ended:
             return
         exchange.has_ended = True
         self.stop_clock(exchange)
-        exchange.verdict = exchange.verdict or exchange.demanded()
+        exchange.judgement = exchange.judgement or exchange.demanded()
         if exchange.request.is_in_thread and exchange.response:
             self._threads_tools[exchange.response.message_id] = exchange.request.tools
             if len(self._threads_tools) > MOST_OPEN_CALLS:
@@ -76,15 +76,15 @@ class OpenCalls:
         previous, exchange.previous = exchange.previous, None
         if previous not in self._open:
             previous = None
-        if exchange.verdict is None:
+        if exchange.judgement is None:
             self._count(exchange)
             if previous:
                 self._wait(previous)
             return
         if previous:
             is_joined = is_same_question(previous, exchange) and (
-                not previous.accepts(previous.verdict)
-                if exchange.mechanism and previous.verdict
+                not previous.accepts(previous.judgement)
+                if exchange.mechanism and previous.judgement
                 else is_retry(previous, exchange)
             )
             if is_joined:
@@ -122,7 +122,7 @@ class OpenCalls:
 
     def _wait(self, exchange: Exchange, is_held: bool = False) -> None:
         exchange.is_held, exchange.idle_since = is_held, monotonic()
-        if not is_held and (self._is_stopped or (exchange.verdict and exchange.verdict.ok)):
+        if not is_held and (self._is_stopped or (exchange.judgement and exchange.judgement.ok)):
             self.close(exchange)
             return
         self._latest[exchange.asker] = exchange

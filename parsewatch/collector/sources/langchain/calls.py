@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from uuid import UUID
 
-from parsewatch.collector.observations import ObservedAttempt, ObservedCall
+from parsewatch.collector.observations import ObservedAttempt, ObservedCall, label_texts
 from parsewatch.collector.sources.langchain.requests import template_wording
 from parsewatch.collector.sources.langchain.runs import (
     Judgement,
@@ -67,8 +67,15 @@ def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
         prompt=first.prompt,
         prompt_version=None if version is None else str(version),
         trace_id=first.trace_id or _root_id(first.run.tree.trace_id),
+        labels=_labels(first.run),
         template=template_wording(rendering.template) if rendering else None,
     )
+
+
+def _labels(run: Run) -> dict[str, str]:
+    keys = run.options.label_keys
+    named = label_texts({key: run.metadata.get(key) for key in keys}) if keys else None
+    return run.context.labels | named if named else run.context.labels
 
 
 def _root_id(key: object) -> str | None:

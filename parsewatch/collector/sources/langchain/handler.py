@@ -34,6 +34,7 @@ class ParseWatch(Watcher, BaseCallbackHandler):
         clock: Gives the time of a call, and its latency, in seconds since the epoch.
         idle_seconds: How long a call waits for a retry or a judgement while its root runs on.
         error_keys: The keys of a graph's state in which its nodes report an invalid answer.
+        labels: The keys of a run's metadata to keep with its calls. No others are stored.
     """
 
     run_inline = True  # on the caller's stack, where the parser and a swallowed error can be seen
@@ -43,7 +44,11 @@ class ParseWatch(Watcher, BaseCallbackHandler):
     def _set_up(self) -> None:
         keys = self._arguments["error_keys"]
         self.options = Options(
-            self.recorder, self.clock, self.idle_seconds, ERROR_KEYS if keys is None else keys
+            recorder=self.recorder,
+            clock=self.clock,
+            idle_seconds=self.idle_seconds,
+            error_keys=ERROR_KEYS if keys is None else keys,
+            label_keys=self.label_keys,
         )
         self.tracker = tracker_for(self.recorder)
         self.before_flush.append(self.tracker.close_finished)

@@ -30,6 +30,7 @@ class Options(Struct):
     clock: Callable[[], float]
     idle_seconds: float
     error_keys: tuple[str, ...]
+    label_keys: tuple[str, ...]
     is_global: bool = False
 
 
