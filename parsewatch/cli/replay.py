@@ -1,6 +1,7 @@
 """`replay`."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,9 +57,8 @@ def replay(
         result = replaying.replay(
             warehouse, scope, new, titles, against=old, may_change=may_change or ()
         )
-    if not result.checked:
-        why = f"Each stored output ({result.masked_or_cut:,}) is cut, or fails where it is masked."
-        why = why if result.masked_or_cut else f"No output is stored for the chain {chain!r}."
+    if not result.has_checked:
+        why = " ".join(_unchecked(result)) or f"No output is stored for the chain {chain!r}."
         raise ParsewatchError(f"Nothing was checked. {why}")
     if as_json:
         terminal.show_json(result)
@@ -84,10 +84,7 @@ def _show(result: "Replay", *, is_against_json: bool) -> None:
     for each in result.regressions[:_MOST_SHOWN]:
         show(f"  {each.call}: {one_line(each.output)}\n    {one_line(each.error)}")
     if compared := result.good - result.now_fail - result.not_compared:
-        fields = ", ".join(
-            f"{name or 'the answer'} ({n:,})" for name, n in result.changed_fields.items()
-        )
-        fields = fields and f": {fields}"
+        fields = f": {_fields(result.changed_fields)}" if result.changed else ""
         show(f"{result.changed:,} of {compared:,} would give another value{fields}.")
     for change in result.changes[:_MOST_SHOWN]:
         show(
@@ -95,15 +92,29 @@ def _show(result: "Replay", *, is_against_json: bool) -> None:
         )
     if result.changed and is_against_json:
         show("If that is meant, add --may-change FIELD, or name the old parser with --against.")
+    if result.tidied_fields:
+        show(
+            f"Case or spacing is changed in {_fields(result.tidied_fields)}. Whether that is new"
+            " was not checked: name the old parser with --against."
+        )
     if result.not_compared:
         advice = " Name the old parser with --against." * is_against_json
         show(f"The values of {result.not_compared:,} could not be compared.{advice}")
+    for line in _unchecked(result):
+        show(line)
+
+
+def _fields(counts: dict[str, int]) -> str:
+    return one_line(", ".join(f"{name or 'the answer'} ({n:,})" for name, n in counts.items()))
+
+
+def _unchecked(result: "Replay") -> Iterator[str]:
     if result.masked_or_cut:
-        show(
-            f"Not checked: {counted(result.masked_or_cut, 'output')}, cut for storage or failing"
-            " where masked."
-        )
+        outputs = counted(result.masked_or_cut, "output")
+        yield f"Not checked: {outputs}, cut for storage or failing where masked."
+    if result.per_call:
+        outputs = counted(result.per_call, "output")
+        yield f"Not checked: {outputs} of calls that had choices or bounds of their own."
     if result.other_schemas:
-        show(
-            f"Left out: the calls for other schemas ({one_line(', '.join(result.other_schemas))})."
-        )
+        names = one_line(", ".join(result.other_schemas))
+        yield f"Left out: the calls for other schemas, or for other fields ({names})."

@@ -18,6 +18,13 @@ class Difference(NamedTuple):
     before: Any
     after: Any
 
+    @property
+    def is_tidying(self) -> bool:
+        """Whether only a text's case or spacing differs."""
+        if not (isinstance(self.before, str) and isinstance(self.after, str)):
+            return False
+        return self.before.casefold().split() == self.after.casefold().split()
+
 
 def plain(answer: Any) -> Any:
     """Objects as dicts under the keys that the model writes. No serialiser of the user's runs."""
@@ -90,7 +97,7 @@ def _says(written: Any, value: Any, node: SchemaNode) -> bool:
         return False
     kind: type = type(value)
     try:
-        return bool(_adapter(kind).validate_python(written) == value)
+        return _is_same(_adapter(kind).validate_python(written), value)
     except Exception:  # Pydantic does not know the type, or makes no such value of the text.
         return not isinstance(value, int | float | str | None) and str(value) == str(written)
 

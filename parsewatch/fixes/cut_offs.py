@@ -18,5 +18,9 @@ def is_parsing_a_cut_off_reply(schema: SchemaNode) -> bool:
             names = frame.f_locals
             if "PydanticOutputParser" in lineage(names.get("self")) and not names.get("partial"):
                 text = field(next(iter(names.get("result") or ()), None), "text") or ""
-                return any(not each.closed for each in open_envelope(text, schema).payloads[:1])
+                return is_cut_off(text, schema)
     return False
+
+
+def is_cut_off(text: str, schema: SchemaNode) -> bool:
+    return any(not each.closed for each in open_envelope(text, schema).payloads[:1])

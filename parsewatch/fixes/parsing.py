@@ -13,6 +13,7 @@ from parsewatch.diagnosis.repairing.repairs import sole_payload
 from parsewatch.diagnosis.schema.contract import Contract, contract_of
 from parsewatch.fixes.applying import Judge, Patches, Patching, apply, judge_by, readings
 from parsewatch.fixes.classes import fix_of
+from parsewatch.fixes.cut_offs import is_cut_off
 from parsewatch.fixes.loosening import Model, recast
 from parsewatch.libraries.langchain_messages import read_message
 
@@ -45,6 +46,8 @@ def parse(cls: type[Model], text: Any, parser: str = "pydantic") -> Model:
 
 def read_as_parser(cls: Any, text: str, parser: str) -> Any:
     """What a parser of this kind makes of the text, with a class of pydantic 1 or 2."""
+    if (fix := fix_of(cls)) and is_cut_off(text, fix.contract.node):
+        cls = fix.strict  # as behind LangChain's own parser
     if parser == "json_schema" and hasattr(cls, "model_validate_json"):
         return cls.model_validate_json(text)
     validate = getattr(cls, "model_validate", None) or cls.parse_obj

@@ -1,5 +1,6 @@
 """Runs stored outputs through a changed parser or schema."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from parsewatch.diagnosis import describe_error
 from parsewatch.diagnosis.parser_kinds import JSON_PARSERS
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently
 from parsewatch.diagnosis.schema.compiled import compile_schema
+from parsewatch.diagnosis.schema.error_issues import reported_issues
 from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.fixes.changed_values import Difference, differences, plain
 from parsewatch.fixes.masks import has_label, lies_in_mask
@@ -22,6 +24,7 @@ from parsewatch.warehouse import Scope, Warehouse
 
 MOST_LISTED = 100
 _STOCK_PARSERS = set(JSON_PARSERS) - {"custom"}
+_OF_CHOICES_AND_BOUNDS = re.compile("literal_error|enum|greater_than|less_than|too_|pattern")
 
 
 @dataclass
@@ -62,17 +65,24 @@ class Replay:
     """Good outputs that give another value."""
     changed_fields: dict[str, int] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
+    tidied_fields: dict[str, int] = field(default_factory=dict)
+    """Texts that differ from the JSON in case or spacing alone, as they may have done before."""
     not_compared: int = 0
     """Good outputs that parse, to something that cannot be set beside their JSON."""
     masked_or_cut: int = 0
     """In no other count: outputs that were cut, or whose error lies in what was masked."""
     masked_or_cut_that_parse: int = 0
+    per_call: int = 0
+    """In no other count: good outputs that fail only on choices or bounds, and had their own."""
+    good_unchecked: int = 0
+    """The good outputs among `masked_or_cut` and `per_call`."""
     other_schemas: list[str] = field(default_factory=list)
     """The chain's schemas whose calls were left out."""
 
     @property
-    def checked(self) -> int:
-        return self.good + sum(each.rejected + each.silent for each in self.failure_types)
+    def has_checked(self) -> bool:
+        """Failures say nothing of a regression, so they do only where nothing else is stored."""
+        return bool(self.good or (self.failure_types and not self.good_unchecked))
 
 
 def replay(
@@ -89,7 +99,7 @@ def replay(
     Values are compared with those of the parser `against`, or else with the output's own JSON.
     """
     stored = stored_for(warehouse, scope, schema_in(parser))
-    replayer = _Replayer(parser, against, may_change, titles or {})
+    replayer = _Replayer(parser, against, may_change, titles or {}, stored.per_call)
     for call in stored.calls:
         for attempt in call.attempts:
             if attempt.output is not None and not attempt.is_provider_error:
@@ -97,20 +107,27 @@ def replay(
     result = replayer.result
     result.failure_types = sorted(replayer.types.values(), key=lambda t: -t.rejected - t.silent)
     result.changed_fields = dict(replayer.changed_fields.most_common())
+    result.tidied_fields = dict(replayer.tidied_fields.most_common())
     result.other_schemas = stored.other_schemas
     return result
 
 
 class _Replayer:
     def __init__(
-        self, parser: Any, against: Any, may_change: Collection[str], titles: Mapping[int, str]
+        self,
+        parser: Any,
+        against: Any,
+        may_change: Collection[str],
+        titles: Mapping[int, str],
+        per_call: Collection[str | None],
     ) -> None:
         self._parse = cache(lambda kind: parse_function(parser, kind))
         self._parse_before = against and cache(lambda kind: parse_function(against, kind))
-        self._may_change, self._titles = may_change, titles
+        self._may_change, self._titles, self._per_call = may_change, titles, per_call
         self.result = Replay()
         self.types: dict[tuple[int | None, str], ReplayedType] = {}
         self.changed_fields: Counter[str] = Counter()
+        self.tidied_fields: Counter[str] = Counter()
 
     def run(self, call: Call, attempt: Attempt) -> None:
         result, parse = self.result, self._parse(call.parser)
@@ -118,6 +135,7 @@ class _Replayer:
         if attempt.cut or (attempt.masked and _is_decided_by_mask(call, attempt, error, parse)):
             result.masked_or_cut += 1
             result.masked_or_cut_that_parse += error is None
+            result.good_unchecked += not attempt.findings
         elif attempt.findings:
             tally = self._tally(attempt.findings[0].type, attempt.findings[0].category)
             tally.silent += attempt.ok
@@ -127,6 +145,9 @@ class _Replayer:
         elif error is None:
             result.good += 1
             self._compare(call, attempt, plain(answer))
+        elif call.schema in self._per_call and _is_of_choices_and_bounds(error):
+            result.per_call += 1
+            result.good_unchecked += 1
         else:
             result.good += 1
             result.now_fail += 1
@@ -144,6 +165,9 @@ class _Replayer:
         found = self._differences(call, attempt, answer)
         self.result.not_compared += found is None
         unexpected = [each for each in found or () if each.field not in self._may_change]
+        if not self._parse_before:  # No record shows whether the old class tidied them too.
+            self.tidied_fields.update({each.field for each in unexpected if each.is_tidying})
+            unexpected = [each for each in unexpected if not each.is_tidying]
         if unexpected:
             self.result.changed += 1
             self.changed_fields.update({each.field for each in unexpected})
@@ -173,6 +197,11 @@ def _tried(parse: Parse, attempt: Attempt) -> tuple[Any, Exception | None]:
     except Exception as error:
         return None, error
     return answer, ValueError("The parser gave no value.") if answer is None else None
+
+
+def _is_of_choices_and_bounds(error: Exception) -> bool:
+    issues = reported_issues(error)
+    return bool(issues) and all(_OF_CHOICES_AND_BOUNDS.search(each.type) for each in issues)
 
 
 def _is_decided_by_mask(

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, TypedDict
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, create_model, model_validator
 
-from parsewatch import ParseWatch
+from parsewatch import ParseWatch, fixes
 from parsewatch.fixes.replay import replay
 from parsewatch.warehouse import Scope, Warehouse
 from tests.support import record
@@ -144,3 +144,52 @@ def test_a_typed_dict_or_a_json_schema_judges_the_json():
     for kind, now_fail in ((str, 0), (int, 3)):
         assert replayed(TypedDict("Card", {"kind": kind})).now_fail == now_fail
     assert replayed(Bank.model_json_schema()).now_fail == 3
+
+
+def test_a_class_that_tidies_a_text_passes_and_is_named_unless_the_old_one_did_not():
+    store((Invoice, INVOICE | {"note": " Paid "}))
+    cls = changed(note=(Annotated[str, AfterValidator(lambda text: text.strip().lower())], ...))
+    result = replayed(cls)
+    assert (result.changed, result.tidied_fields) == (0, {"note": 3})
+    assert replayed(cls, against=changed()).changed == 3
+
+
+def test_only_the_versions_that_asked_for_the_classs_fields_are_replayed():
+    old, new = (create_model("Form", **dict.fromkeys(keys, int)) for keys in ("a", "ab"))
+    store((old, {"a": 1}), (new, {"a": 1, "b": 2}))
+    lax, wider = (create_model("Form", __base__=old, b=(int, 2), c=(int, d)) for d in (0, ...))
+    results = [replayed(each) for each in (old, new, lax, wider)]
+    counts = [(each.good, each.now_fail, each.changed) for each in results]
+    assert counts == [(3, 0, 0), (3, 0, 0), (6, 0, 0), (6, 6, 0)]
+
+
+def test_choices_that_were_built_for_each_call_are_no_regression():
+    handler = ParseWatch()
+    picks = [create_model("Pick", kind=Literal[f"w{n}", f"x{n}"]) for n in range(6)]
+    for n, cls in enumerate(picks):
+        handler.record(record(json.dumps({"kind": f"w{n}"}), schema=cls, input=f"{n}"))
+    assert handler.flush()
+    result = replayed(picks[0])
+    assert (result.good, result.now_fail, result.per_call) == (1, 0, 5)
+    assert replayed(create_model("Pick", kind=int)).now_fail == 6
+
+
+def test_a_failure_does_not_make_up_for_good_outputs_that_went_unchecked():
+    store((Invoice, {"total": 1}))
+    assert replayed(Invoice).has_checked
+    store((Invoice, INVOICE))
+    assert not replayed(Invoice).has_checked
+
+
+def test_a_fixed_class_is_not_said_to_cure_a_cut_off_reply():
+    class Line(BaseModel):
+        boxes: int
+        item: str
+
+    handler = ParseWatch()
+    for end in ('e"}', ""):
+        handler.record(record('{"boxes": "3 boxes", "item": "tap' + end, schema=Line))
+    assert handler.flush()
+    cls = fixes.patched(fixes.Unit("boxes", "boxes"))(create_model("Line", __base__=Line))
+    cured = {each.category: each.now_parse for each in replayed(cls).failure_types}
+    assert cured == {"value.unit_in_number": 1, "response.truncated": 0}
