@@ -48,7 +48,7 @@ def tried(parse, *arguments):
 
 
 def learn(cls, calls, *, consents):
-    """The written `parse`, and the forecast. A synonym needs a person, so none is granted."""
+    """The written `parse`, and its proof. A synonym needs a person, so none is granted."""
     sys.modules["schemas"] = types.SimpleNamespace(Answer=cls)
     written = write_fix(cls, "schemas:Answer", calls)
     if consents:
@@ -57,7 +57,7 @@ def learn(cls, calls, *, consents):
         written = write_fix(cls, "schemas:Answer", calls, granted)
     module = {"__name__": "fixed"}
     exec(written.source, module)
-    return module["parse"], written.proof.forecast
+    return module["parse"], written.proof
 
 
 def judge(cls, parse, calls, cures):
@@ -82,7 +82,7 @@ def judge(cls, parse, calls, cures):
 
 
 def measure(title, chains, options, *, consents):
-    total, misses, cures, shares = Counter(), [], [], []
+    total, misses, cures, shares, covered = Counter(), [], [], [], 0
     for seed in range(options.splits):
         split = Counter()
         for cls, calls in chains:
@@ -90,12 +90,14 @@ def measure(title, chains, options, *, consents):
             # Accepted outputs teach nothing, and are judged in the first split only.
             first, rest = calls[::2], calls[1::2]
             failed = [call for call in first if not call.attempts[0].ok]
-            parse, forecast = learn(cls, failed or first[:1], consents=consents)
+            parse, proof = learn(cls, failed or first[:1], consents=consents)
             judged = [call for call in rest if not (seed and call.attempts[0].ok)]
             counts = judge(cls, parse, judged, cures)
             split += counts
-            if forecast is not None:
-                misses.append(100 * (forecast - counts["cured"] / counts["failed"]))
+            if proof.forecast is not None:
+                share, (low, high) = counts["cured"] / counts["failed"], proof.forecast_interval
+                misses.append(100 * (proof.forecast - share))
+                covered += low - 1e-9 <= share <= high + 1e-9
         shares.append(split["cured"] / split["failed"])
         total += split
     failed = total["failed"]
@@ -107,7 +109,7 @@ def measure(title, chains, options, *, consents):
     if misses:
         off, worst = mean(map(abs, misses)), max(map(abs, misses))
         print(f"  {len(misses)} forecasts: off by {off:.1f} points, at most {worst:.1f}", end="")
-        print(f"; bias {mean(misses):+.1f}")
+        print(f"; bias {mean(misses):+.1f}; {covered} within their interval")
     for attempt, answer in random.Random(0).sample(cures, min(options.show, len(cures))):
         faults = [(each.field, attempt.evidence(each)[:60]) for each in attempt.findings[:3]]
         print("   ", faults, "→", repr(answer)[-160:])

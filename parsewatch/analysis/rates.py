@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import copysign, erfc, log, sqrt
 
-_Z_95 = 1.959964
+from parsewatch.shares import share_interval
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +25,7 @@ class Rate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval."""
-        square = _Z_95**2
-        spread = _Z_95 * sqrt(self.count * (1 - (self.value or 0)) + square / 4)
-        middle, scale = self.count + square / 2, self.total + square
-        return max(0.0, (middle - spread) / scale), min(1.0, (middle + spread) / scale)
+        return share_interval(self.count, self.total)
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,12 +45,14 @@ def fix(
     from parsewatch.fixes import consent
     from parsewatch.fixes.fixing import write_fix
     from parsewatch.fixes.stored import stored_for
+    from parsewatch.fixes.writing import patches_in
 
     terminal.stop_remote_tracing()
     warehouse = terminal.open_warehouse(db)
     scope = chain_scope(warehouse, app, chain, schema)
     with redirect_stdout(sys.stderr):  # the user's code may print
-        original = _original(name, out)
+        original, dotted = _original(name), importable(name)
+        replaced = _replaced_by(out, dotted)
         text = schema_text(original)
         grants = zip(consent.FORMS, (optional, widen, rename, unit, synonym), strict=True)
         granted = [
@@ -59,7 +61,7 @@ def fix(
             for value in values or ()
         ]
         calls = stored_for(warehouse, scope, text).calls
-        written = write_fix(original, importable(name), islice(calls, MOST_CALLS), granted)
+        written = write_fix(original, dotted, islice(calls, MOST_CALLS), granted)
     proof = written.proof
     if not (proof.failures or proof.good):
         raise ParsewatchError(f"Nothing was checked: no output of {chain!r} could be run.")
@@ -72,9 +74,11 @@ def fix(
     if proof.changed:
         say(f"{out} was not written, since it would change good outputs.")
         raise typer.Exit(1)
+    if dropped := [each for each in patches_in(replaced) if each not in proof.patches]:
+        say(f"{out} no longer has {', '.join(dropped)}. A grant must be given each time.")
 
 
-def _original(name: str, out: Path) -> Any:
+def _original(name: str) -> Any:
     from pydantic import BaseModel
 
     from parsewatch.fixes.classes import fix_of
@@ -84,21 +88,35 @@ def _original(name: str, out: Path) -> Any:
         raise ParsewatchError(f"{name} is no class of pydantic 2, which `fix` needs.")
     if fix_of(original):
         raise ParsewatchError(f"{name} is a fix already. Name the original class.")
-    files = (getattr(module, "__file__", None) for module in [*sys.modules.values()])
-    if out.exists() and any(Path(file).resolve() == out.resolve() for file in files if file):
-        raise ParsewatchError(f"{name} needs {out} as it is. Give --out another file.")
-    if not out.parent.is_dir():
-        raise ParsewatchError(f"Cannot write {out}: the folder {out.parent} does not exist.")
     return original
 
 
+def _replaced_by(out: Path, name: str) -> str:
+    """The file's present text. Only an earlier fix may be written over."""
+    from parsewatch.fixes.writing import SIGNATURE
+
+    text = out.read_text("utf-8", errors="replace") if out.is_file() else ""
+    if text and SIGNATURE not in text:
+        raise ParsewatchError(f"{out} exists, and `fix` did not write it. Give --out another file.")
+    if out.stem == name.partition(":")[0]:
+        raise ParsewatchError(f"{out} would import {name} from itself. Give --out another file.")
+    if not out.parent.is_dir():
+        raise ParsewatchError(f"Cannot write {out}: the folder {out.parent} does not exist.")
+    return text
+
+
 def _show(proof: "Proof", out: Path) -> None:
+    from parsewatch.fixes.patches import ANY_CHOICE
+
     if not proof.changed:
         show(f"Wrote {out}, with repair and {counted(len(proof.patches), 'patch', 'patches')}.")
     if proof.failures:
-        expected = (
-            "" if proof.forecast is None else f" Expect about {proof.forecast:.0%} of new ones to."
-        )
+        expected = ""
+        if proof.forecast_interval:
+            low, high = proof.forecast_interval
+            expected = (
+                f" Expect about {proof.forecast:.0%} of new ones to ({low:.0%} to {high:.0%})."
+            )
         show(f"{proof.cured:,} of {counted(proof.failures, 'failed call')} now parse.{expected}")
     else:
         show("No failed call is stored.")
@@ -110,13 +128,14 @@ def _show(proof: "Proof", out: Path) -> None:
     _table(["With your word", "Would cure"], [(each.options, each.gain) for each in proof.offers])
     if proof.offers:
         show("Such a cure may hold a wrong value, so read some of those calls first.")
+    if any(ANY_CHOICE in each.options for each in proof.offers[:_MOST_SHOWN]):
+        show(f"In place of {ANY_CHOICE}, put the choice that the word stands for.")
     if proof.silent:
         silent = counted(proof.silent, "silent failure")
         show(f"\nThe original accepts {silent}, and so does the fix. `heal` retries those.")
     if proof.unchecked:
-        show(
-            f"\nNot checked: {counted(proof.unchecked, 'output')}, cut, masked or of another class."
-        )
+        outputs = counted(proof.unchecked, "output")
+        show(f"\nNot checked: {outputs}, cut, masked, or accepted by another class or a fix.")
 
 
 def _table(headings: list[str], rows: list[tuple[str, int]]) -> None:

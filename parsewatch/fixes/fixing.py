@@ -24,6 +24,7 @@ from parsewatch.fixes.patches import Patch
 from parsewatch.fixes.writing import as_python, module_source
 from parsewatch.records import Attempt, Call, Finding
 from parsewatch.settings import ParsewatchError
+from parsewatch.shares import share_interval
 
 FEWEST_FOR_A_FORECAST = 40
 MOST_OFFERS = 30
@@ -57,6 +58,8 @@ class Proof:
     changed: int = 0
     forecast: float | None = None
     """The share of new failures that the fix should cure."""
+    forecast_interval: tuple[float, float] | None = None
+    """Where that share lies with 95% confidence, while the model and the inputs stay alike."""
     patches: list[str] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
     left: list[Left] = field(default_factory=list)
@@ -79,9 +82,8 @@ def write_fix(
 ) -> Written:
     """`name` is the MODULE:CLASS by which the source imports `original`."""
     outputs = _Outputs(original, calls, granted)
-    learner = outputs.learner
-    needs = [next(filter(None, map(learner.needs, _texts(each))), None) for each in outputs.failed]
-    patches = dict.fromkeys(granted, 0) | uses(needs)
+    needs = [*map(outputs.needs, outputs.failed)]
+    patches = dict.fromkeys(granted, 0) | uses([*needs, *map(outputs.needs, outputs.rescued)])
     module, _, qualname = name.partition(":")
     source = module_source(module, qualname, outputs.parser, patches, granted)
     names: dict[str, Any] = {"__name__": "parsewatch_fix"}
@@ -111,6 +113,8 @@ class _Outputs:
         )
         self.failed: list[Attempt] = []
         self.good: list[str] = []
+        self.rescued: list[Attempt] = []
+        """Good outputs that the original rejects: a fix that has shipped may have cured them."""
         self.silent = self.unchecked = 0
         for _, attempt in responses:
             self._sort(attempt)
@@ -118,11 +122,17 @@ class _Outputs:
     def read(self, text: str) -> Any:
         return parsing.read_as_parser(self.original, text, self.parser)
 
+    def needs(self, attempt: Attempt) -> Needs | None:
+        return next(filter(None, map(self.learner.needs, _texts(attempt))), None)
+
     def _sort(self, attempt: Attempt) -> None:
         accepted = _accepted(self.read, attempt)
         is_mended_by_mask = attempt.masked and accepted and not attempt.ok
-        if attempt.cut or is_mended_by_mask or not (attempt.findings or accepted):
+        if attempt.cut or is_mended_by_mask:
             self.unchecked += 1
+        elif not (attempt.findings or accepted):
+            self.unchecked += 1
+            self.rescued.append(attempt)
         elif not (attempt.ok and accepted):
             self.failed.append(attempt)
         elif attempt.findings:
@@ -172,6 +182,7 @@ def _prove(
             left.append((attempt, need))
     if proof.failures >= FEWEST_FOR_A_FORECAST:
         proof.forecast = lasting / proof.failures
+        proof.forecast_interval = share_interval(lasting, proof.failures)
     causes = Counter(_cause(attempt, outputs.learner) for attempt, _ in left)
     proof.left = [Left(*cause, count) for cause, count in causes.most_common()]
     proof.offers = _offers(outputs, patches, [(a, n) for a, n in left if n and n.consent])

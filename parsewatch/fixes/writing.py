@@ -1,6 +1,7 @@
 """A fix as Python source. Recorded text enters it only as a literal."""
 
 import keyword
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
@@ -10,8 +11,10 @@ from parsewatch.fixes.patches import FieldPatch, Patch
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
+SIGNATURE = "Written by `parsewatch fix`."
+_PATCH_LINE = re.compile(r"^    (fixes\.[A-Z]\w+\(.*\)),(?:  #.*)?$", re.MULTILINE)
 _MODULE = '''\
-"""`{name}`, with patches for its recorded failures. Written by `parsewatch fix`."""
+"""`{name}`, with patches for its recorded failures. {signature}"""
 
 from parsewatch import fixes
 
@@ -43,6 +46,7 @@ def module_source(
     alias = f"Original{outermost}"
     return _MODULE.format(
         name=name,
+        signature=SIGNATURE,
         module=module,
         imported=f"{outermost} as {alias}",
         base=alias + qualname.removeprefix(outermost),
@@ -60,6 +64,11 @@ def snippet(name: str, parser: str, uses: Mapping[Patch, int], undecided: Iterab
         f"def parse(text: str) -> Fixed{name}:\n    return "
         f"fixes.parse({_arguments(f'Fixed{name}', parser)})"
     )
+
+
+def patches_in(source: str) -> list[str]:
+    """Those of a written module, each as `as_python` gives it."""
+    return _PATCH_LINE.findall(source)
 
 
 def is_name(text: str) -> bool:

@@ -1,10 +1,11 @@
 import json
 import shlex
+import sys
 
 import pytest
 
 from parsewatch import ParseWatch
-from tests.support import cli, python, record
+from tests.support import python, record
 
 SCHEMAS = """
 from pydantic import BaseModel, Field
@@ -29,23 +30,33 @@ def stored(tmp_path):
     assert handler.flush()
 
 
-def fix(folder, *options, name="schemas:CourseInfo", out="fixed.py"):
-    return cli("fix", name, "--chain=course_info", "--out", out, *options, cwd=folder, check=False)
+@pytest.fixture
+def fix(user, tmp_path, monkeypatch):
+    def run(*options, name="schemas:CourseInfo", out="fixed.py"):
+        return user.cli("fix", name, "--chain=course_info", "--out", out, *options)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "schemas", raising=False)
+    yield run
+    sys.modules.pop("schemas", None)
 
 
-def test_what_it_promises_holds_for_the_module_and_for_each_offer(tmp_path):
-    proof = json.loads(fix(tmp_path, "--json").stdout)
+def test_what_it_promises_holds_for_the_module_and_for_each_offer(fix, tmp_path):
+    proof = json.loads(fix("--json").stdout)
     assert [proof[key] for key in ("failures", "cured", "good", "changed")] == [41, 32, 5, 0]
     assert proof["forecast"] == 31 / 41
+    assert proof["forecast_interval"] == pytest.approx([0.607, 0.862], abs=0.001)
     assert sum(each["calls"] for each in proof["left"]) == 9
     use = """import fixed; print(fixed.parse('{"name": "b", "credit": "2学分"}').credit)"""
     assert python(use, cwd=tmp_path).stdout.split() == ["noise", "2"]
     offers = [(each["options"], each["gain"]) for each in proof["offers"]]
     assert offers == [("--optional credit --optional name", 8), ("--optional credit", 6)]
-    shown = fix(tmp_path, *shlex.split(offers[1][0])).stdout
+    shown = fix(*shlex.split(offers[1][0])).stdout
     assert "38 of 41 failed calls now parse" in shown
     assert "0 of 5 good outputs changed" in shown
     assert "--optional name" in shown
+    assert 'no longer has fixes.Optional("credit").' in fix().stderr
 
 
 @pytest.mark.parametrize(
@@ -55,10 +66,14 @@ def test_what_it_promises_holds_for_the_module_and_for_each_offer(tmp_path):
         (["--synonym", "name:x=y"], {}, "no choice"),
         ([], {"name": "json:loads"}, "pydantic 2"),
         ([], {"out": "schemas.py"}, "another file"),
+        ([], {"out": "mine.py"}, "did not write it"),
+        ([], {"out": "home/schemas.py"}, "from itself"),
     ],
 )
-def test_a_mistake_is_named_and_nothing_is_written(tmp_path, options, names, cause):
-    done = fix(tmp_path, *options, **names)
+def test_a_mistake_is_named_and_nothing_is_written(fix, tmp_path, options, names, cause):
+    (tmp_path / "mine.py").write_text("kept = True")
+    done = fix(*options, **names)
     assert (done.returncode, cause in done.stderr) == (2, True)
     assert (tmp_path / "schemas.py").read_text("utf-8") == SCHEMAS
+    assert (tmp_path / "mine.py").read_text() == "kept = True"
     assert not (tmp_path / "fixed.py").exists()

@@ -253,3 +253,12 @@ def test_parse_is_a_step_of_a_chain_that_is_still_recorded():
     assert handler.flush()
     first, second = (each.attempts[0] for each in stored_calls())
     assert (first.ok, first.findings, second.findings[0].field) == (True, (), "boxes")
+
+
+def test_a_fix_that_is_written_anew_keeps_the_patches_that_ended_the_failures():
+    bad = {"item": "tape", "boxes": "3 boxes"}
+    parser, handler = PydanticOutputParser(pydantic_object=fixed(Line, bad).cls), ParseWatch()
+    (FakeListChatModel(responses=[text_of(bad)]) | parser).invoke("a", {"callbacks": [handler]})
+    assert handler.flush()
+    again = fixed(Line, *stored_calls())
+    assert (again.proof.failures, again.parse(text_of(bad)).boxes) == (0, 3)
