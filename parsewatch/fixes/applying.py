@@ -113,10 +113,14 @@ class _Round:
 
     def place(self, path: Path) -> Place:
         place = Place("", self.result.data, self.schema)
+        first_met: dict[tuple[str, ...], str] = {}
         for step in path:
             node = self.validation.branch(place.node, place.value)
-            name = field_name(place.field, step, node)
-            place = Place(name, child_of(place.value, step), node.child(step))
+            top = place.outermost
+            if node.properties and (title := node.raw.get("title")):
+                top = first_met.setdefault((str(title), *node.properties), top)
+            name, outermost = (field_name(each, step, node) for each in (place.field, top))
+            place = Place(name, child_of(place.value, step), node.child(step), outermost)
         return place
 
     def object_at(self, path: Path) -> Place:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from parsewatch.diagnosis.repairing import wording
 from parsewatch.diagnosis.repairing.keys import spelling, stems
 from parsewatch.diagnosis.schema.compiled import SchemaNode
+from parsewatch.fixes.notations import UNSPACED
 
 # The spellings of one unit each. A field that names two of them confirms neither.
 _UNITS = """
@@ -22,12 +23,12 @@ _UNITS = """
 _SPELLINGS = [each.split() for each in re.split("[;\n]", _UNITS) if each.strip()]
 _USUAL_NAME = {word: words[0] for words in _SPELLINGS for word in words}
 _SCALES = re.compile(
-    r"\b(?:k|hundreds?|thousands?|[mb]illions?|dozens?|tenths?|fraction|ratio|decimal|squared?"
-    r"|cubic|minor|0 ?(?:to|and|-|–) ?1)\b|[万亿千]元|[万亿]|平方|立方|小数",
+    r"\b(?:k|[mbt]n|mio|(?-i:[MB]|MM)|000s|lakhs?|crores?"
+    r"|hundreds?|thousands?|(?:m|b|tr)illions?|dozens?|tenths?|fraction|ratio|decimal|squared?"
+    r"|cubic|minor|0 ?(?:to|and|-|–) ?1)\b|(?<!\d)['’$]000|[万亿千]元|[万亿]|平方|立方|小数",
     re.IGNORECASE,
 )
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(rf"[{_UNSPACED}]+|US\$|°?[^\W_{_UNSPACED}]+(?:['’]\w+)?|[%％$€£¥℃℉(（]")
+_TOKEN = re.compile(rf"[{UNSPACED}]+|US\$|°?[^\W_{UNSPACED}]+(?:['’]\w+)?|[%％$€£¥℃℉(（]")
 _CLAUSE_END = re.compile(r"\b(?:e\.g|i\.e)\.|[,;:，；：。、\n]|\.(?!\d)|^以|为?单位[为是]?")
 _AMOUNT = re.compile(r"\d[\d.]* ?[^\s\d()（）]*")
 _CONVERTS = re.compile(r"convert|multipl|divid|\btimes\b|[*×]|换算|乘以", re.IGNORECASE)
@@ -112,7 +113,7 @@ def _heads(tokens: list[str]) -> list[str]:
 
 
 def _is_word(unit: str, word: str) -> bool:
-    if re.match(f"[{_UNSPACED}]", word):
+    if re.match(f"[{UNSPACED}]", word):
         before, found, after = word.rpartition(unit)
         is_within = len(unit) > 1 and not before.endswith(_SCALE_PREFIXES)
         return bool(found) and after in ("", "数", "数量") and (not before or is_within)

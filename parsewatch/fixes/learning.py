@@ -91,15 +91,15 @@ class _Proposals(Patches):
         name, node = self._described(place)
         unit = (quantity := quantity_in(half_width(place.text))) and quantity.unit
         if unit and confirming.confirms_unit(name, node, unit):
-            yield Unit(place.field, unit)
-        elif unit and not confirming.contradicts_unit(name, node, unit):
-            yield from self._ask(Unit(place.field, unit))
+            yield Unit(place.outermost, unit)
+        elif unit and _is_word(unit) and not confirming.contradicts_unit(name, node, unit):
+            yield from self._ask(Unit(place.outermost, unit))
         if place.field:
             yield from self._ask(
                 Optional(place.field), Widen(place.field, "float"), Widen(place.field, "list")
             )
         if place.choices and _is_word(place.text) and not judge_absence(place.text):
-            yield from self._ask(Synonym(place.field, place.text, _likely_choice(place)))
+            yield from self._ask(Synonym(place.outermost, place.text, _likely_choice(place)))
 
     def for_keys(self, place: Place, issues: Sequence[Issue]) -> Iterator[Key]:
         known = {*super().for_keys(place, issues)}
@@ -133,10 +133,11 @@ def _is_word(text: str) -> bool:
 
 
 def _likely_choice(place: Place) -> str:
-    """The one choice that the text holds as a word."""
+    """The one choice that the text holds as a word. Not `mW` for `MW`, which is no spelling."""
     held = [
         str(choice)
         for choice in place.choices
         if re.search(rf"(?<![a-z0-9]){re.escape(str(choice))}(?![a-z0-9])", place.text, re.I)
+        and len(place.text) > len(str(choice))
     ]
     return held[0] if len(held) == 1 and not wording.NEGATES.search(place.text) else ANY_CHOICE

@@ -7,6 +7,9 @@ from typing import Any
 
 from parsewatch.diagnosis.repairing.numbers import read_number
 
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+"""The scripts that put no space between words."""
+
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: " "}
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}([.'’\u00a0\u2009\u202f])[0-9]{3}(?:\1[0-9]{3})*")
 _MONTHS = "january february march april may june july august september october november december"

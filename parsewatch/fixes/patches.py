@@ -15,7 +15,11 @@ from parsewatch.fixes import notations
 ANY_CHOICE = "<choice>"
 """Measures the gain of a synonym that is only offered. It is never written into a fix."""
 
-_SEPARATES = re.compile(r"[,;|/&+\n，；、和及与或\[{]|\s(?:and|or|und|et|y|-)\s", re.IGNORECASE)
+_SEPARATES = re.compile(
+    r"[^\w '’.:@#%()-]|[和及与或]|\s(?:and|or|und|et|y|-)\s|  |\d[.)] "
+    rf"|[{notations.UNSPACED}] [{notations.UNSPACED}]",
+    re.IGNORECASE,
+)
 
 
 class Place(NamedTuple):
@@ -24,6 +28,11 @@ class Place(NamedTuple):
     value: Any
     """`UNKNOWN` where the key is absent."""
     node: SchemaNode
+    outermost: str = ""
+    """The same field at the top of a recursive class: `grams` for `parts[].parts[].grams`."""
+
+    def is_at(self, field: str) -> bool:
+        return field in (self.field, self.outermost or self.field)
 
     @property
     def text(self) -> str:
@@ -129,7 +138,7 @@ class Unit(FieldPatch):
     unit: str
 
     def read(self, place: Place) -> Any:
-        if place.field != self.field or not place.wants("integer", "number"):
+        if not (place.is_at(self.field) and place.wants("integer", "number")):
             return UNKNOWN
         units = [notations.half_width(self.unit)]
         return _for_field(without_unit(notations.half_width(place.text), units), place)
@@ -150,7 +159,7 @@ class Synonym(FieldPatch):
     choice: str
 
     def read(self, place: Place) -> Any:
-        if (place.field, place.text) != (self.field, self.word):
+        if not place.is_at(self.field) or place.text != self.word:
             return UNKNOWN
         meant = (each for each in place.choices if self.choice in (str(each), ANY_CHOICE))
         return next(meant, UNKNOWN)

@@ -215,7 +215,8 @@ class Part(BaseModel):
 
 def test_a_recursive_class_and_a_root_list_are_cured_at_depth():
     data = {"grams": 1, "parts": [{"grams": "2 g", "parts": [{"grams": "3 g"}]}]}
-    assert fixed(Part, data).cls(**data).parts[0].parts == [Part(grams=3)]
+    assert fixed(Part, {"grams": "1 g"}).cls(**data).parts[0].parts == [Part(grams=3)]
+    assert fixed(Part, data).proof.patches == ['fixes.Unit("grams", "g")']
 
     class Parts(RootModel[list[Part]]):
         pass

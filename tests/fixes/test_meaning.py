@@ -35,6 +35,7 @@ CURED = [
     ("length", int, "以分钟为单位", "30分钟", 30),
     ("min_weight_kg", int, None, "3 kg", 3),
     ("total", Decimal, "Total in USD", "$1,200.10", Decimal("1200.10")),
+    ("total", int, "In USD, up to 5,000", "$5", 5),
     ("score", int, "As a percentage", "80%", 80),
     ("weights", list[int], "In grams", ["3 g", 4], [3, 4]),
     ("total", float, None, "1,200.50", 1200.5),
@@ -74,6 +75,7 @@ REFUSED = [
     ("qty", int, "Number of items in the box", "3 boxes"),
     ("qty", int, None, "3 pcs"),
     ("revenue", int, "In thousands of USD", "$5"),
+    *(("revenue", int, f"Revenue ({each})", "$5") for each in ("$M", "USD bn", "USD '000")),
     ("total_cents", int, "The price in USD", "$5"),
     ("amount", int, "金额（万元）", "3元"),
     ("length", int, "长度（毫米）", "3米"),
@@ -89,6 +91,7 @@ REFUSED = [
     ("level", Level, None, "urgent"),
     ("paid", bool, None, "maybe"),
     *(("tags", list[str], None, value) for value in ("a, b", "N/A", "", "a and b", "no allergies")),
+    *(("tags", list[str], None, value) for value in ("北京 上海", "a\tb", "a·b", "1. a 2. b")),
     ("lines", list[Line], None, {"error": "none found"}),
     ("name", str, None, None),
     ("count", int, None, 2.5),
@@ -164,3 +167,9 @@ def test_recorded_text_is_only_ever_a_literal():
     module = fixed(cls, {key: "a"})
     assert module.parse(text_of({key: "b"})).name == "b"
     assert module.source.count("SystemExit") == 1
+
+
+def test_an_offer_suggests_no_refused_spelling_and_holds_no_control_character():
+    cls = create_model("Answer", unit=Literal["mW", "kW"], qty=int)
+    module = fixed(cls, {"unit": "MW", "qty": 1}, {"unit": "kW", "qty": "3 a\nb"})
+    assert [each.options for each in module.proof.offers] == ["--synonym 'unit:MW=<choice>'"]
