@@ -124,6 +124,11 @@ def _show(proof: "Proof", out: Path) -> None:
         show(f"{proof.changed:,} of {counted(proof.good, 'good output')} changed.")
     else:
         show("No good output could be run, so none was checked for a change.")
+    if proof.rejected:
+        show(
+            f"It rejects {counted(proof.rejected, 'output')} that the chain accepted, as the"
+            " original does. If the chain has a fix or its own parser, `replay` lists them."
+        )
     _table(["Left", "Calls"], [(each.cause, each.calls) for each in proof.left])
     _table(["With your word", "Would cure"], [(each.options, each.gain) for each in proof.offers])
     if proof.offers:

@@ -67,6 +67,8 @@ class Proof:
     """Faulty outputs that the original accepts. They are read as before."""
     unchecked: int = 0
     """Outputs that were not stored whole, or good ones that the original rejects as stored."""
+    rejected: int = 0
+    """Of those good ones, the unmasked that the fix rejects too."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class _Outputs:
         self, original: type[BaseModel], calls: Iterable[Call], granted: Iterable[Patch]
     ) -> None:
         responses = [
-            (call.parser, first)
+            (call, first)
             for call in calls
             if (first := call.first_response) and first.output is not None
         ]
@@ -116,8 +118,8 @@ class _Outputs:
         self.rescued: list[Attempt] = []
         """Good outputs that the original rejects: a fix that has shipped may have cured them."""
         self.silent = self.unchecked = 0
-        for _, attempt in responses:
-            self._sort(attempt)
+        for call, attempt in responses:
+            self._sort(attempt, had_no_class=call.schema is None and call.parser != "custom")
 
     def read(self, text: str) -> Any:
         return parsing.read_as_parser(self.original, text, self.parser)
@@ -125,12 +127,12 @@ class _Outputs:
     def needs(self, attempt: Attempt) -> Needs | None:
         return next(filter(None, map(self.learner.needs, _texts(attempt))), None)
 
-    def _sort(self, attempt: Attempt) -> None:
+    def _sort(self, attempt: Attempt, *, had_no_class: bool) -> None:
         accepted = _accepted(self.read, attempt)
         is_mended_by_mask = attempt.masked and accepted and not attempt.ok
         if attempt.cut or is_mended_by_mask:
             self.unchecked += 1
-        elif not (attempt.findings or accepted):
+        elif not (attempt.findings or accepted or (had_no_class and not attempt.masked)):
             self.unchecked += 1
             self.rescued.append(attempt)
         elif not (attempt.ok and accepted):
@@ -141,12 +143,13 @@ class _Outputs:
             self.good.append(accepted)
 
 
-def _reading(original: type[BaseModel], responses: list[tuple[str, Attempt]]) -> str:
+def _reading(original: type[BaseModel], responses: list[tuple[Call, Attempt]]) -> str:
     """How the chain has read its outputs. A fix must not be more lenient with a cut-off one."""
-    kinds = Counter(kind for kind, _ in responses)
+    kinds = Counter(call.parser for call, _ in responses)
     usual = max(kinds, key=kinds.__getitem__, default="pydantic")
     if usual in STRICT_PARSERS:
         return usual
+    parsing.require_json(usual, "`fix` reads only JSON.")
     lenient, cautious = (
         partial(parsing.read_as_parser, original, parser=each)
         for each in ("pydantic", parsing.CAUTIOUS)
@@ -172,6 +175,7 @@ def _prove(
     proof.silent, proof.unchecked = outputs.silent, outputs.unchecked
     proof.patches = [as_python(each) for each in patches]
     proof.changed = sum(_is_changed(text, outputs.read, parse, as_class) for text in outputs.good)
+    proof.rejected = sum(not (each.masked or _accepted(parse, each)) for each in outputs.rescued)
     left, lasting = [], 0
     for attempt, need in zip(outputs.failed, needs, strict=True):
         if _accepted(parse, attempt):

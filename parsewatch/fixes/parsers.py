@@ -11,7 +11,7 @@ from typing_extensions import is_typeddict
 
 from parsewatch.diagnosis.schema.contract import contract_of
 from parsewatch.diagnosis.schema.text import schema_text
-from parsewatch.fixes.parsing import json_value, read_as_parser
+from parsewatch.fixes.parsing import json_value, read_as_parser, require_json
 from parsewatch.libraries.exceptions import ValidationIssues
 from parsewatch.libraries.langchain_parsers import schema_of
 from parsewatch.records import Attempt
@@ -22,6 +22,8 @@ Parse = Callable[[Attempt], Any]
 
 def parse_function(parser: Any, kind: str = "pydantic") -> Parse:
     """A schema reads the text as a parser of that `kind` does."""
+    if isinstance(parser, dict) or _has_fields(parser):
+        require_json(kind, "A schema reads only JSON, so name the parser.")
     if isinstance(parser, dict) or is_typeddict(parser):
         return _schema_function(parser, kind)
     if isinstance(parser, type) and hasattr(parser, "parse_obj"):  # of pydantic 1 or 2

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from parsewatch.diagnosis import diagnose
+from parsewatch.diagnosis import PARSERS, diagnose
+from parsewatch.diagnosis.parser_kinds import JSON_PARSERS
 from parsewatch.diagnosis.reading.envelope import open_envelope
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently, parse_strictly
 from parsewatch.diagnosis.repairing.doubt import Doubt
@@ -16,6 +17,7 @@ from parsewatch.fixes.classes import fix_of
 from parsewatch.fixes.cut_offs import is_cut_off
 from parsewatch.fixes.loosening import Model, recast
 from parsewatch.libraries.langchain_messages import read_message
+from parsewatch.settings import ParsewatchError
 
 CAUTIOUS = "cautious"
 """Reads as LangChain's parser does, but refuses what that one would cut short or pick from."""
@@ -66,6 +68,11 @@ def _silent_fault(text: str, cls: Any) -> str | None:
         return Doubt.UNFINISHED.reason
     doubt = doubt_in_text(text, envelope, schema) if envelope.payloads else None
     return doubt.reason if doubt else None
+
+
+def require_json(parser: str, advice: str) -> None:
+    if parser in PARSERS and parser not in (*JSON_PARSERS, "provider"):
+        raise ParsewatchError(f"The chain's parser is of the kind {parser!r}. {advice}")
 
 
 def json_value(text: str, parser: str) -> Any:

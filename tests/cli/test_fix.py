@@ -1,6 +1,5 @@
 import json
 import shlex
-import sys
 
 import pytest
 
@@ -31,15 +30,11 @@ def stored(tmp_path):
 
 
 @pytest.fixture
-def fix(user, tmp_path, monkeypatch):
+def fix(user, beside_schemas):
     def run(*options, name="schemas:CourseInfo", out="fixed.py"):
         return user.cli("fix", name, "--chain=course_info", "--out", out, *options)
 
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "schemas", raising=False)
-    yield run
-    sys.modules.pop("schemas", None)
+    return run
 
 
 def test_what_it_promises_holds_for_the_module_and_for_each_offer(fix, tmp_path):

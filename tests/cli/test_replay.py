@@ -36,7 +36,7 @@ class Doubled(Lenient):
 
 
 @pytest.fixture(autouse=True)
-def stored(tmp_path):
+def stored(tmp_path, beside_schemas):
     (tmp_path / "schemas.py").write_text(SCHEMAS, encoding="utf-8")
     handler = ParseWatch()
     for name, credit in (("a", 3), ("b", 5), ("c", "3学分"), ("d", "2学分"), ("e", None)):
@@ -44,13 +44,14 @@ def stored(tmp_path):
     handler.record(record('{"name": "x@example.com", "credit": 9}'))
     handler.record(record('{"name": "other", "credit": 9}', chain="another"))
     handler.record(record(json.dumps({"name": "long " * 7_000, "credit": 1}), chain="cut"))
+    handler.record(record("name: a\ncredit: 1", chain="yaml", parser="yaml"))
     tool_call = {"output": '{"name": "t", "credit": 1}', "tool_name": "CourseInfo", "ok": True}
     handler.record(record(chain="tools", parser="tools", attempts=[tool_call]))
     assert handler.flush()
 
 
-def test_a_fix_shows_by_failure_type(tmp_path):
-    done = cli("replay", "schemas:Lenient", "--chain", "course_info", "--json", cwd=tmp_path)
+def test_a_fix_shows_by_failure_type(user):
+    done = user.cli("replay", "schemas:Lenient", "--chain", "course_info", "--json")
     result = json.loads(done.stdout)
     assert [(t["category"], t["rejected"], t["now_parse"]) for t in result["failure_types"]] == [
         ("value.unit_in_number", 2, 2),
@@ -66,8 +67,8 @@ def test_a_good_output_that_now_fails_is_named_and_exits_with_1(tmp_path):
     assert '  b: {"name": "b", "credit": 5}' in done.stdout
 
 
-def test_a_changed_value_is_named_and_exits_with_1(tmp_path):
-    done = cli("replay", "schemas:Doubled", "--chain", "course_info", cwd=tmp_path, check=False)
+def test_a_changed_value_is_named_and_exits_with_1(user):
+    done = user.cli("replay", "schemas:Doubled", "--chain", "course_info")
     assert (done.returncode, "  b: credit 5 → 10" in done.stdout) == (1, True)
 
 
@@ -77,10 +78,11 @@ def test_a_changed_value_is_named_and_exits_with_1(tmp_path):
         ("schemas:Absent", "course_info", "Absent"),
         ("schemas:Narrow", "typo", "another, course_info"),
         ("schemas:Narrow", "cut", "Nothing was checked"),
+        ("schemas:Narrow", "yaml", "name the parser"),
     ],
 )
-def test_a_mistake_in_the_command_is_not_a_pass(tmp_path, name, chain, cause):
-    done = cli("replay", name, "--chain", chain, cwd=tmp_path, check=False)
+def test_a_mistake_in_the_command_is_not_a_pass(user, name, chain, cause):
+    done = user.cli("replay", name, "--chain", chain)
     assert (done.returncode, cause in done.stderr) == (2, True)
 
 
@@ -94,7 +96,9 @@ def test_parser_classes_instances_and_functions(parser, now_parse):
 
 def test_a_fixing_parser_does_not_call_its_model():
     fixer = FakeListChatModel(responses=['{"name": "x", "credit": 1}'])
-    result = replay(Warehouse(), Scope(), OutputFixingParser.from_llm(fixer, PARSER))
+    result = replay(
+        Warehouse(), Scope(chain="course_info"), OutputFixingParser.from_llm(fixer, PARSER)
+    )
     assert [each.now_parse for each in result.failure_types] == [0, 0]
 
 

@@ -22,6 +22,8 @@ from pydantic import (
 
 from parsewatch import ParseWatch
 from parsewatch.fixes import Key, Optional, Synonym, Widen
+from parsewatch.records import Attempt
+from parsewatch.settings import ParsewatchError
 from tests.fixes.learning import fixed, recorded, text_of
 from tests.support import bad, call, stored_calls
 
@@ -263,3 +265,16 @@ def test_a_fix_that_is_written_anew_keeps_the_patches_that_ended_the_failures():
     assert handler.flush()
     again = fixed(Line, *stored_calls())
     assert (again.proof.failures, again.parse(text_of(bad)).boxes) == (0, 3)
+
+
+@pytest.mark.parametrize(("parser", "counts"), [("json", (2, 1, 0)), ("custom", (0, 0, 1))])
+def test_outputs_that_passed_without_the_class_are_failures_or_a_stated_loss(parser, counts):
+    outputs = [text_of({"item": "tape", "boxes": boxes}) for boxes in ("3 boxes", "few")]
+    calls = [call(Attempt(True, output=each), schema=None, parser=parser) for each in outputs]
+    proof = fixed(Line, *calls).proof
+    assert (proof.failures, proof.cured, proof.rejected) == counts
+
+
+def test_no_fix_is_written_for_a_chain_that_does_not_read_json():
+    with pytest.raises(ParsewatchError, match="only JSON"):
+        fixed(Line, call(Attempt(True, output="item: tape\nboxes: 1"), parser="yaml"))
