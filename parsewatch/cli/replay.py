@@ -94,7 +94,7 @@ def _show(result: "Replay", *, is_against_json: bool) -> None:
         show("If that is meant, add --may-change FIELD, or name the old parser with --against.")
     if result.tidied_fields:
         show(
-            f"Case or spacing is changed in {_fields(result.tidied_fields)}. Whether that is new"
+            f"White space is trimmed in {_fields(result.tidied_fields)}. Whether that is new"
             " was not checked: name the old parser with --against."
         )
     if result.not_compared:

@@ -20,10 +20,10 @@ class Difference(NamedTuple):
 
     @property
     def is_tidying(self) -> bool:
-        """Whether only a text's case or spacing differs."""
+        """Whether a text has only lost the white space around it."""
         if not (isinstance(self.before, str) and isinstance(self.after, str)):
             return False
-        return self.before.casefold().split() == self.after.casefold().split()
+        return self.before.strip() == self.after
 
 
 def plain(answer: Any) -> Any:

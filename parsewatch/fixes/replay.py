@@ -66,7 +66,7 @@ class Replay:
     changed_fields: dict[str, int] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     tidied_fields: dict[str, int] = field(default_factory=dict)
-    """Texts that differ from the JSON in case or spacing alone, as they may have done before."""
+    """Texts that are only trimmed, as they may have been before."""
     not_compared: int = 0
     """Good outputs that parse, to something that cannot be set beside their JSON."""
     masked_or_cut: int = 0

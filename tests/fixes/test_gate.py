@@ -148,10 +148,11 @@ def test_a_typed_dict_or_a_json_schema_judges_the_json():
 
 def test_a_class_that_tidies_a_text_passes_and_is_named_unless_the_old_one_did_not():
     store((Invoice, INVOICE | {"note": " Paid "}))
-    cls = changed(note=(Annotated[str, AfterValidator(lambda text: text.strip().lower())], ...))
+    cls = changed(note=(Annotated[str, AfterValidator(str.strip)], ...))
     result = replayed(cls)
     assert (result.changed, result.tidied_fields) == (0, {"note": 3})
     assert replayed(cls, against=changed()).changed == 3
+    assert replayed(changed(note=(Annotated[str, AfterValidator(str.lower)], ...))).changed == 3
 
 
 def test_only_the_versions_that_asked_for_the_classs_fields_are_replayed():
