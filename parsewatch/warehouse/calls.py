@@ -14,6 +14,7 @@ from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, as_date, day_number, microseconds
 from parsewatch.warehouse.dimensions import newest_stamps
 from parsewatch.warehouse.scope import EVERYTHING, Scope
+from parsewatch.warehouse.spans import active_slices
 
 _PAGE = 2_000
 _MOST_SORTED = 5_000
@@ -45,7 +46,7 @@ def each_call(
         scope = replace(scope, end=day) if newest_first else replace(scope, start=day)
     reader, comes_before = CallReader(), operator.gt if newest_first else operator.lt
     days = _days(warehouse, scope, outcome)
-    for start, end in _windows(days[::-1] if newest_first else days, newest_first):
+    for start, end in _windows(days[::-1] if newest_first else days, scope, newest_first):
         for places in _places(warehouse, scope, conditions, start, end, newest_first):
             keys = [
                 key for time, key in places if not position or comes_before(position, (time, key))
@@ -82,9 +83,11 @@ def calls_for_input(
     """The calls made for one input, newest first."""
     packed, _ = rows.pack(input_hash, 32)
     buckets = [rows.hash_bucket(day, packed) for day, _ in _days(warehouse, scope, None)]
+    start, end = scope.times
     query = select(tables.calls).where(
         _c.hash_bucket.in_(buckets),
         _c.input_hash == packed,
+        (_c.time + 0).between(start, end - 1),
         *scope.slice_conditions(_c.slice_id + 0),
         *scope.signature_conditions(_c.signature_id + 0),
     )
@@ -99,12 +102,7 @@ def located(scope: Scope, start: int, end: int) -> list[ColumnElement[bool]]:
     if by_signature := scope.signature_conditions(_c.signature_id):
         # Adding zero keeps the planner from the index of slices, which is far less selective.
         return [*by_signature, *during, *scope.slice_conditions(_c.slice_id + 0)]
-    daily = tables.daily_calls.c
-    active = select(daily.slice_id).where(
-        daily.day.between(start // MICROSECONDS_A_DAY, (end - 1) // MICROSECONDS_A_DAY),
-        *scope.slice_conditions(daily.slice_id),
-    )
-    return [_c.slice_id.in_(active), *during]
+    return [_c.slice_id.in_(active_slices(scope, start, end)), *during]
 
 
 def _days(warehouse: Warehouse, scope: Scope, outcome: Outcome | None) -> list[tuple[int, int]]:
@@ -117,11 +115,18 @@ def _days(warehouse: Warehouse, scope: Scope, outcome: Outcome | None) -> list[t
     return [(day_number(row["day"]), row[measure]) for row in totals if row[measure]]
 
 
-def _windows(days: Iterable[tuple[int, int]], newest_first: bool) -> Iterator[tuple[int, int]]:
+def _windows(
+    days: Iterable[tuple[int, int]], scope: Scope, newest_first: bool
+) -> Iterator[tuple[int, int]]:
     """Spans of time that hold about a page each, if the day's calls are evenly spread."""
+    since, until = scope.times
     for day, count in days:
+        start, end = (
+            max(day * MICROSECONDS_A_DAY, since),
+            min((day + 1) * MICROSECONDS_A_DAY, until),
+        )
         parts = count // _PAGE + 1
-        edges = [MICROSECONDS_A_DAY * (day * parts + part) // parts for part in range(parts + 1)]
+        edges = [start + (end - start) * part // parts for part in range(parts + 1)]
         spans = list(pairwise(edges))
         yield from reversed(spans) if newest_first else spans
 

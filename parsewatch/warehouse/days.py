@@ -3,7 +3,9 @@
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
-MICROSECONDS_A_DAY = 86_400_000_000
+MICROSECONDS_A_MINUTE = 60_000_000
+MICROSECONDS_AN_HOUR = 60 * MICROSECONDS_A_MINUTE
+MICROSECONDS_A_DAY = 24 * MICROSECONDS_AN_HOUR
 EPOCH_WEEKDAY = 3
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -23,6 +25,10 @@ def week_number(day: int) -> int:
 
 def microseconds(seconds: float) -> int:
     return round(seconds * 1e6)
+
+
+def stored_time(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
 def as_datetime(time: int) -> datetime:

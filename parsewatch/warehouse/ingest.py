@@ -8,7 +8,7 @@ from msgspec.structs import astuple, replace
 from sqlalchemy import Connection, delete, select
 
 from parsewatch.records import Attempt, Call, Drop, Finding, Tally
-from parsewatch.warehouse import dialects, rows, tables
+from parsewatch.warehouse import dialects, recent, rows, tables
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_number
 from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
@@ -34,7 +34,6 @@ class _Entry(Struct, gc=False):
 
     row: Any
     call: Call
-    day: int
     signatures: Sequence[list[int]]
     retries: Sequence[tuple[int, Attempt]]
 
@@ -49,6 +48,7 @@ class Ingest:
         self._warehouse = warehouse
         self._on_taken_id = on_taken_id
         self._dimensions = Dimensions()
+        self._expired: tuple[Dimensions, int] | None = None
 
     def write(self, calls: Sequence[Call], counts: Sequence[Drop | Tally] = ()) -> int:
         """Write all in one transaction, and give the number of calls that were new."""
@@ -56,6 +56,7 @@ class Ingest:
             added, left_out = self._write(calls, counts)
         except BaseException:
             self._dimensions.schema_lengths.clear()  # no stamp shows that a text was rolled back
+            self._expired = None
             raise
         for call in left_out:
             self._on_taken_id(call)
@@ -67,16 +68,24 @@ class Ingest:
         with self._warehouse.writing() as connection:
             dialects.keep_log(connection)
             self._dimensions = self._dimensions.checked(connection)
+            first_recent = self._expire(connection)
             new, left_out = self._store(connection, calls)
-            rollups = Rollups()
+            rollups = Rollups(first_recent)
             for e in new:
-                rollups.add(e.call, e.day, e.row.slice_id, e.signatures, e.retries)
+                rollups.add(e.call, e.row.time, e.row.slice_id, e.signatures, e.retries)
             rollups.write(connection)
             add_sightings(connection, ((e.row, e.call) for e in new))
             drops = sorted(_drop_row(each) for each in counts if isinstance(each, Drop))
             dialects.insert_all(connection, tables.drops, drops, "DO NOTHING")
             write_tallies(connection, [each for each in counts if isinstance(each, Tally)])
         return len(new), left_out
+
+    def _expire(self, connection: Connection) -> int:
+        """Gives the first minute that is kept. It has work once an hour, and after a restore."""
+        first = recent.first_minute_kept()
+        if self._expired != (self._dimensions, first) and recent.expire(connection, first):
+            self._expired = self._dimensions, first
+        return first
 
     def _store(
         self, connection: Connection, calls: Sequence[Call], *, shares_id: bool = False
@@ -132,7 +141,7 @@ class Ingest:
             signatures=tuple(s for found in signatures for s in found) if signatures else (),
             signature_id=lead,
         )
-        return _Entry(row=row, call=call, day=day, signatures=signatures, retries=retries)
+        return _Entry(row=row, call=call, signatures=signatures, retries=retries)
 
     def _add_schema(self, connection: Connection, digest: str, text: str) -> None:
         """A schema's wording follows its shape, once the collector knows that it is static."""

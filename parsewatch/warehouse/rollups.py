@@ -1,7 +1,8 @@
-"""What each call adds to the daily totals, from which every rate and trend is read."""
+"""What each call adds to the rollups, from which every rate and trend is read."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from operator import add
 from typing import Any
 
 from msgspec import defstruct
@@ -10,13 +11,18 @@ from sqlalchemy import Connection, Double, Table
 
 from parsewatch.records import Attempt, Call
 from parsewatch.warehouse import dialects, tables
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, MICROSECONDS_A_MINUTE
 from parsewatch.warehouse.keys import RetryKindKey
 
 LAST_NUMBERED_ATTEMPT = 20
+_MINUTES_A_DAY = MICROSECONDS_A_DAY // MICROSECONDS_A_MINUTE
+
+_Key = tuple[Any, ...]
+_Sums = dict[_Key, tuple[Any, ...]]
 
 
 def measures(table: Table) -> list[str]:
-    return [str(column.name) for column in table.c if not column.primary_key]
+    return [str(column.name) for column in table.c if not (column.primary_key or column.nullable)]
 
 
 def _tally_class(table: Table) -> Callable[[], Any]:
@@ -27,13 +33,18 @@ def _tally_class(table: Table) -> Callable[[], Any]:
 def _adding(table: Table) -> str:
     key = ",".join(column.name for column in table.primary_key)
     sums = ",".join(f"{name}={table.name}.{name}+excluded.{name}" for name in measures(table))
-    return f"({key}) DO UPDATE SET {sums}"
+    # A null stays null: the calls that format 1 counted may lie on either side.
+    edges = "".join(
+        f",{name}=CASE WHEN excluded.{name}{beyond}{table.name}.{name}"
+        f" THEN excluded.{name} ELSE {table.name}.{name} END"
+        for name, beyond in (("first_time", "<"), ("last_time", ">"))
+        if name in table.c
+    )
+    return f"({key}) DO UPDATE SET {sums}{edges}"
 
 
-_ROLLUPS = [
-    (table, _tally_class(table), _adding(table))
-    for table in (tables.daily_calls, tables.daily_findings, tables.daily_retries)
-]
+_TALLY_CLASSES = {daily: _tally_class(daily) for daily in tables.RECENT}
+_ADDING = {table: _adding(table) for pair in tables.RECENT.items() for table in pair}
 
 
 def retries_in(call: Call) -> Iterator[tuple[RetryKindKey, Attempt]]:
@@ -63,25 +74,37 @@ def _tokens(attempt: Attempt) -> int:
     return 0 if attempt.cached else (attempt.input_tokens or 0) + (attempt.output_tokens or 0)
 
 
-class Rollups:
-    """One batch's additions."""
+class Tallies:
+    """What some calls add to each rollup, by a step of time that the caller chooses."""
 
     def __init__(self) -> None:
-        self._tallies: list[defaultdict[tuple[int, ...], Any]] = [
-            defaultdict(tally) for _, tally, _ in _ROLLUPS
-        ]
-        self._calls, self._findings, self._retries = self._tallies
+        self.of: dict[Table, defaultdict[_Key, Any]] = {
+            daily: defaultdict(tally) for daily, tally in _TALLY_CLASSES.items()
+        }
+        self._calls, self._findings, self._retries = self.of.values()
+
+    def add_clean(
+        self, step: int, slice_id: int, calls: int, ms: float, input_tokens: int, output_tokens: int
+    ) -> None:
+        """Many clean first tries at once."""
+        total = self._calls[step, slice_id]
+        total.calls += calls
+        total.responded += calls
+        total.first_try += calls
+        total.latency_ms += ms
+        total.input_tokens += input_tokens
+        total.output_tokens += output_tokens
 
     def add(
         self,
         call: Call,
-        day: int,
+        step: int,
         slice_id: int,
         signatures: Sequence[Sequence[int]],
-        retries: Sequence[tuple[int, Attempt]],
+        retries: Sequence[tuple[int | RetryKindKey, Attempt]],
     ) -> None:
-        """`signatures` has those of each attempt, or is empty for a clean first try."""
-        total = self._calls[day, slice_id]
+        """`signatures` has those of each attempt, and may be empty for a clean first try."""
+        total = self._calls[step, slice_id]
         total.calls += 1
         for attempt in call.attempts:
             total.latency_ms += attempt.latency_ms or 0
@@ -98,12 +121,12 @@ class Rollups:
         for index, (attempt, found) in enumerate(zip(call.attempts, signatures, strict=True)):
             if attempt.is_provider_error:
                 total.provider_errors += 1
-                self._findings[day, found[0], slice_id].provider_errors += 1
+                self._findings[step, found[0], slice_id].provider_errors += 1
             elif not responded:
                 responded = True
-                self._add_first_response(call, index, found, day, slice_id, bool(retries))
+                self._add_first_response(call, index, found, step, slice_id, bool(retries))
         for kind, attempt in retries:
-            tried = self._retries[day, kind, slice_id]
+            tried = self._retries[step, kind, slice_id]
             tried.attempts += 1
             tried.recovered += attempt.ok
             tried.input_tokens += attempt.input_tokens or 0
@@ -113,12 +136,12 @@ class Rollups:
             tried.latency_ms += attempt.latency_ms or 0
 
     def _add_first_response(
-        self, call: Call, index: int, found: Sequence[int], day: int, slice_id: int, retried: bool
+        self, call: Call, index: int, found: Sequence[int], step: int, slice_id: int, retried: bool
     ) -> None:
         response, later = call.attempts[index], call.attempts[index + 1 :]
         retry_tokens = sum(map(_tokens, later))
         retry_ms = sum(attempt.latency_ms or 0 for attempt in later)
-        total = self._calls[day, slice_id]
+        total = self._calls[step, slice_id]
         total.responded += 1
         total.retry_tokens += retry_tokens
         total.retry_ms += retry_ms
@@ -127,11 +150,11 @@ class Rollups:
         total.rejected += not response.ok
         total.silent += response.ok
         for signature in set(found):
-            self._findings[day, signature, slice_id].mentions += 1
+            self._findings[step, signature, slice_id].mentions += 1
         fields = [finding.field for finding in response.findings]
         for field in set(fields):
-            self._findings[day, found[fields.index(field)], slice_id].in_field += 1
-        lead = self._findings[day, found[0], slice_id]
+            self._findings[step, found[fields.index(field)], slice_id].in_field += 1
+        lead = self._findings[step, found[0], slice_id]
         lead.calls += 1
         lead.silent += response.ok
         lead.retried += retried
@@ -141,8 +164,54 @@ class Rollups:
         lead.retry_tokens += retry_tokens
         lead.retry_ms += retry_ms
 
+
+class Rollups:
+    """One batch's additions. Calls from `first_recent_minute` on also count by minute and hour."""
+
+    def __init__(self, first_recent_minute: int) -> None:
+        self._first_recent = first_recent_minute
+        self._old, self._recent = Tallies(), Tallies()
+        self._times: defaultdict[_Key, list[int]] = defaultdict(list)
+
+    def add(
+        self,
+        call: Call,
+        time: int,
+        slice_id: int,
+        signatures: Sequence[Sequence[int]],
+        retries: Sequence[tuple[int, Attempt]],
+    ) -> None:
+        day, minute = time // MICROSECONDS_A_DAY, time // MICROSECONDS_A_MINUTE
+        self._times[day, slice_id].append(time)
+        if minute < self._first_recent:
+            self._old.add(call, day, slice_id, signatures, retries)
+        else:
+            self._recent.add(call, minute, slice_id, signatures, retries)
+
     def write(self, connection: Connection) -> None:
         # Writers that take rows in one order cannot deadlock.
-        for (table, _, adding), tallies in zip(_ROLLUPS, self._tallies, strict=True):
-            rows = [(*key, *astuple(tallies[key])) for key in sorted(tallies)]
-            dialects.insert_all(connection, table, rows, adding)
+        for daily, recent in tables.RECENT.items():
+            old, minutes = (
+                {key: astuple(tally) for key, tally in tallies.of[daily].items()}
+                for tallies in (self._old, self._recent)
+            )
+            hours = _merged(minutes, lambda minute: minute - minute % tables.HOUR_WIDTH, {})
+            days = _merged(hours, lambda minute: minute // _MINUTES_A_DAY, old)
+            if daily is tables.daily_calls:
+                for key, times in self._times.items():
+                    days[key] += (min(times), max(times))
+            rows = [key + days[key] for key in sorted(days)]
+            dialects.insert_all(connection, daily, rows, _ADDING[daily])
+            rows = [
+                (width, *key, *sums[key])
+                for width, sums in ((tables.MINUTE_WIDTH, minutes), (tables.HOUR_WIDTH, hours))
+                for key in sorted(sums)
+            ]
+            dialects.insert_all(connection, recent, rows, _ADDING[recent])
+
+
+def _merged(sums: _Sums, coarser: Callable[[int], int], into: _Sums) -> _Sums:
+    for key, values in sums.items():
+        merged = (coarser(key[0]), *key[1:])
+        into[merged] = (*map(add, into[merged], values),) if merged in into else values
+    return into

@@ -1,13 +1,13 @@
 """Which calls a question is about."""
 
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, select
 
 from parsewatch.warehouse import tables
-from parsewatch.warehouse.days import day_number
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number, stored_time
 from parsewatch.warehouse.keys import SliceKey
 
 Names = str | tuple[str, ...] | None
@@ -19,6 +19,9 @@ class Scope:
 
     start: date | None = None
     end: date | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    """Both need a time zone. They narrow the days, and a call at `until` is left out."""
     app: Names = None
     chain: Names = None
     model: Names = None
@@ -28,13 +31,37 @@ class Scope:
     """`types` and `category` narrow findings and lists of calls, never the totals of calls."""
     category: Names = None
 
+    def __post_init__(self) -> None:
+        if any(moment and moment.utcoffset() is None for moment in (self.since, self.until)):
+            raise ValueError("`since` and `until` need a time zone, such as `datetime.UTC`.")
+
+    def on_days(self, start: date | None, end: date | None) -> "Scope":
+        """The same names, on other whole days."""
+        return replace(self, start=start, end=end, since=None, until=None)
+
+    @property
+    def times(self) -> tuple[int, int]:
+        """The first stored time that is in the scope, and the first that is past it."""
+        start = day_number(self.start or date.min) * MICROSECONDS_A_DAY
+        end = (day_number(self.end or date.max) + 1) * MICROSECONDS_A_DAY
+        return (
+            max(start, stored_time(self.since)) if self.since else start,
+            min(end, stored_time(self.until)) if self.until else end,
+        )
+
+    def has_category(self, category: str) -> bool:
+        chosen = (self.category,) if isinstance(self.category, str) else self.category
+        return chosen is None or category in chosen
+
     @property
     def slice_names(self) -> dict[str, Names]:
         return {name: getattr(self, name, None) for name in SliceKey._fields}
 
     def day_conditions(self, day: ColumnElement[int]) -> list[ColumnElement[bool]]:
-        after = [day >= day_number(self.start)] if self.start else []
-        return after + ([day <= day_number(self.end)] if self.end else [])
+        """For the days that the scope touches."""
+        start, end = self.times
+        after = [day >= start // MICROSECONDS_A_DAY] if self.start or self.since else []
+        return after + ([day <= (end - 1) // MICROSECONDS_A_DAY] if self.end or self.until else [])
 
     def slice_conditions(self, slice_id: ColumnElement[int]) -> list[ColumnElement[bool]]:
         return _among(slice_id, tables.slices, self.slice_names)

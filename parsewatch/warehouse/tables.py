@@ -53,6 +53,17 @@ def _rollup(
     )
 
 
+def _recent(daily: Table) -> Table:
+    """The same totals for the `width` minutes from a `minute` on."""
+    key = ["width", "minute", *daily.primary_key.columns.keys()[1:]]
+    return _table(
+        daily.name.replace("parsewatch_daily", "recent"),
+        *(Column(name, Integer, primary_key=True) for name in key),
+        *(Column(c.name, c.type, nullable=False) for c in daily.c if not c.primary_key),
+        sqlite_with_rowid=False,
+    )
+
+
 def _partial_index(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
@@ -156,6 +167,14 @@ daily_retries = _rollup(
     milliseconds="latency_ms",
     added_tokens="cache_read_tokens cache_write_tokens",
 )
+
+MINUTE_WIDTH, HOUR_WIDTH = 1, 60
+RECENT = {daily: _recent(daily) for daily in (daily_calls, daily_findings, daily_retries)}
+recent_calls = RECENT[daily_calls]
+
+# Of the slice's calls on that day. Null in the rows that format 1 made.
+daily_calls.append_column(Column("first_time", BigInteger))
+daily_calls.append_column(Column("last_time", BigInteger))
 
 drops = _table(
     "drops",

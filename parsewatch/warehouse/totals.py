@@ -1,7 +1,7 @@
-"""Sums over the daily rollups.
+"""Sums over the rollups, for any range of time.
 
-Each groups by `day`, `week` (its Monday), `app`, `chain`, `model`, `prompt_version`, `schema`
-and `hash_key_id`. A name that was not recorded is "".
+Each groups by one of `minute`, `hour`, `day` and `week` (its Monday), and by `app`, `chain`,
+`model`, `prompt_version`, `schema` and `hash_key_id`. A name that was not recorded is "".
 
 calls
     `calls` = `first_try` + `recovered` + `failed`; `repaired` is the part of `recovered` that a
@@ -22,6 +22,7 @@ retries, also by `number` (2 for the first retry), `category` (of the response b
     No provider errors, hits of LangChain's cache or repairs.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -30,15 +31,28 @@ from sqlalchemy import (
     Connection,
     Double,
     FromClause,
+    Integer,
+    Select,
+    Table,
     cast,
     func,
     literal_column,
     select,
+    union_all,
 )
 
-from parsewatch.warehouse import rollups, tables
-from parsewatch.warehouse.days import EPOCH_WEEKDAY, as_date
-from parsewatch.warehouse.scope import Scope
+from parsewatch.warehouse import rollups, stretches, tables
+from parsewatch.warehouse.days import (
+    EPOCH_WEEKDAY,
+    MICROSECONDS_A_DAY,
+    MICROSECONDS_A_MINUTE,
+    MICROSECONDS_AN_HOUR,
+    as_date,
+    as_datetime,
+)
+from parsewatch.warehouse.recounting import recount
+from parsewatch.warehouse.scope import EVERYTHING, Scope
+from parsewatch.warehouse.stretches import SINGLE_CALLS, Stretch
 
 Rollup = Literal["calls", "findings", "retries"]
 
@@ -53,12 +67,20 @@ _DIMENSIONS = {
     "slice_id": tables.slices,
 }
 _CONDITIONS: dict[str, Callable[[Scope, Any], list[Any]]] = {
-    "day": Scope.day_conditions,
     "signature_id": Scope.signature_conditions,
     "retry_kind_id": Scope.retry_conditions,
     "slice_id": Scope.slice_conditions,
 }
+_FIRST_TIME, _LAST_TIME = EVERYTHING.times
+_WIDTHS = {
+    "minute": MICROSECONDS_A_MINUTE,
+    "hour": MICROSECONDS_AN_HOUR,
+    "day": MICROSECONDS_A_DAY,
+    "week": MICROSECONDS_A_DAY,
+}
 _READERS: dict[str, Callable[[Any], Any]] = {
+    "minute": lambda minute: as_datetime(minute * MICROSECONDS_A_MINUTE),
+    "hour": lambda hour: as_datetime(hour * MICROSECONDS_AN_HOUR),
     "day": as_date,
     "week": as_date,
     "number": int,
@@ -75,19 +97,85 @@ def read(
 ) -> list[dict[str, Any]]:
     table = _TABLES[rollup]
     measures = measures or rollups.measures(table)
-    keys = [column.name for column in table.primary_key]
-    sources = {name: _source(name, keys) for name in by}
-    # Summing by ids first, in the order of the primary key, leaves few rows to join and sort.
-    grouped: list[Any] = [table.c[key] for key in keys if key in sources.values()]
-    if len(grouped) == len(keys) and "day" not in sources:  # that would leave every row
-        grouped[0] = _monday(table.c.day).label("day")
-    inner = (
-        select(*grouped, *(func.sum(table.c[name]).label(name) for name in measures))
-        .where(*(part for key in keys for part in _CONDITIONS[key](scope, table.c[key])))
-        .group_by(*(literal_column(str(place + 1)) for place in range(len(grouped))))
-        .subquery()
+    sources = {name: _source(name, table) for name in by}
+    widths = {_WIDTHS[name] for name in by if name in _WIDTHS} or {MICROSECONDS_A_DAY}
+    if len(widths) > 1:
+        raise ValueError("Totals are grouped by one of minute, hour and day at a time.")
+    (width,) = widths
+    parts = stretches.split(connection, scope, width)
+    # An empty stretch gives the one row of zeros, where there are no groups.
+    rolled_up = [part for part in parts if part.width != SINGLE_CALLS] or [Stretch(width, 0, 0)]
+    selects = [_sums(table, scope, part, sources, measures, width) for part in rolled_up]
+    query = _by_name(table, union_all(*selects).subquery(), sources, measures)
+    names = [*sources, *measures]
+    rows = [dict(zip(names, row, strict=True)) for row in connection.execute(query).all()]
+    if recounted := [
+        row | dict.fromkeys(_WIDTHS, row["time"]) | {"week": _monday(row["time"])}
+        for part in parts
+        if part.width == SINGLE_CALLS
+        for row in recount(connection, table, scope, part, width)
+    ]:
+        rows = _merged(rows + recounted, [*sources], measures)
+    for name in _READERS.keys() & sources:
+        for row in rows:
+            row[name] = _READERS[name](row[name])
+    return rows
+
+
+def _source(name: str, table: Table) -> str:
+    """The part of the rollup's key that leads to a name."""
+    if name in _WIDTHS:
+        return "time"
+    for key in reversed(_ids(table)):
+        if name in _DIMENSIONS[key].c or key == f"{name}_id":
+            return key
+    raise ValueError(f"These totals cannot be grouped by {name!r}.")
+
+
+def _ids(table: Table) -> list[str]:
+    return [column.name for column in table.primary_key if column.name in _DIMENSIONS]
+
+
+def _sums(
+    daily: Table,
+    scope: Scope,
+    stretch: Stretch,
+    sources: dict[str, str],
+    measures: Sequence[str],
+    width: int,
+) -> Select[Any]:
+    """Summing by ids first, in the order of the primary key, leaves few rows to join and sort."""
+    if stretch.width == MICROSECONDS_A_DAY:
+        c, unit, conditions = daily.c, MICROSECONDS_A_DAY, []
+        stored = c.day
+    else:
+        c, unit = tables.RECENT[daily].c, MICROSECONDS_A_MINUTE
+        stored, conditions = c.minute, [c.width == stretch.width // unit]
+    if stretch.start > _FIRST_TIME:
+        conditions.append(stored >= stretch.start // unit)
+    if stretch.end < _LAST_TIME:
+        conditions.append(stored < stretch.end // unit)
+    if stretch.slices:
+        conditions.append((c.slice_id + 0).in_(stretch.slices))
+    conditions += [part for key in _ids(daily) for part in _CONDITIONS[key](scope, c[key])]
+    grouped: list[Any] = [c[key] for key in _ids(daily) if key in sources.values()]
+    if "time" in sources.values():
+        time = stored if width == unit else stored // _literal(width // unit)
+        leaves_every_row = len(grouped) == len(_ids(daily))
+        if leaves_every_row and "week" in sources and "day" not in sources:
+            time = _monday(time)
+        grouped.insert(0, time.label("time"))
+    return (
+        select(*grouped, *(func.sum(c[name]).label(name) for name in measures))
+        .where(*conditions)
+        .group_by(*(_literal(place + 1) for place in range(len(grouped))))
     )
-    joined: FromClause = inner
+
+
+def _by_name(
+    table: Table, inner: FromClause, sources: dict[str, str], measures: Sequence[str]
+) -> Select[Any]:
+    joined = inner
     for key in _DIMENSIONS.keys() & sources.values():
         joined = joined.join(_DIMENSIONS[key], _DIMENSIONS[key].c.id == inner.c[key])
     groups = [_group(name, key, inner) for name, key in sources.items()]
@@ -98,31 +186,33 @@ def read(
         )
         for name in measures
     ]
-    query = select(*groups, *sums).select_from(joined).group_by(*groups).order_by(*groups)
-    names = [*sources, *measures]
-    rows = [dict(zip(names, row, strict=True)) for row in connection.execute(query).all()]
-    for name in _READERS.keys() & sources:
-        for row in rows:
-            row[name] = _READERS[name](row[name])
-    return rows
-
-
-def _source(name: str, keys: Sequence[str]) -> str:
-    """The column of the rollup's key that leads to a name."""
-    if name in ("day", "week"):
-        return "day"
-    for key in reversed(keys[1:]):
-        if name in _DIMENSIONS[key].c or key == f"{name}_id":
-            return key
-    raise ValueError(f"These totals cannot be grouped by {name!r}.")
+    return select(*groups, *sums).select_from(joined).group_by(*groups).order_by(*groups)
 
 
 def _group(name: str, key: str, inner: FromClause) -> Any:
     if name == "week":
-        return _monday(inner.c.day)
-    return inner.c[key] if key in ("day", f"{name}_id") else _DIMENSIONS[key].c[name]
+        return _monday(inner.c.time)
+    return inner.c[key] if key in ("time", f"{name}_id") else _DIMENSIONS[key].c[name]
+
+
+def _merged(
+    rows: Sequence[dict[str, Any]], by: Sequence[str], measures: Sequence[str]
+) -> list[dict[str, Any]]:
+    groups: defaultdict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[name] for name in by)].append(row)
+    return [
+        dict(zip(by, key, strict=True)) | {m: sum(row[m] for row in groups[key]) for m in measures}
+        for key in sorted(groups, key=lambda key: [0 if each is None else each for each in key])
+    ]
 
 
 def _monday(day: Any) -> Any:
-    # Literals, since Postgres cannot tell that two bound parameters make the same group.
-    return day - (day + literal_column(str(EPOCH_WEEKDAY))) % literal_column("7")
+    if isinstance(day, int):
+        return day - (day + EPOCH_WEEKDAY) % 7
+    return day - (day + _literal(EPOCH_WEEKDAY)) % _literal(7)
+
+
+def _literal(number: int) -> Any:
+    # Postgres cannot tell that two bound parameters make the same group.
+    return literal_column(str(number), Integer)

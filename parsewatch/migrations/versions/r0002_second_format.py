@@ -1,5 +1,6 @@
 """The second format. It only adds tables and columns, so no table is rewritten."""
 
+import time
 import uuid
 from typing import Any
 
@@ -44,6 +45,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("app", "kind", "place")),
     )
     op.create_index("parsewatch_tallies_by_time", "parsewatch_tallies", ["time"])
+    _add_time_by_the_minute()
     # The rows that are there get no stamp, so the id alone tells two migrated backups apart.
     identity = sa.text("UPDATE parsewatch_properties SET value = :id WHERE name = 'warehouse_id'")
     op.execute(identity.bindparams(id=uuid.uuid4().hex))
@@ -56,3 +58,29 @@ def _create_table(name: str, *parts: sa.schema.SchemaItem, **options: Any) -> No
     if database.has_table(name, schema):
         op.drop_table(name, schema=schema)
     op.create_table(name, *parts, **options)
+
+
+def _add_time_by_the_minute() -> None:
+    for rollup in ("calls", "findings", "retries"):
+        daily = sa.Table(f"parsewatch_daily_{rollup}", sa.MetaData(), autoload_with=op.get_bind())
+        key = ["width", "minute", *daily.primary_key.columns.keys()[1:]]
+        _create_table(
+            f"parsewatch_recent_{rollup}",
+            *(sa.Column(name, sa.Integer, primary_key=True) for name in key),
+            *(sa.Column(c.name, c.type, nullable=False) for c in daily.c if not c.primary_key),
+            sqlite_with_rowid=False,
+        )
+    for name in ("first_time", "last_time"):
+        op.add_column("parsewatch_daily_calls", sa.Column(name, sa.BigInteger))
+    # The new tables are complete only past the stored calls, whose clock may have run ahead.
+    now, day = int(time.time() * 1e6), 86_400_000_000
+    if op.get_bind().scalar(sa.text("SELECT 1 FROM parsewatch_daily_calls LIMIT 1")):
+        latest = op.get_bind().scalar(
+            sa.text(
+                "SELECT max((SELECT max(time) FROM parsewatch_calls c"
+                f" WHERE c.slice_id = d.slice_id AND time < {now + day}))"
+                f" FROM parsewatch_daily_calls d WHERE day >= {now // day}"
+            )
+        )
+        minute = max(now, latest or 0) // 60_000_000 + 1
+        op.execute(f"INSERT INTO parsewatch_properties VALUES ('recent_since', '{minute}')")

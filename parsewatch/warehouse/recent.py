@@ -1,0 +1,46 @@
+"""How far back the rollups by minute and hour reach.
+
+They hold every call from the minute in the property `recent_since` on. That minute only moves
+forward, and is stored so that readers and writers need not agree on the time.
+"""
+
+import time
+
+from sqlalchemy import Connection, delete, func, select
+
+from parsewatch.warehouse import dialects, tables
+
+HOURS_KEPT = 50
+"""Enough to hold the last 24 hours against the 24 before."""
+
+_NAME = "recent_since"
+_MOST_MINUTES_DELETED = 180
+_IF_LATER = (
+    "(name) DO UPDATE SET value = excluded.value"
+    f" WHERE CAST(excluded.value AS INTEGER) > CAST({tables.properties.name}.value AS INTEGER)"
+)
+
+
+def first_minute_kept() -> int:
+    return (int(time.time()) // 3600 - HOURS_KEPT) * 60
+
+
+def complete_since(connection: Connection) -> int:
+    c = tables.properties.c
+    return int(connection.scalar(select(c.value).where(c.name == _NAME)) or 0)
+
+
+def expire(connection: Connection, first_kept: int) -> bool:
+    """Give up the earlier minutes and delete some of them. Says whether none is left."""
+    if complete_since(connection) < first_kept:
+        dialects.insert_all(connection, tables.properties, [(_NAME, str(first_kept))], _IF_LATER)
+    c = tables.recent_calls.c
+    oldest = connection.scalar(select(func.min(c.minute)).where(c.width == tables.HOUR_WIDTH))
+    if oldest is None or oldest >= first_kept:
+        return True
+    end = min(oldest + _MOST_MINUTES_DELETED, first_kept)
+    dialects.lock(connection)
+    for table in tables.RECENT.values():
+        widths = table.c.width.in_([tables.MINUTE_WIDTH, tables.HOUR_WIDTH])
+        connection.execute(delete(table).where(widths, table.c.minute < end))
+    return end == first_kept
