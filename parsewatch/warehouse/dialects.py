@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress, cycle
 from pathlib import Path
 from typing import Any
 
@@ -258,13 +258,19 @@ def insert_all(connection: Connection, table: Table, rows: Sequence[Row], on_con
 
 
 def _insert_values(connection: Connection, table: Table, rows: Sequence[Row], tail: str) -> int:
-    marks = f"({','.join('?' * len(table.c))})"
-    step = _variables_allowed(connection) // len(table.c)
+    # sqlite3 looks for an adapter for each None, so a column of nothing else is not bound.
+    is_given = [
+        value is not None or any(row[place] is not None for row in rows)
+        for place, value in enumerate(rows[0])
+    ]
+    marks = f"({','.join('?' if each else 'NULL' for each in is_given)})"
+    step = _variables_allowed(connection) // sum(is_given)
     inserted = 0
     for start in range(0, len(rows), step):
         chunk = rows[start : start + step]
         statement = f"INSERT INTO {table.name} VALUES {','.join([marks] * len(chunk))} {tail}"
-        inserted += connection.exec_driver_sql(statement, (*chain.from_iterable(chunk),)).rowcount
+        values = (*compress(chain.from_iterable(chunk), cycle(is_given)),)
+        inserted += connection.exec_driver_sql(statement, values).rowcount
     return inserted
 
 
