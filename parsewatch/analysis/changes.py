@@ -1,37 +1,57 @@
-"""The days on which a chain took up another prompt version or model."""
+"""The moments at which a chain took up another prompt version or model."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
-from typing import Literal
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
-from parsewatch.analysis.comparison import Comparison, compare
-from parsewatch.analysis.formatting import quoted
-from parsewatch.analysis.periods import DAY, WEEK, Period
+from parsewatch.analysis.comparison import LEAST_CALLS, Comparison, compare
+from parsewatch.analysis.formatting import quoted, time_span
+from parsewatch.analysis.periods import WEEK, Period
+from parsewatch.analysis.stints import COMPARED, MEMORY, STRAGGLERS, Handover, History
+from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY as DAY
+from parsewatch.warehouse.days import as_date, as_datetime
 from parsewatch.warehouse.limits import OTHER
+from parsewatch.warehouse.spans import Span
+from parsewatch.warehouse.timeline import Timeline, can_be_cut, finer_spans, read_timelines
 
 Kind = Literal["prompt_version", "model"]
 
 _KINDS: dict[Kind, str] = {"prompt_version": "prompt", "model": "model"}
-_MEMORY = 5 * WEEK
-_COMPARED_DAYS = 14
-_LEAST_CALLS_TO_RETURN = 10
+_WORTH_A_LOOK = 0.01
+_FEW_CALLS = 200
 
 
 @dataclass(frozen=True)
 class Change:
-    day: date
+    time: datetime
+    """When the new one took up its work."""
     app: str
     chain: str
     kind: Kind
     old: str
     new: str
     before: Scope
-    """The old one's calls on the last days up to the change."""
+    """The old one's calls: its last two weeks since the chain's previous change."""
     after: Scope
-    """The new one's on its first days."""
+    """The new one's first two weeks, up to the chain's next change."""
+    side_by_side: bool = False
+    """The new one was a canary. Both scopes are then the time in which both ran."""
+
+    @property
+    def day(self) -> date:
+        return self.time.date()
+
+    @property
+    def key(self) -> str:
+        """Names it in a link."""
+        names = self.app, self.chain, self.kind, self.new, self.time.timestamp()
+        return hashlib.sha256(ascii(names).encode()).hexdigest()[:12]
 
     @property
     def label(self) -> str:
@@ -39,53 +59,166 @@ class Change:
 
     @property
     def summary(self) -> str:
-        names = f"{quoted(self.old)} to {quoted(self.new)}"
-        return f"{quoted(self.chain)} went from {_KINDS[self.kind]} {names}"
+        chain, old, new = map(quoted, (self.chain, self.old, self.new))
+        if self.side_by_side:
+            return f"{chain} ran {_KINDS[self.kind]} {new} beside {old}"
+        return f"{chain} went from {_KINDS[self.kind]} {old} to {new}"
+
+    def sides(self, effect: Comparison, zone: tzinfo = UTC) -> list[str]:
+        """The counts and times of the old one, and of the new."""
+        return [
+            f"{quoted(name)}: {rate.count:,} of {counted(rate.total, 'call')} failed,"
+            f" {time_span(as_datetime(start), as_datetime(end), zone)}."
+            for name, rate, (start, end) in (
+                (self.old, effect.before.failure_rate, self.before.times),
+                (self.new, effect.after.failure_rate, self.after.times),
+            )
+        ]
 
     def effect(self, warehouse: Warehouse) -> Comparison:
-        return compare(warehouse, self.before, self.after)
+        return compare(warehouse, self.before, self.after, day_by_day=self.side_by_side)
 
 
 def changes(warehouse: Warehouse, scope: Scope) -> list[Change]:
-    """Oldest first. A chain's first day has none, and a roll-back is one."""
+    """Oldest first. A scope chooses among them, and alters neither a change nor its effect."""
     period = Period.of(warehouse, scope)
-    scope = Period(period.start - _MEMORY, period.end).limit(scope)
-    found = []
+    start, end = period.limit(scope).times
+    chains = Scope(app=scope.app, chain=scope.chain)
+    daily_from = as_date(max(start - MEMORY - COMPARED, 0) // DAY)
+    steps: defaultdict[Scope, list[_Step]] = defaultdict(list)
     for kind in _KINDS:
-        chains: defaultdict[tuple[str, str], dict[date, Counter[str]]] = defaultdict(dict)
-        for row in warehouse.totals("calls", scope, ["day", "app", "chain", kind], ["responded"]):
-            if row["responded"] and row[kind] not in ("", OTHER):
-                names = chains[row["app"], row["chain"]].setdefault(row["day"], Counter())
-                names[row[kind]] = row["responded"]
-        for (app, chain), days in chains.items():
-            own = replace(scope, app=app, chain=chain)
-            for first, day, old, new in _arrivals(days):
-                if day >= period.start:
-                    last = min(day + _COMPARED_DAYS * DAY, period.end)
-                    before = _only(Period(first, day).limit(own), kind, old)
-                    after = _only(Period(day, last).limit(own), kind, new)
-                    found.append(Change(day, app, chain, kind, old, new, before, after))
-    return sorted(found, key=lambda change: (change.day, change.chain))
+        for (app, chain), timeline in read_timelines(warehouse, chains, kind, daily_from).items():
+            own = Scope(app=app, chain=chain)
+            known = {name: spans for name, spans in timeline.items() if name not in ("", OTHER)}
+            if len(known) > 1:
+                history = _history(warehouse, own, kind, known, start - COMPARED, end + COMPARED)
+                steps[own] += [_Step(kind, each, known) for each in history.handovers()]
+    found = [
+        _change(warehouse, own, step, neighbours)
+        for own, neighbours in steps.items()
+        for step in neighbours
+        if start <= step.handover.time < end
+    ]
+    shown = _touching(warehouse, found, scope.on_days(period.start - 2 * WEEK, period.end))
+    return sorted(shown, key=lambda change: (change.time, change.chain))
+
+
+def change_before(
+    warehouse: Warehouse, app: str, chain: str, time: datetime, within: timedelta
+) -> Change | None:
+    """A chain's latest change at a time or shortly before it."""
+    until = time + timedelta(microseconds=1)
+    found = changes(warehouse, Scope(app=app, chain=chain, since=time - within, until=until))
+    return found[-1] if found else None
+
+
+class _Step(NamedTuple):
+    kind: Kind
+    handover: Handover
+    timeline: Timeline
+
+
+def _touching(warehouse: Warehouse, found: Sequence[Change], scope: Scope) -> Sequence[Change]:
+    """The changes of which a side has calls with the scope's model, prompt version and schema."""
+    if not found or (scope.model, scope.prompt_version, scope.schema) == (None, None, None):
+        return found
+    rows = warehouse.totals("calls", scope, ["app", "chain", *_KINDS], ["calls"])
+    ran = {(row["app"], row["chain"], kind, row[kind]) for row in rows for kind in _KINDS}
+    return [c for c in found if any((c.app, c.chain, c.kind, n) in ran for n in (c.old, c.new))]
+
+
+def _history(
+    warehouse: Warehouse, chain: Scope, kind: Kind, by_day: Timeline, start: int, end: int
+) -> History:
+    """Days do for most. One on which a name came while another ran is read more finely."""
+    history = History(by_day)
+    cuts: defaultdict[int, set[int]] = defaultdict(set)
+    for stint in history.stints:
+        if start <= stint.first < end:
+            day = stint.first // DAY
+            spans = sorted(span for _, span in _on(day, by_day))
+            is_small = sum(span.calls for span in spans) <= _FEW_CALLS
+            if any(a.last > b.first for a, b in pairwise(spans)) and (
+                is_small or history.chance_of_lateness(stint) < _WORTH_A_LOOK
+            ):
+                cuts[day] |= {stint.first, stint.spans[0].last + 1}
+    finer = {
+        (name, span): finer_spans(warehouse, _only(chain, kind, name), span, cuts[day])
+        for day in cuts
+        for name, span in _on(day, by_day)
+    }
+    if not finer:
+        return history
+    return History(
+        {
+            name: [part for span in spans for part in finer.get((name, span), [span])]
+            for name, spans in by_day.items()
+        }
+    )
+
+
+def _on(day: int, by_day: Timeline) -> Iterator[tuple[str, Span]]:
+    return ((name, s) for name, spans in by_day.items() for s in spans if s.first // DAY == day)
+
+
+def _change(warehouse: Warehouse, chain: Scope, step: _Step, neighbours: Sequence[_Step]) -> Change:
+    kind, (time, old, new), _ = step
+    beside = _is_canary(step.handover)
+    # Whatever befalls two that run side by side befalls both, so another canary cuts nothing short.
+    others = [n.handover.time for n in neighbours if not (beside and _is_canary(n.handover))]
+    stop = min([_midnight(time + COMPARED + DAY), *(each for each in others if each > time)])
+
+    def window(start: int, end: int, *names: str) -> list[Scope]:
+        start, end = _readable(warehouse, chain, step, names, start, end)
+        return [
+            _only(Period.between(*map(as_datetime, (start, end))).limit(chain), kind, name)
+            for name in names
+        ]
+
+    if beside:
+        before, after = window(time, min(stop, old.last + 1, new.last + 1), old.name, new.name)
+    else:
+        # The calls that the old one made while the new one rolled out are its own.
+        end = min(old.last + 1, stop) if old.last < _midnight(time + DAY) else time
+        start = max([_midnight(end - COMPARED), old.first, *(t for t in others if t < time)])
+        (before,) = window(min(start, end - 1), end, old.name)
+        (after,) = window(time, min(stop, new.last + 1), new.name)
+    names = str(chain.app), str(chain.chain)
+    return Change(as_datetime(time), *names, kind, old.name, new.name, before, after, beside)
+
+
+def _is_canary(handover: Handover) -> bool:
+    """Whether the two ran together for more than a roll-out."""
+    time, old, new = handover
+    end = min(old.last, new.last, time + COMPARED) + 1
+    old_calls, new_calls = old.calls_between(time, end), new.calls_between(time, end)
+    in_all = new.calls_between(time, time + COMPARED)
+    has_enough = new_calls >= min(LEAST_CALLS, in_all / 2)
+    return has_enough and old_calls >= max(LEAST_CALLS, STRAGGLERS * in_all)
+
+
+def _readable(
+    warehouse: Warehouse, chain: Scope, step: _Step, names: Sequence[str], start: int, end: int
+) -> tuple[int, int]:
+    """Leaves out the part of a day at either end where it is pruned, or slow to count."""
+
+    def is_hard(edge: int) -> bool:
+        return any(
+            not can_be_cut(warehouse, _only(chain, step.kind, name), span)
+            for name in names
+            for span in step.timeline[name]
+            if span.first < edge <= span.last
+        )
+
+    first_day, past_last_day = _midnight(start + DAY - 1), _midnight(end)
+    if first_day >= past_last_day:
+        return start, end
+    return first_day if is_hard(start) else start, past_last_day if is_hard(end) else end
+
+
+def _midnight(time: int) -> int:
+    return time - time % DAY
 
 
 def _only(scope: Scope, kind: Kind, name: str) -> Scope:
     return replace(scope, model=name) if kind == "model" else replace(scope, prompt_version=name)
-
-
-def _arrivals(days: Mapping[date, Counter[str]]) -> Iterator[tuple[date, date, str, str]]:
-    """The first day to compare with, the day of a change, and the old and new names."""
-    order = list(days)
-    last_seen: dict[str, date] = {}
-    for index, day in enumerate(order):
-        eve = days[order[index - 1]] if index else Counter()
-        for name in sorted(days[day].keys() - eve.keys()) if eve else ():
-            old = eve.most_common(1)[0][0]
-            is_new = day - last_seen.get(name, date.min) > _MEMORY
-            # A model that serves now and then is no change. One that takes over again is.
-            then = days[order[min(index + 1, len(order) - 1)]]
-            took_over = (
-                min(then[name], eve[old]) >= _LEAST_CALLS_TO_RETURN and then[name] > then[old]
-            )
-            if is_new or took_over:
-                yield order[max(index - _COMPARED_DAYS, 0)], day, old, name
-        last_seen |= dict.fromkeys(days[day], day)

@@ -44,8 +44,9 @@ def examples(
 ) -> list[Example]:
     """Recent calls with the type's usual evidence first, then those that differ from them."""
     # A type with no calls in the scope shows its last ones.
-    start = scope.start if failure_type.count else None
-    days = replace(scope, start=start, end=failure_type.last_seen)
+    days = replace(scope, end=failure_type.last_seen)
+    if not failure_type.count:
+        days = scope.on_days(None, failure_type.last_seen)
     wanted = limit * _CANDIDATES_AN_EXAMPLE
     calls = latest_calls(warehouse, failure_type.narrow(days), limit=wanted, with_text=True)
     found = [

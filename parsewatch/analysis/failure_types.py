@@ -8,7 +8,7 @@ from datetime import date
 from parsewatch.analysis import formatting
 from parsewatch.analysis.grouping.states import Standing, State, standings
 from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, type_key
-from parsewatch.analysis.periods import DAY, WEEK, Period, monday_of
+from parsewatch.analysis.periods import DAY, WEEK, Period, Step, monday_of
 from parsewatch.analysis.rates import Rate
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.failure_types import (
@@ -23,6 +23,8 @@ from parsewatch.warehouse.limits import OTHER
 _MEASURES = ("calls", "silent", "recovered", "repairable", "tokens", "retry_tokens")
 _SOON_AFTER = 2 * DAY
 _LEAST_MISSED_CALLS = 3
+
+_Counts = defaultdict[TypeKey, dict[date, int]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +59,7 @@ class FailureType:
     """Such as "prompt `9f2c`", where it came with a new prompt or model of its first chain."""
     first_seen: date
     last_seen: date
-    """The first and the last day both look at all history up to the scope's end."""
+    """The first and the last day are of all the chains' history up to the scope's end."""
     sparkline: tuple[float, ...]
     """The type's rate at each point of the period, as in `overview.trend`."""
     standing: Standing | None
@@ -107,11 +109,16 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
     period = Period.of(warehouse, scope)
     # Shares and states depend on all types, so the scope's choice of them is applied last.
     whole = replace(period.limit(scope), types=None, category=None)
-    history = replace(whole, start=None)
+    # What is new or rising in a chain does not depend on which of its models is looked at.
+    history = Scope(end=period.end, app=scope.app, chain=scope.chain)
+    is_narrowed = whole.slice_names != history.slice_names
     rows = warehouse.totals("findings", whole, ["signature", "slice"], _MEASURES)
     signatures = read_signatures(warehouse)
     keys = {each.id: type_key(each) for each in signatures}
-    days_seen = _days_seen(warehouse, whole, period, keys)
+    is_daily = not (is_narrowed or period.times)
+    days_seen = _days_seen(warehouse, history, period.start if is_daily else period.end, keys)
+    by_step = _by_step(days_seen, period) if is_daily else _calls_by(warehouse, whole, period.step)
+    listed = _ever_seen(warehouse, whole, keys) if is_narrowed else days_seen.keys()
     counts: Counter[int] = Counter()
     sums: defaultdict[TypeKey, Counter[str]] = defaultdict(Counter)
     places: defaultdict[TypeKey, Counter[int]] = defaultdict(Counter)
@@ -127,14 +134,14 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
     responded = Counter({row[period.step]: row["responded"] for row in traffic})
     slices = {each.id: each for each in read_slices(warehouse, history)}
     chain_failures = _by_name(slices, "chain", *places.values())
-    failures = max(counts.total(), 1)
+    failures, points = max(counts.total(), 1), period.points(period.step)
     by_chain: defaultdict[str, list[Slice]] = defaultdict(list)
     for each in slices.values():
         by_chain[each.chain].append(each)
 
     found = []
     for key, members in by_type(signatures).items():
-        if not (days := days_seen.get(key)):
+        if key not in listed or not (days := days_seen.get(key)):
             continue
         total, identity = sums[key], members[0].type
         chains = _by_name(slices, "chain", places[key])
@@ -155,10 +162,10 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
                 models=_by_name(slices, "model", places[key]),
                 prompt_versions=_by_name(slices, "prompt_version", places[key]),
                 chain_share=chains[chain] / chain_failures[chain] if chains else 0.0,
-                since=_since(by_chain[chain], places[key], min(days)) if identity else "",
+                since=_since(warehouse, identity, by_chain[chain], places[key], min(days)),
                 first_seen=min(days),
                 last_seen=max(days),
-                sparkline=_sparkline(days, responded, period),
+                sparkline=tuple(by_step[key].get(at, 0) / (responded[at] or 1) for at in points),
                 standing=now.get(identity or 0),
                 standing_before=before.get(identity or 0),
             )
@@ -167,29 +174,46 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
 
 
 def _days_seen(
-    warehouse: Warehouse, scope: Scope, period: Period, keys: Mapping[int, TypeKey]
-) -> dict[TypeKey, dict[date, int]]:
-    """Each type's calls by day, in the period and the week before its last.
+    warehouse: Warehouse, history: Scope, start: date, keys: Mapping[int, TypeKey]
+) -> _Counts:
+    """Each type's calls by day, from a start and in the week before the history's last.
 
     Of earlier times only the first and last days are read, with no count.
     """
-    start = min(period.start, monday_of(period.end) - WEEK)
-    seen: defaultdict[TypeKey, dict[date, int]] = defaultdict(dict)
-    earlier = first_and_last_days(warehouse, replace(scope, start=None, end=start - DAY))
+    start = min(start, monday_of(history.end or start) - WEEK)
+    seen = _calls_by(warehouse, replace(history, start=start), "day")
+    earlier = first_and_last_days(warehouse, replace(history, end=start - DAY))
     for signature in earlier.keys() & keys:
         seen[keys[signature]] |= dict.fromkeys(earlier[signature], 0)
-    by = ["day", "type", "category"]
-    for row in warehouse.totals("findings", replace(scope, start=start), by, ["calls"]):
-        if row["calls"]:
-            seen[row["type"] or row["category"]][row["day"]] = row["calls"]
     return seen
 
 
+def _calls_by(warehouse: Warehouse, scope: Scope, step: Step) -> _Counts:
+    found: _Counts = defaultdict(dict)
+    for row in warehouse.totals("findings", scope, [step, "type", "category"], ["calls"]):
+        if row["calls"]:
+            found[row["type"] or row["category"]][row[step]] = row["calls"]
+    return found
+
+
+def _by_step(days_seen: _Counts, period: Period) -> _Counts:
+    if period.step == "day":
+        return days_seen
+    weeks: _Counts = defaultdict(Counter)
+    for key, days in days_seen.items():
+        for day, count in days.items():
+            weeks[key][monday_of(day)] += count * (day >= period.start)
+    return weeks
+
+
+def _ever_seen(warehouse: Warehouse, scope: Scope, keys: Mapping[int, TypeKey]) -> set[TypeKey]:
+    rows = warehouse.totals("findings", scope.on_days(None, scope.end), ["signature"], ["calls"])
+    return {keys[row["signature"]] for row in rows if row["calls"] and row["signature"] in keys}
+
+
 def _is_chosen(failure_type: FailureType, scope: Scope) -> bool:
-    categories = (scope.category,) if isinstance(scope.category, str) else scope.category
-    return (scope.types is None or failure_type.id in scope.types) and (
-        categories is None or failure_type.category in categories
-    )
+    has_type = scope.types is None or failure_type.id in scope.types
+    return has_type and scope.has_category(failure_type.category)
 
 
 def _by_name(slices: Mapping[int, Slice], name: str, *places: Counter[int]) -> dict[str, int]:
@@ -200,28 +224,30 @@ def _by_name(slices: Mapping[int, Slice], name: str, *places: Counter[int]) -> d
     return dict(totals.most_common())
 
 
-def _sparkline(
-    days: Mapping[date, int], responded: Mapping[date, int], period: Period
-) -> tuple[float, ...]:
-    counts: Counter[date] = Counter()
-    is_daily = period.step == "day"
-    for day, count in days.items():
-        if day >= period.start:
-            counts[day if is_daily else monday_of(day)] += count
-    return tuple(counts[at] / (responded.get(at) or 1) for at in period.points(period.step))
-
-
-def _since(chain: Sequence[Slice], counts: Counter[int], first_seen: date) -> str:
+def _since(
+    warehouse: Warehouse,
+    type_id: int | None,
+    chain: Sequence[Slice],
+    counts: Counter[int],
+    first_seen: date,
+) -> str:
     """The prompt or model with which a type began, where older ones ran enough to show it."""
+    first = next((each for each in chain if counts[each.id]), None)
+    if type_id is None or first is None:
+        return ""
     count = sum(counts[each.id] for each in chain)
     for name, word in (("prompt_version", "prompt"), ("model", "model")):
-        first = next((each for each in chain if counts[each.id]), None)
-        if first is None or (value := getattr(first, name)) in ("", OTHER):
+        if (value := getattr(first, name)) in ("", OTHER):
             continue
-        start = next(each.first_day for each in chain if getattr(each, name) == value)
-        older = {getattr(each, name) for each in chain if each.first_day < start}
+        start = next(each.first_seen for each in chain if getattr(each, name) == value)
+        older = {getattr(each, name) for each in chain if each.first_seen < start}
         spared = sum(each.responded for each in chain if getattr(each, name) in older)
         rate = count / max(sum(each.responded for each in chain) - spared, 1)
-        if start <= first_seen <= start + _SOON_AFTER and rate * spared >= _LEAST_MISSED_CALLS:
-            return f"{word} {formatting.quoted(value)}"
+        is_soon = start.date() <= first_seen <= start.date() + _SOON_AFTER
+        if is_soon and rate * spared >= _LEAST_MISSED_CALLS:
+            # The scope may hide that an older one had it too.
+            that_day = Scope(start=first_seen, end=first_seen, chain=first.chain, types=(type_id,))
+            rows = warehouse.totals("findings", that_day, [name], ["calls"])
+            if not any(row["calls"] and row[name] in older for row in rows):
+                return f"{word} {formatting.quoted(value)}"
     return ""

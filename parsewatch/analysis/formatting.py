@@ -1,7 +1,7 @@
 """Numbers, names and colours, the same on every page and in every report."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from parsewatch.diagnosis.taxonomy import CATEGORIES, Category
 
@@ -86,6 +86,24 @@ def money(dollars: float | None) -> str:
 
 def day_name(day: date) -> str:
     return f"{day.day} {day:%b %Y}"
+
+
+def moment(time: datetime, zone: tzinfo = UTC) -> str:
+    local = time.astimezone(zone)
+    return f"{day_name(local)} {local:%H:%M:%S} {zone_name(local)}"
+
+
+def time_span(since: datetime, until: datetime, zone: tzinfo = UTC) -> str:
+    start, end = since.astimezone(zone), until.astimezone(zone)
+    last_day = "" if end.date() == start.date() else f"{day_name(end)} "
+    return f"{day_name(start)} {start:%H:%M} – {last_day}{end:%H:%M} {zone_name(end)}"
+
+
+def zone_name(local: datetime) -> str:
+    """`UTC` or `UTC+8`, since letters such as CST stand for several zones."""
+    minutes = (local.utcoffset() or timedelta()) // timedelta(minutes=1)
+    hours, rest = divmod(abs(minutes), 60)
+    return "UTC" + f"{'-' if minutes < 0 else '+'}{hours}" * bool(minutes) + f":{rest}" * bool(rest)
 
 
 def name(recorded: str) -> str:

@@ -88,7 +88,7 @@ class Point:
 
 
 def trend(warehouse: Warehouse, scope: Scope, step: Step | None = None) -> list[Point]:
-    """Every day or week of the scope, empty ones too. `Period.step` is the default step."""
+    """Every step of the scope, empty ones too. `Period.step` is the default step."""
     period = Period.of(warehouse, scope)
     step = step or period.step
     totals = {row[step]: Totals.of([row]) for row in warehouse.totals("calls", scope, [step])}

@@ -1,4 +1,4 @@
-"""UTC days and ISO weeks. A week is named by its Monday."""
+"""Periods and their steps. Days and ISO weeks are UTC, and a week is named by its Monday."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,17 +7,28 @@ from typing import Literal
 
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.days import as_datetime
 from parsewatch.warehouse.scope import EVERYTHING
 
-Step = Literal["day", "week"]
+Step = Literal["minute", "hour", "day", "week"]
 
+MINUTE = timedelta(minutes=1)
+HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)
 _MOST_DAILY_POINTS = 92
+_LONGEST_BY_MINUTE = 3 * HOUR
+_LONGEST_BY_HOUR = 2 * DAY
+_SIZES: dict[Step, timedelta] = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK}
 
 
 def today() -> date:
     return datetime.now(UTC).date()
+
+
+def floored(moment: datetime, size: timedelta) -> datetime:
+    """The start of its minute, hour or UTC day."""
+    return moment - (moment - as_datetime(0)) % size
 
 
 def monday_of(day: date) -> date:
@@ -50,19 +61,35 @@ def weeks_with_calls(warehouse: Warehouse, scope: Scope = EVERYTHING) -> list[da
 
 @dataclass(frozen=True)
 class Period:
-    """Days, both ends included."""
+    """Days, both ends included. `between` makes one that is exact to the moment."""
 
     start: date
     end: date
+    times: tuple[datetime, datetime] | None = None
+
+    @classmethod
+    def between(cls, since: datetime, until: datetime) -> "Period":
+        since, until = since.astimezone(UTC), until.astimezone(UTC)
+        return cls(since.date(), (until - timedelta.resolution).date(), (since, until))
+
+    @classmethod
+    def last(cls, length: timedelta) -> "Period":
+        """Up to now, in whole minutes."""
+        minute = floored(datetime.now(UTC), MINUTE)
+        return cls.between(minute - length, minute + MINUTE)
 
     @classmethod
     def of(cls, warehouse: Warehouse, scope: Scope) -> "Period":
-        """A scope's days. An open end stops at the first or last day with calls."""
-        if scope.start and scope.end:
-            return cls(scope.start, scope.end)
-        days = [row["day"] for row in warehouse.totals("calls", scope, ["day"], ["calls"])]
-        days = days or [scope.start or scope.end or today()]
-        return cls(scope.start or days[0], scope.end or days[-1])
+        """A scope's time. An open end stops at the first or last day with calls."""
+        start = scope.start or (scope.since and scope.since.astimezone(UTC).date())
+        end = scope.end or (scope.until and scope.until.astimezone(UTC).date())
+        if not (start and end):
+            days = [row["day"] for row in warehouse.totals("calls", scope, ["day"], ["calls"])]
+            days = days or [start or end or today()]
+            start, end = start or days[0], end or days[-1]
+        if scope.since or scope.until:
+            return cls.between(*map(as_datetime, replace(scope, start=start, end=end).times))
+        return cls(start, end)
 
     @classmethod
     def week(cls, day: date) -> "Period":
@@ -73,18 +100,35 @@ class Period:
         return (self.end - self.start).days + 1
 
     @property
+    def length(self) -> timedelta:
+        return self.times[1] - self.times[0] if self.times else self.days * DAY
+
+    @property
     def before(self) -> "Period":
-        """A period of as many days, ending on the eve of this period."""
-        return Period(self.start - self.days * DAY, self.start - DAY)
+        """A period that is as long, and ends where this one starts."""
+        if self.times:
+            return Period.between(self.times[0] - self.length, self.times[0])
+        return Period(self.start - self.length, self.start - DAY)
 
     @property
     def step(self) -> Step:
+        if self.times and self.length <= _LONGEST_BY_HOUR:
+            return "minute" if self.length <= _LONGEST_BY_MINUTE else "hour"
         return "day" if self.days <= _MOST_DAILY_POINTS else "week"
 
     def points(self, step: Step) -> list[date]:
-        """Each day, or each week's Monday."""
-        first, size = (self.start, DAY) if step == "day" else (monday_of(self.start), WEEK)
-        return [first + index * size for index in range((self.end - first) // size + 1)]
+        """The start of each minute or hour, each day, or each week's Monday."""
+        since, until = map(as_datetime, self.limit(EVERYTHING).times)
+        first, last = point_of(since, step), point_of(until - timedelta.resolution, step)
+        return [first + index * _SIZES[step] for index in range((last - first) // _SIZES[step] + 1)]
 
     def limit(self, scope: Scope) -> Scope:
-        return replace(scope, start=self.start, end=self.end)
+        since, until = self.times or (None, None)
+        return replace(scope, start=self.start, end=self.end, since=since, until=until)
+
+
+def point_of(moment: datetime, step: Step) -> date:
+    """The one of `Period.points` in which a moment lies."""
+    if step in ("minute", "hour"):
+        return floored(moment, _SIZES[step])
+    return moment.date() if step == "day" else monday_of(moment.date())

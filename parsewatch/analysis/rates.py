@@ -1,11 +1,12 @@
 """Rates, their intervals, and whether two of them differ.
 
-Only `math` is used: importing SciPy would double the time that `check` takes.
+Only the standard library is used: importing SciPy would double the time that `check` takes.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import copysign, erfc, log, sqrt
+from math import copysign, erfc, hypot, log, sqrt
+from statistics import NormalDist
 
 from parsewatch.shares import share_interval
 
@@ -75,11 +76,38 @@ def shift(pairs: Iterable[tuple[Rate, Rate]]) -> Shift:
     return Shift(up / down if down else float("inf"), erfc(sqrt(max(deviance, 0))))
 
 
-def difference_interval(before: Rate, after: Rate) -> tuple[float, float]:
-    """Newcombe's 95% interval for `after` minus `before`."""
-    (a_low, a_high), (b_low, b_high) = before.interval, after.interval
-    a, b = before.value or 0, after.value or 0
-    return (
-        b - a - sqrt((b - b_low) ** 2 + (a_high - a) ** 2),
-        b - a + sqrt((b_high - b) ** 2 + (a - a_low) ** 2),
-    )
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """Two rates at the same mix of traffic, and the interval of `after` minus `before`."""
+
+    before: float | None = None
+    after: float | None = None
+    interval: tuple[float, float] = (-1.0, 1.0)
+    calls: int = 0
+    """Those of the smaller side that had their like on the other."""
+
+
+def difference(pairs: Iterable[tuple[Rate, Rate]], significance: float) -> Difference:
+    """Of (before, after) pairs, such as one for each model.
+
+    Both sides get the same Mantel-Haenszel weights. The interval is Newcombe's, with the
+    correction for continuity that a handful of failures needs.
+    """
+    shared = [(before, after) for before, after in pairs if before.total and after.total]
+    if not shared:
+        return Difference()
+    weights = [1 / (1 / before.total + 1 / after.total) for before, after in shared]
+    whole, z = sum(weights), NormalDist().inv_cdf(1 - significance / 2)
+
+    def side(rates: Iterable[Rate]) -> tuple[float, float, float]:
+        weighted = [(weight / whole, rate) for weight, rate in zip(weights, rates, strict=True)]
+        value = min(sum(weight * rate.count / rate.total for weight, rate in weighted), 1)
+        size = 1 / sum(weight**2 / rate.total for weight, rate in weighted)
+        low, _ = share_interval(max(value * size - 0.5, 0), size, z)
+        _, high = share_interval(min(value * size + 0.5, size), size, z)
+        return value, value - low, high - value
+
+    sides = [*zip(*shared, strict=True)]
+    (a, a_down, a_up), (b, b_down, b_up) = map(side, sides)
+    interval = b - a - hypot(b_down, a_up), b - a + hypot(b_up, a_down)
+    return Difference(a, b, interval, min(sum(rate.total for rate in each) for each in sides))

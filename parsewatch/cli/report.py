@@ -23,7 +23,10 @@ class Format(StrEnum):
 
 Week = Annotated[
     str | None,
-    typer.Option(metavar="2026-W52", help="An ISO week in UTC. Default: the last full one."),
+    typer.Option(
+        metavar="2026-W52",
+        help="An ISO week in UTC. Default: the last full one, or the latest with calls.",
+    ),
 ]
 Form = Annotated[
     Format | None, typer.Option("--format", help="Default: by the ending of --out, else md.")

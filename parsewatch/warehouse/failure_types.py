@@ -1,15 +1,16 @@
 """Signatures, the failure types that they are given, and when each slice began."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select, update
 
 from parsewatch.warehouse import dialects, tables
 from parsewatch.warehouse.connection import Warehouse
-from parsewatch.warehouse.days import as_date
+from parsewatch.warehouse.days import as_date, as_datetime
 from parsewatch.warehouse.scope import Scope
+from parsewatch.warehouse.spans import FIRST_TIME
 
 _s = tables.signatures.c
 _TYPED = select(func.count(_s.type))
@@ -32,7 +33,7 @@ class Slice(NamedTuple):
     chain: str
     model: str
     prompt_version: str
-    first_day: date
+    first_seen: datetime
     responded: int
 
 
@@ -48,7 +49,7 @@ def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
     spans = (
         select(
             daily.slice_id,
-            func.min(daily.day).label("first_day"),
+            func.min(FIRST_TIME).label("first_seen"),
             func.sum(daily.responded).label("responded"),
         )
         .where(*scope.day_conditions(daily.day), *scope.slice_conditions(daily.slice_id))
@@ -57,13 +58,13 @@ def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
     )
     names = (slices.id, slices.app, slices.chain, slices.model, slices.prompt_version)
     query = (
-        select(*names, spans.c.first_day, spans.c.responded)
+        select(*names, spans.c.first_seen, spans.c.responded)
         .join(spans, spans.c.slice_id == slices.id)
-        .order_by(spans.c.first_day, slices.id)
+        .order_by(spans.c.first_seen, slices.id)
     )
     with warehouse.reading() as connection:
         rows = connection.execute(query).all()
-    return [Slice(**row._asdict())._replace(first_day=as_date(row.first_day)) for row in rows]
+    return [Slice(**row._asdict())._replace(first_seen=as_datetime(row.first_seen)) for row in rows]
 
 
 def first_and_last_days(warehouse: Warehouse, scope: Scope) -> dict[int, tuple[date, date]]:

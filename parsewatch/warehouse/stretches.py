@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from parsewatch.warehouse import recent, spans
+from parsewatch.warehouse import recent, spans, tables
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY as DAY
 from parsewatch.warehouse.days import MICROSECONDS_A_MINUTE as MINUTE
 from parsewatch.warehouse.days import MICROSECONDS_AN_HOUR as HOUR
@@ -38,7 +38,7 @@ def split(connection: Connection, scope: Scope, widest: int) -> list[Stretch]:
 def _part_of_a_day(connection: Connection, scope: Scope, part: Stretch) -> Iterator[Stretch]:
     """A slice whose calls of that day are all within the part has its total for the day."""
     day, whole, cut = part.start // DAY, [], []
-    that_day = spans.daily_spans(scope.on_days(as_date(day), as_date(day)))
+    that_day = spans.spans_by(scope.on_days(as_date(day), as_date(day)), tables.slices.c.id)
     for slice_id, first, last, _ in connection.execute(that_day).all():
         if part.start <= first and last < part.end:
             whole.append(slice_id)

@@ -14,6 +14,8 @@ from parsewatch.analysis.periods import week_name
 from parsewatch.analysis.report.summary import summary
 from parsewatch.analysis.report.weekly import Fix, WeeklyReport
 from parsewatch.analysis.retries import Retries, RetryEconomics
+from parsewatch.warehouse import Scope
+from parsewatch.warehouse.days import as_datetime
 
 Json = dict[str, Any]
 
@@ -105,12 +107,21 @@ def _economics(economics: RetryEconomics) -> Json:
     }
 
 
+def _window(scope: Scope) -> Json:
+    since, until = (as_datetime(time).isoformat() for time in scope.times)
+    return {"since": since, "until": until}
+
+
 def _change(change: Change, effect: Comparison) -> Json:
     return {
         **{name: getattr(change, name) for name in ("day", "app", "chain", "kind", "old", "new")},
+        "time": change.time.isoformat(),
+        "side_by_side": change.side_by_side,
         "verdict": effect.verdict,
-        "before": _totals(effect.before),
-        "after": _totals(effect.after),
+        "summary": effect.summary,
+        "before": _totals(effect.before) | _window(change.before),
+        "after": _totals(effect.after) | _window(change.after),
+        "compared_rates": effect.rates,
         "difference_interval": effect.difference,
         "failure_types": [
             {"id": t.id, "title": t.title, "movement": t.movement}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import explain
+from parsewatch.analysis.changes import Change
 from parsewatch.analysis.comparison import Comparison
 from parsewatch.analysis.cures import Paste
 from parsewatch.analysis.examples import excerpt
@@ -233,22 +234,16 @@ def _chain(chain: str, economics: RetryEconomics) -> Sequence[str]:
 
 def _changes(report: WeeklyReport) -> Iterator[str | Card]:
     for change, effect in report.changes:
-        yield Card(f"{fmt.day_name(change.day)}: {change.summary}", [*_effects(effect)])
+        yield Card(f"{fmt.moment(change.time)}: {change.summary}", [*_effects(change, effect)])
     if report.changes_left_out:
         yield f"Not shown: {counted(report.changes_left_out, 'more change')}."
     if not report.changes:
         yield "No chain took up another prompt or model."
 
 
-def _effects(effect: Comparison) -> Iterator[str]:
+def _effects(change: Change, effect: Comparison) -> Iterator[str]:
     low, high = (fmt.points(bound, 0) for bound in effect.difference)
     interval = f" The 95% interval of the change is {low} to {high}."
     yield effect.summary + interval * (effect.verdict != "not enough data")
-    for movement in ("came", "rose", "went", "fell"):
-        moved = [
-            f"{each.title}, {percent(each.before.value)} to {percent(each.after.value)}"
-            for each in effect.types
-            if each.movement == movement
-        ]
-        if moved:
-            yield f"{movement.capitalize()}: {'; '.join(moved)}."
+    yield " ".join(change.sides(effect))
+    yield from effect.movements

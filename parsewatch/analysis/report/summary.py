@@ -11,7 +11,7 @@ from parsewatch.analysis.formatting import (
     share,
 )
 from parsewatch.analysis.grouping.states import TROUBLE
-from parsewatch.analysis.periods import today, week_name
+from parsewatch.analysis.periods import last_full_week, today, week_name
 from parsewatch.analysis.report.weekly import WeeklyReport
 from parsewatch.plurals import counted
 
@@ -28,8 +28,22 @@ def subtitle(report: WeeklyReport) -> str:
 def summary(report: WeeklyReport) -> list[str]:
     if not report.now.calls:
         return _without_calls(report)
-    sentences = (_rate(report), _first_fix(report), _movement(report), _retries(report))
-    return [sentence for sentence in sentences if sentence]
+    parts = (_stand_in, _rate, _last_change, _first_fix, _movement, _retries)
+    return [sentence for part in parts if (sentence := part(report))]
+
+
+def _stand_in(report: WeeklyReport) -> str:
+    return report.stands_in * (
+        f"The last full week, {week_name(last_full_week())}, has no calls, so this report covers"
+        f" {report.week}, the latest that has."
+    )
+
+
+def _last_change(report: WeeklyReport) -> str:
+    for change, effect in reversed(report.changes):
+        if effect.verdict in ("better", "worse"):
+            return f"{change.summary}: {effect.summary[0].lower()}{effect.summary[1:]}"
+    return ""
 
 
 def _without_calls(report: WeeklyReport) -> list[str]:

@@ -1,6 +1,7 @@
 """All that a week's report says, before it is put into words."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -11,7 +12,14 @@ from parsewatch.analysis.examples import Example, examples
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.formatting import quoted
 from parsewatch.analysis.overview import Point, Totals, provider_errors, trend
-from parsewatch.analysis.periods import WEEK, Period, last_full_week, today, week_name
+from parsewatch.analysis.periods import (
+    WEEK,
+    Period,
+    last_full_week,
+    today,
+    week_name,
+    weeks_with_calls,
+)
 from parsewatch.analysis.retries import RetryEconomics, retry_economics
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.properties import is_simulated
@@ -44,6 +52,8 @@ class WeeklyReport:
     in_progress: bool
     is_first: bool
     """No earlier week has calls."""
+    stands_in: bool
+    """No week was asked for, and the last full one has no calls."""
     latest_week: date | None
     """The Monday of the newest week with calls, which may be after this one."""
     weeks: list[Point]
@@ -89,24 +99,33 @@ class WeeklyReport:
         return Counter(self.weeks[-1].categories).most_common()
 
 
+def usual_week(weeks: Sequence[date]) -> date:
+    """Of the weeks with calls: the last full one if it is among them, else the latest so far."""
+    full = last_full_week()
+    return full if full in weeks else max((week for week in weeks if week <= today()), default=full)
+
+
 def weekly_report(
     warehouse: Warehouse, week: date | None = None, scope: Scope = EVERYTHING
 ) -> WeeklyReport:
-    """The report of any day's week, by default the last full one. The scope's days are ignored."""
-    period = Period.week(week or last_full_week())
-    scope = replace(period.limit(scope), types=None, category=None)
-    known = Period.of(warehouse, replace(scope, start=None, end=None))
+    """The report of any day's week, by default of `usual_week`. The scope's times are ignored."""
+    always = replace(scope.on_days(None, None), types=None, category=None)
+    period = Period.week(week or usual_week(weeks_with_calls(warehouse, always)))
+    scope, known = period.limit(always), Period.of(warehouse, always)
     has_calls = bool(warehouse.totals("calls", known.limit(scope), (), ["calls"])[0]["calls"])
     first = max(period.start - (TREND_WEEKS - 1) * WEEK, Period.week(known.start).start)
     types = failure_types(warehouse, scope)
     retries, by_chain = retry_economics(warehouse, scope)
-    changed = sorted(changes(warehouse, scope), key=lambda change: change.kind == "model")
+    changed = sorted(
+        changes(warehouse, scope), key=lambda c: (c.kind == "model", -c.time.timestamp())
+    )
     return WeeklyReport(
         period=period,
         scope=scope,
         simulated=is_simulated(warehouse),
         in_progress=period.start <= today() <= period.end,
         is_first=known.start >= period.start,
+        stands_in=week is None and period.start != last_full_week(),
         latest_week=Period.week(known.end).start if has_calls else None,
         weeks=trend(warehouse, replace(scope, start=min(first, period.start - WEEK)), "week"),
         types=types,
@@ -123,7 +142,7 @@ def weekly_report(
         retries_by_chain=by_chain,
         changes=[
             (change, change.effect(warehouse))
-            for change in sorted(changed[:MOST_CHANGES], key=lambda change: change.day)
+            for change in sorted(changed[:MOST_CHANGES], key=lambda change: change.time)
         ],
         changes_left_out=len(changed[MOST_CHANGES:]),
     )

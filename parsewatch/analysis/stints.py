@@ -1,0 +1,230 @@
+"""Which of a chain's prompt versions or models took over from which, and when.
+
+Absence is measured in the chain's calls and not in time, so a night or a holiday means nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from math import exp, lgamma
+from typing import NamedTuple
+
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY
+from parsewatch.warehouse.spans import Span
+from parsewatch.warehouse.timeline import Timeline
+
+COMPARED = 14 * MICROSECONDS_A_DAY
+MEMORY = 35 * MICROSECONDS_A_DAY
+STRAGGLERS = 1 / 20
+"""While a release rolls out, the old one may still make this share of the new one's calls."""
+
+_CHANCE = 0.005
+_MOST_TRIAL_CALLS = 19
+_MOST_TRIAL_CALLS_SO_FAR = 4
+_TRIAL_SHARE = 0.1
+_RECENT_CALLS = 20
+_MISSED_CALLS = 5
+_MAJOR_SHARE = 0.2
+_TURNS_OF_A_HABIT = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Stint:
+    """A time in which a name was in use, with no pause that chance does not explain."""
+
+    name: str
+    spans: Sequence[Span]
+
+    @property
+    def first(self) -> int:
+        return self.spans[0].first
+
+    @property
+    def last(self) -> int:
+        return self.spans[-1].last
+
+    @cached_property
+    def calls(self) -> int:
+        return sum(span.calls for span in self.spans)
+
+    def calls_between(self, start: int, end: int) -> float:
+        """As if each span's calls were spread evenly."""
+        return sum(
+            calls * max(min(end, last + 1) - max(start, first), 0) / (last + 1 - first)
+            for first, last, calls in self.spans
+        )
+
+
+class Handover(NamedTuple):
+    time: int
+    old: Stint
+    new: Stint
+
+
+class History:
+    """One chain's stints, of its prompt versions or of its models."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._before, self._through, self._total = _running_counts(timeline)
+        stints = (Stint(name, run) for name in timeline for run in self._runs(timeline[name]))
+        self.stints = sorted(stints, key=lambda stint: (stint.first, stint.last))
+
+    def chance_of_lateness(self, stint: Stint) -> float:
+        """That a name which was in use all along would have waited so long for its first call."""
+        return _chance_of_absence(self._before[stint.first], stint.calls, self._during(stint))
+
+    def handovers(self) -> list[Handover]:
+        """Oldest first."""
+        history = self._without_trials()
+        found = [*history._arrivals()]
+        found += [*history._takeovers(found)]
+        return _without_habits(sorted(found, key=lambda handover: handover.time))
+
+    def _runs(self, spans: Sequence[Span]) -> Iterator[Sequence[Span]]:
+        """Cuts at the longest pause for as long as chance does not explain it."""
+        waiting = [spans]
+        while waiting:
+            run = waiting.pop()
+            pauses = [self._before[b.first] - self._through[a.last] for a, b in pairwise(run)]
+            longest, calls = max(pauses, default=0), sum(span.calls for span in run)
+            rest = self._through[run[-1].last] - self._before[run[0].first] - longest
+            is_only_pause = rest < calls + 1
+            if longest >= 2 and (
+                is_only_pause or calls * _chance_of_absence(longest, calls, rest) < _CHANCE
+            ):
+                cut = pauses.index(longest) + 1
+                waiting += [run[:cut], run[cut:]]
+            else:
+                yield run
+
+    def _during(self, stint: Stint) -> float:
+        return self._through[stint.last] - self._before[stint.first]
+
+    def _without_trials(self) -> "History":
+        kept = [stint for stint in self.stints if not self._is_trial(stint)]
+        if len(kept) == len(self.stints):
+            return self
+        timeline: Timeline = defaultdict(list)
+        for stint in kept:
+            timeline[stint.name] += stint.spans
+        return History(timeline)
+
+    def _is_trial(self, stint: Stint) -> bool:
+        if stint.calls > _MOST_TRIAL_CALLS:
+            return False
+        older = {each.name for each in self.stints if each.first < stint.first} - {stint.name}
+        if any(each.name in older and each.last > stint.last for each in self.stints):
+            return stint.calls < _TRIAL_SHARE * self._total
+        is_few = stint.calls < _TRIAL_SHARE * self._before[stint.first]
+        return is_few and stint.calls <= _MOST_TRIAL_CALLS_SO_FAR
+
+    def _arrivals(self) -> Iterator[Handover]:
+        last_seen: dict[str, int] = {}
+        for new in self.stints:
+            is_back = new.name in last_seen and new.first - last_seen[new.name] < MEMORY
+            last_seen[new.name] = new.last
+            ran_alone = self._during(new) < new.calls + 1
+            if not (ran_alone or self.chance_of_lateness(new) < _CHANCE):
+                continue
+            shares = self._shares_before(new)
+            replaced = [
+                old
+                for old in shares
+                if shares[old] >= _MAJOR_SHARE
+                and old.calls_between(new.first, old.last + 1) <= STRAGGLERS * new.calls
+                and self._has_ended(old)
+            ]
+            # One that serves now and then is no change when it does so again.
+            if replaced or (shares and not is_back):
+                yield Handover(new.first, max(replaced or shares, key=shares.__getitem__), new)
+
+    def _shares_before(self, new: Stint) -> dict[Stint, float]:
+        """The others that were in use when a stint began, with their share of the calls."""
+        earlier = [s for s in self.stints if s.first < new.first and s.name != new.name]
+        shares = {old: self._share(old, new.first) for old in earlier}
+        rarest = new.calls / self._during(new)
+        silence = {old: self._before[new.first] - self._through[old.last] for old in earlier}
+        longest = {old: _MISSED_CALLS * (1 / min(shares[old], rarest) - 1) for old in earlier}
+        return {old: shares[old] for old in earlier if silence[old] < longest[old] + 1}
+
+    def _share(self, stint: Stint, until: int) -> float:
+        """Of the chain's calls, in the stint's last spans that began before a time."""
+        spans, calls = [span for span in stint.spans if span.first < until], 0
+        for span in reversed(spans):
+            calls += span.calls
+            if calls >= _RECENT_CALLS:
+                break
+        return calls / (self._through[spans[-1].last] - self._before[span.first])
+
+    def _has_ended(self, stint: Stint) -> bool:
+        since, during = self._total - self._through[stint.last], self._during(stint)
+        ran_alone = during < stint.calls + 1
+        return since >= 1 and (
+            ran_alone or _chance_of_absence(since, stint.calls, during) < _CHANCE
+        )
+
+    def _takeovers(self, arrivals: Sequence[Handover]) -> Iterator[Handover]:
+        """The leader stops, and one that has long run beside it gets its calls."""
+        for old in self.stints:
+            end = old.last + 1
+            if not self._has_ended(old) or self._share(old, end) <= 1 / 2:
+                continue
+            successors = (a for a in arrivals if a.old is old and a.new.last >= end)
+            if any(end - arrival.time < COMPARED for arrival in successors):
+                continue
+            heirs = {
+                new: calls
+                for new in self.stints
+                if new.first < end and (calls := new.calls_between(end, end + COMPARED))
+            }
+            if max(heirs.values(), default=0) > _MOST_TRIAL_CALLS:
+                yield Handover(end, old, max(heirs, key=heirs.__getitem__))
+
+
+def _without_habits(handovers: Sequence[Handover]) -> list[Handover]:
+    """Of two that take turns, as nightly jobs do, only the first meeting is a change."""
+    meetings: defaultdict[frozenset[str], list[int]] = defaultdict(list)
+    for time, old, new in handovers:
+        meetings[frozenset((old.name, new.name))].append(time)
+
+    def counts(handover: Handover) -> bool:
+        times = meetings[frozenset((handover.old.name, handover.new.name))]
+        near = [time for time in times if abs(time - handover.time) < MEMORY]
+        return len(near) < _TURNS_OF_A_HABIT or handover.time == near[0]
+
+    return [*filter(counts, handovers)]
+
+
+def _running_counts(timeline: Timeline) -> tuple[dict[int, float], dict[int, float], float]:
+    """The calls before each end of a span, those up to and at it, and all."""
+    at: defaultdict[int, float] = defaultdict(float)
+    pace_change: defaultdict[int, float] = defaultdict(float)
+    for spans in timeline.values():
+        for first, last, calls in spans:
+            if first == last or calls <= 2:
+                at[first] += calls / 2
+                at[last] += calls / 2
+            else:
+                at[first] += 1
+                at[last] += 1
+                pace_change[first] += (calls - 2) / (last - first)
+                pace_change[last] -= (calls - 2) / (last - first)
+    before, through, count, pace, previous = {}, {}, 0.0, 0.0, 0
+    for time in sorted(at):
+        before[time] = count = round(count + pace * (time - previous), 3)
+        through[time] = count = count + at[time]
+        pace, previous = pace + pace_change[time], time
+    return before, through, count
+
+
+def _chance_of_absence(pause: float, calls: int, among: float) -> float:
+    """That none of a name's calls falls in a pause, were they shuffled with all the others."""
+    others = max(among - calls, 0)
+    return exp(_orders(calls, others) - _orders(calls, others + pause))
+
+
+def _orders(calls: float, others: float) -> float:
+    """The logarithm of the number of ways to mix them."""
+    return lgamma(calls + others + 1) - lgamma(calls + 1) - lgamma(others + 1)

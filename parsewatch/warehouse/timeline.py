@@ -1,0 +1,115 @@
+"""When each chain ran which prompt version or model."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import date, datetime
+from itertools import pairwise
+from typing import Any
+
+from sqlalchemy import Connection, case, func, literal_column, select
+
+from parsewatch.warehouse import recent, tables
+from parsewatch.warehouse.connection import Warehouse
+from parsewatch.warehouse.days import (
+    MICROSECONDS_A_DAY,
+    MICROSECONDS_A_MINUTE,
+    as_datetime,
+    day_number,
+)
+from parsewatch.warehouse.scope import Scope
+from parsewatch.warehouse.spans import FIRST_TIME, LAST_TIME, Span, active_slices, spans_by
+
+MOST_CALLS_RECOUNTED = 20_000
+_MOST_CALLS_LISTED = 1_000
+_PARTS_BETWEEN_CUTS = 24
+_NEARLY_ALL = 0.9
+"""Erasing one user's calls does not make a day unreadable."""
+
+_c, _daily, _slices = tables.calls.c, tables.daily_calls.c, tables.slices.c
+
+Timeline = dict[str, list[Span]]
+"""For each name, its spans in order."""
+
+
+def first_and_last_calls(warehouse: Warehouse) -> tuple[datetime, datetime] | None:
+    edges = (
+        select(pick(time)).where(_daily.day == select(pick(_daily.day)).scalar_subquery())
+        for pick, time in ((func.min, FIRST_TIME), (func.max, LAST_TIME))
+    )
+    with warehouse.reading() as connection:
+        first, last = map(connection.scalar, edges)
+    return None if first is None or last is None else (as_datetime(first), as_datetime(last))
+
+
+def first_seen(warehouse: Warehouse, scope: Scope, kind: str) -> dict[tuple[str, str], datetime]:
+    """For each chain and its prompt versions or models, earliest first."""
+    with warehouse.reading() as connection:
+        rows = connection.execute(spans_by(scope, _slices.chain, _slices[kind])).all()
+    rows = sorted(rows, key=lambda row: (row[2], row[3]))
+    return {(chain, name): as_datetime(first) for chain, name, first, *_ in rows}
+
+
+def read_timelines(
+    warehouse: Warehouse, scope: Scope, kind: str, daily_from: date
+) -> dict[tuple[str, str], Timeline]:
+    """By app and chain. A name has a span for each day, and one for all before `daily_from`."""
+    eve: Any = literal_column(str(day_number(daily_from) - 1))
+    day = case((_daily.day < eve, eve), else_=_daily.day)
+    query = spans_by(scope, day, _slices.app, _slices.chain, _slices[kind]).order_by(day)
+    found: defaultdict[tuple[str, str], Timeline] = defaultdict(dict)
+    with warehouse.reading() as connection:
+        for _, app, chain, name, first, last, calls in connection.execute(query).all():
+            found[app, chain].setdefault(name, []).append(Span(first, last, calls))
+    return found
+
+
+def finer_spans(
+    warehouse: Warehouse, scope: Scope, span: Span, cuts: Collection[int]
+) -> list[Span]:
+    """Splits a span into single calls where those are few, else into parts that end at the cuts.
+
+    One whose calls have been pruned stays whole.
+    """
+    with warehouse.reading() as connection:
+        parts = [*_parts(connection, scope, span, cuts)]
+    return parts if sum(part.calls for part in parts) >= _NEARLY_ALL * span.calls else [span]
+
+
+def _parts(
+    connection: Connection, scope: Scope, span: Span, cuts: Collection[int]
+) -> Iterator[Span]:
+    start, end = span.first, span.last + 1
+    ids = connection.scalars(active_slices(scope, start, end)).all()
+    if span.calls <= _MOST_CALLS_LISTED or not ids:
+        times = select(_c.time).where(_c.slice_id.in_(ids), _c.time >= start, _c.time < end)
+        yield from (Span(time, time, 1) for time in sorted(connection.scalars(times)))
+        return
+    edges = {
+        low + (high - low) * part // _PARTS_BETWEEN_CUTS
+        for low, high in pairwise(sorted({start, end, *(c for c in cuts if start < c < end)}))
+        for part in range(_PARTS_BETWEEN_CUTS + 1)
+    }
+    # A subquery for each figure looks it up in the index. Grouping would sort every call.
+    within = f"FROM {tables.calls.name} WHERE slice_id = s.id AND time >= low AND time < high"
+    query = (
+        f"WITH parts (low, high) AS (VALUES {','.join(map(str, pairwise(sorted(edges))))})"
+        f" SELECT min((SELECT min(time) {within})), max((SELECT max(time) {within})),"
+        f" sum((SELECT count(*) {within})) FROM parts, {tables.slices.name} s"
+        f" WHERE s.id IN ({','.join(map(str, ids))}) GROUP BY low ORDER BY low"
+    )
+    for first, last, calls in connection.exec_driver_sql(query).all():
+        if calls:
+            yield Span(first, last, int(calls))
+
+
+def can_be_cut(warehouse: Warehouse, scope: Scope, span: Span) -> bool:
+    """Whether a part of one day's span can be totalled in full, and quickly."""
+    with warehouse.reading() as connection:
+        if span.first >= recent.complete_since(connection) * MICROSECONDS_A_MINUTE:
+            return True
+        if span.calls > MOST_CALLS_RECOUNTED or span.last - span.first >= MICROSECONDS_A_DAY:
+            return False
+        slices = active_slices(scope, span.first, span.last + 1)
+        during = _c.slice_id.in_(slices), _c.time.between(span.first, span.last)
+        stored = connection.execute(select(func.count()).where(*during)).scalar_one()
+    return stored >= _NEARLY_ALL * span.calls
