@@ -64,15 +64,17 @@ class Change:
             return f"{chain} ran {_KINDS[self.kind]} {new} beside {old}"
         return f"{chain} went from {_KINDS[self.kind]} {old} to {new}"
 
+    def dates(self, zone: tzinfo = UTC) -> list[str]:
+        """When the old one's calls were made, and the new one's."""
+        windows = self.before.times, self.after.times
+        return [time_span(as_datetime(start), as_datetime(end), zone) for start, end in windows]
+
     def sides(self, effect: Comparison, zone: tzinfo = UTC) -> list[str]:
-        """The counts and times of the old one, and of the new."""
+        """A sentence with the old one's counts and dates, and one with the new one's."""
+        rates = effect.before.failure_rate, effect.after.failure_rate
         return [
-            f"{quoted(name)}: {rate.count:,} of {counted(rate.total, 'call')} failed,"
-            f" {time_span(as_datetime(start), as_datetime(end), zone)}."
-            for name, rate, (start, end) in (
-                (self.old, effect.before.failure_rate, self.before.times),
-                (self.new, effect.after.failure_rate, self.after.times),
-            )
+            f"{quoted(name)}: {rate.count:,} of {counted(rate.total, 'call')} failed, {dates}."
+            for name, rate, dates in zip((self.old, self.new), rates, self.dates(zone), strict=True)
         ]
 
     def effect(self, warehouse: Warehouse) -> Comparison:

@@ -73,8 +73,7 @@ class Comparison:
             "no difference": f"{subject} failure rate is about the same: {old}, then {new}.",
         }[self.verdict]
 
-    @property
-    def movements(self) -> list[str]:
+    def movements(self, most: int) -> list[str]:
         """A sentence each for the types that came, rose, went and fell."""
         moved = {
             movement: [
@@ -85,7 +84,10 @@ class Comparison:
             for movement in ("came", "rose", "went", "fell")
         }
         return [
-            f"{word.capitalize()}: {'; '.join(types)}." for word, types in moved.items() if types
+            f"{word.capitalize()}: {'; '.join(types[:most])}"
+            + (f"; and {len(types) - most:,} more." if len(types) > most else ".")
+            for word, types in moved.items()
+            if types
         ]
 
 

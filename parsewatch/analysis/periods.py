@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
 from parsewatch.settings import ParsewatchError
@@ -100,8 +100,15 @@ class Period:
         return (self.end - self.start).days + 1
 
     @property
+    def moments(self) -> tuple[datetime, datetime]:
+        """Its first, and the first that is past it."""
+        midnight = datetime.combine(self.start, time(), UTC)
+        return self.times or (midnight, midnight + self.days * DAY)
+
+    @property
     def length(self) -> timedelta:
-        return self.times[1] - self.times[0] if self.times else self.days * DAY
+        since, until = self.moments
+        return until - since
 
     @property
     def before(self) -> "Period":
@@ -118,7 +125,7 @@ class Period:
 
     def points(self, step: Step) -> list[date]:
         """The start of each minute or hour, each day, or each week's Monday."""
-        since, until = map(as_datetime, self.limit(EVERYTHING).times)
+        since, until = self.moments
         first, last = point_of(since, step), point_of(until - timedelta.resolution, step)
         return [first + index * _SIZES[step] for index in range((last - first) // _SIZES[step] + 1)]
 

@@ -3,11 +3,12 @@
 Absence is measured in the chain's calls and not in time, so a night or a holiday means nothing.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import exp, lgamma
 from typing import NamedTuple
 
@@ -24,7 +25,9 @@ _CHANCE = 0.005
 _MOST_TRIAL_CALLS = 19
 _MOST_TRIAL_CALLS_SO_FAR = 4
 _TRIAL_SHARE = 0.1
-_RECENT_CALLS = 20
+_NEAR_CALLS = 12
+_RECENT_CALLS = 100
+_LEADING_SHARE = 0.6
 _MISSED_CALLS = 5
 _MAJOR_SHARE = 0.2
 _TURNS_OF_A_HABIT = 6
@@ -47,7 +50,7 @@ class Stint:
 
     @cached_property
     def calls(self) -> int:
-        return sum(span.calls for span in self.spans)
+        return _calls(self.spans)
 
     def calls_between(self, start: int, end: int) -> float:
         """As if each span's calls were spread evenly."""
@@ -73,7 +76,7 @@ class History:
 
     def chance_of_lateness(self, stint: Stint) -> float:
         """That a name which was in use all along would have waited so long for its first call."""
-        return _chance_of_absence(self._before[stint.first], stint.calls, self._during(stint))
+        return self._chance_of(self._before[stint.first], stint.spans, _nearest(stint.spans))
 
     def handovers(self) -> list[Handover]:
         """Oldest first."""
@@ -88,19 +91,32 @@ class History:
         while waiting:
             run = waiting.pop()
             pauses = [self._before[b.first] - self._through[a.last] for a, b in pairwise(run)]
-            longest, calls = max(pauses, default=0), sum(span.calls for span in run)
-            rest = self._through[run[-1].last] - self._before[run[0].first] - longest
-            is_only_pause = rest < calls + 1
-            if longest >= 2 and (
-                is_only_pause or calls * _chance_of_absence(longest, calls, rest) < _CHANCE
-            ):
-                cut = pauses.index(longest) + 1
+            longest = max(pauses, default=0)
+            cut = pauses.index(longest) + 1 if pauses else 0
+            if longest >= 2 and self._is_break(run, cut, longest):
                 waiting += [run[:cut], run[cut:]]
             else:
                 yield run
 
-    def _during(self, stint: Stint) -> float:
-        return self._through[stint.last] - self._before[stint.first]
+    def _is_break(self, run: Sequence[Span], cut: int, pause: float) -> bool:
+        near = [*_nearest(run[cut - 1 :: -1])[::-1], *_nearest(run[cut:])]
+        chance = self._chance_of(pause, run, near, within=pause)
+        return self._others(run) < pause + 1 or _calls(run) * chance < _CHANCE
+
+    def _chance_of(self, pause: float, *runs: Sequence[Span], within: float = 0) -> float:
+        """That a name misses so many calls by chance, at the lowest share of any of its runs.
+
+        Shares shift, so it is judged both by all its calls and by those next to the pause.
+        """
+        mixes = ((_calls(run), max(self._others(run) - within, 0)) for run in runs)
+        return max(exp(_orders(n, others) - _orders(n, others + pause)) for n, others in mixes)
+
+    def _others(self, run: Sequence[Span]) -> float:
+        """The calls of other names, from a run's first call to its last."""
+        return self._through[run[-1].last] - self._before[run[0].first] - _calls(run)
+
+    def _share(self, run: Sequence[Span]) -> float:
+        return _calls(run) / (_calls(run) + self._others(run))
 
     def _without_trials(self) -> "History":
         kept = [stint for stint in self.stints if not self._is_trial(stint)]
@@ -125,7 +141,7 @@ class History:
         for new in self.stints:
             is_back = new.name in last_seen and new.first - last_seen[new.name] < MEMORY
             last_seen[new.name] = new.last
-            ran_alone = self._during(new) < new.calls + 1
+            ran_alone = self._others(new.spans) < 1
             if not (ran_alone or self.chance_of_lateness(new) < _CHANCE):
                 continue
             shares = self._shares_before(new)
@@ -143,33 +159,26 @@ class History:
     def _shares_before(self, new: Stint) -> dict[Stint, float]:
         """The others that were in use when a stint began, with their share of the calls."""
         earlier = [s for s in self.stints if s.first < new.first and s.name != new.name]
-        shares = {old: self._share(old, new.first) for old in earlier}
-        rarest = new.calls / self._during(new)
+        shares = {old: self._share_until(old, new.first) for old in earlier}
+        rarest = self._share(_nearest(new.spans))
         silence = {old: self._before[new.first] - self._through[old.last] for old in earlier}
         longest = {old: _MISSED_CALLS * (1 / min(shares[old], rarest) - 1) for old in earlier}
         return {old: shares[old] for old in earlier if silence[old] < longest[old] + 1}
 
-    def _share(self, stint: Stint, until: int) -> float:
-        """Of the chain's calls, in the stint's last spans that began before a time."""
-        spans, calls = [span for span in stint.spans if span.first < until], 0
-        for span in reversed(spans):
-            calls += span.calls
-            if calls >= _RECENT_CALLS:
-                break
-        return calls / (self._through[spans[-1].last] - self._before[span.first])
+    def _share_until(self, stint: Stint, time: int) -> float:
+        begun = [span for span in stint.spans if span.first < time]
+        return self._share(_nearest(begun[::-1], _RECENT_CALLS)[::-1])
 
     def _has_ended(self, stint: Stint) -> bool:
-        since, during = self._total - self._through[stint.last], self._during(stint)
-        ran_alone = during < stint.calls + 1
-        return since >= 1 and (
-            ran_alone or _chance_of_absence(since, stint.calls, during) < _CHANCE
-        )
+        since, last = self._total - self._through[stint.last], _nearest(stint.spans[::-1])[::-1]
+        ran_alone = self._others(stint.spans) < 1
+        return since >= 1 and (ran_alone or self._chance_of(since, stint.spans, last) < _CHANCE)
 
     def _takeovers(self, arrivals: Sequence[Handover]) -> Iterator[Handover]:
         """The leader stops, and one that has long run beside it gets its calls."""
         for old in self.stints:
             end = old.last + 1
-            if not self._has_ended(old) or self._share(old, end) <= 1 / 2:
+            if not self._has_ended(old) or self._share_until(old, end) < _LEADING_SHARE:
                 continue
             successors = (a for a in arrivals if a.old is old and a.new.last >= end)
             if any(end - arrival.time < COMPARED for arrival in successors):
@@ -219,10 +228,13 @@ def _running_counts(timeline: Timeline) -> tuple[dict[int, float], dict[int, flo
     return before, through, count
 
 
-def _chance_of_absence(pause: float, calls: int, among: float) -> float:
-    """That none of a name's calls falls in a pause, were they shuffled with all the others."""
-    others = max(among - calls, 0)
-    return exp(_orders(calls, others) - _orders(calls, others + pause))
+def _calls(spans: Sequence[Span]) -> int:
+    return sum(span.calls for span in spans)
+
+
+def _nearest(spans: Sequence[Span], calls: int = _NEAR_CALLS) -> Sequence[Span]:
+    """The first of them, up to that in which so many calls are reached."""
+    return spans[: bisect_left([*accumulate(span.calls for span in spans[:calls])], calls) + 1]
 
 
 def _orders(calls: float, others: float) -> float:

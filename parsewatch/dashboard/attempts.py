@@ -7,14 +7,14 @@ from markupsafe import Markup
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.examples import excerpt
 from parsewatch.dashboard import markup
+from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import dim, tag
 from parsewatch.plurals import counted
 from parsewatch.records import Attempt, Call, Finding
 
 
 def moment(call: Call) -> str:
-    time = datetime.fromtimestamp(call.time, UTC)
-    return f"{fmt.day_name(time)} {time:%H:%M:%S}"
+    return fmt.moment(datetime.fromtimestamp(call.time, UTC), zone())
 
 
 def cause(finding: Finding) -> Markup:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 import streamlit as st
@@ -10,10 +10,11 @@ import streamlit as st
 from parsewatch.analysis import formatting
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.overview import Point
-from parsewatch.analysis.periods import Step, monday_of
+from parsewatch.analysis.periods import Step, point_of
 from parsewatch.analysis.predictor.versions import Scores
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.retries import RetryEconomics
+from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import family_color
 
 ACCENT = "#5b82ee"
@@ -32,7 +33,12 @@ def _draw(series: list[dict[str, Any]], height: int, alt: str, **options: Any) -
 
 
 def _time_axis(starts: Sequence[date]) -> dict[str, Any]:
-    return {"type": "category", "data": [f"{day.day} {day:%b}" for day in starts]}
+    viewers = zone()
+    names = [
+        f"{at.astimezone(viewers):%H:%M}" if isinstance(at, datetime) else f"{at.day} {at:%b}"
+        for at in starts
+    ]
+    return {"type": "category", "data": names}
 
 
 def _bars(name: str, values: Sequence[float | None], color: str) -> dict[str, Any]:
@@ -51,7 +57,7 @@ def _marks(changes: Sequence[Change], starts: Sequence[date], step: Step) -> dic
     """The latest changes, as lines. One too near the last label goes without its own."""
     kinds: defaultdict[int, set[str]] = defaultdict(set)
     for change in changes:
-        place = starts.index(change.day if step == "day" else monday_of(change.day))
+        place = starts.index(point_of(change.time, step))
         kinds[place].add("model" if change.kind == "model" else "prompt")
     lines, labelled = [], 2 * len(starts)
     for place in sorted(kinds, reverse=True)[:_MOST_MARKS]:

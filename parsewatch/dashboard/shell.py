@@ -25,7 +25,7 @@ from parsewatch.dashboard.app_pages import (
 from parsewatch.dashboard.background import Analyzer
 from parsewatch.dashboard.view import View
 from parsewatch.settings import ParsewatchError
-from parsewatch.warehouse import Scope, Warehouse, predictors
+from parsewatch.warehouse import Warehouse, predictors
 from parsewatch.warehouse.failure_types import is_stale
 from parsewatch.warehouse.properties import is_simulated
 
@@ -113,7 +113,7 @@ def _show_page() -> _State:
         return state
     with st.sidebar, st.container(gap="xsmall"):
         st.space("xxsmall")
-        scope = filters.choose(warehouse, Period.of(warehouse, Scope()))
+        scope = filters.choose(warehouse)
     view = View(warehouse, scope, Period.of(warehouse, scope), is_simulated(warehouse), pages)
     current.run()
     return state

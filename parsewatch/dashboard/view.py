@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from parsewatch.analysis.changes import Change
 from parsewatch.analysis.failure_types import FailureType
-from parsewatch.analysis.formatting import day_name
+from parsewatch.analysis.formatting import day_name, time_span
 from parsewatch.analysis.periods import Period
+from parsewatch.dashboard.clock import zone
 from parsewatch.warehouse import Scope, Warehouse
 
 
@@ -31,15 +33,26 @@ class View:
                 st.badge("Simulated data", icon=":material/science:", color="gray")
             if dated:
                 days = f"{day_name(self.period.start)} – {day_name(self.period.end)}, UTC"
-                st.caption(days, width="content")
+                times = self.period.times
+                st.caption(time_span(*times, zone()) if times else days, width="content")
+
+    @property
+    def one_bar(self) -> str:
+        return f"One bar {'an' if self.period.step == 'hour' else 'a'} {self.period.step}."
+
+    def link_to_comparison(self, change: Change) -> None:
+        self._link("chains", "Compare", tab="Compare", change=change.key)
 
     def link(self, failure_type: FailureType) -> None:
+        self._link("type", "Open", type=type_key(failure_type))
+
+    def _link(self, page: str, label: str, **query: str) -> None:
         st.page_link(
-            self.pages["type"],
-            label="Open",
+            self.pages[page],
+            label=label,
             icon=":material/chevron_right:",
             icon_position="right",
-            query_params={"type": type_key(failure_type)},
+            query_params=query,
         )
 
 

@@ -84,7 +84,8 @@ def other_keys_warning(warehouse: Warehouse) -> str | None:
 
 
 def _narrowing(scope: Scope) -> list[ColumnElement[bool]]:
-    return scope.signature_conditions(_c.signature_id + 0)
+    start, end = scope.times
+    return [(_c.time + 0).between(start, end - 1), *scope.signature_conditions(_c.signature_id + 0)]
 
 
 def _sightings(warehouse: Warehouse, marks: set[Mark], scope: Scope) -> Iterator[list[Sighting]]:

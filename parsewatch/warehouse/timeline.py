@@ -11,12 +11,12 @@ from sqlalchemy import Connection, case, func, literal_column, select
 from parsewatch.warehouse import recent, tables
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import (
-    MICROSECONDS_A_DAY,
     MICROSECONDS_A_MINUTE,
     as_datetime,
     day_number,
+    stored_time,
 )
-from parsewatch.warehouse.scope import Scope
+from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.spans import FIRST_TIME, LAST_TIME, Span, active_slices, spans_by
 
 MOST_CALLS_RECOUNTED = 20_000
@@ -39,6 +39,13 @@ def first_and_last_calls(warehouse: Warehouse) -> tuple[datetime, datetime] | No
     with warehouse.reading() as connection:
         first, last = map(connection.scalar, edges)
     return None if first is None or last is None else (as_datetime(first), as_datetime(last))
+
+
+def is_quick_by_minute(warehouse: Warehouse, first_call: datetime) -> bool:
+    """Whether all of a warehouse's calls can be totalled by the minute, in full and quickly."""
+    (total,) = warehouse.totals("calls", measures=["calls"])
+    start = stored_time(first_call)
+    return can_be_cut(warehouse, EVERYTHING, Span(start, EVERYTHING.times[1] - 1, total["calls"]))
 
 
 def first_seen(warehouse: Warehouse, scope: Scope, kind: str) -> dict[tuple[str, str], datetime]:
@@ -103,11 +110,11 @@ def _parts(
 
 
 def can_be_cut(warehouse: Warehouse, scope: Scope, span: Span) -> bool:
-    """Whether a part of one day's span can be totalled in full, and quickly."""
+    """Whether a part of a span can be totalled in full, and quickly."""
     with warehouse.reading() as connection:
         if span.first >= recent.complete_since(connection) * MICROSECONDS_A_MINUTE:
             return True
-        if span.calls > MOST_CALLS_RECOUNTED or span.last - span.first >= MICROSECONDS_A_DAY:
+        if span.calls > MOST_CALLS_RECOUNTED:
             return False
         slices = active_slices(scope, span.first, span.last + 1)
         during = _c.slice_id.in_(slices), _c.time.between(span.first, span.last)

@@ -127,9 +127,9 @@ def score(warehouse, tell, seeds):
     counts, ingest = Counter(), Ingest(warehouse)
     for seed in seeds:
         tell(story := Story(f"{tell.__name__} {seed}"))
-        # Its days start at the same moments, however recent it is.
-        start = (time.time() - story.now) // DAY * DAY - story.chance.choice([1, 9]) * DAY
-        start += story.chance.uniform(0, DAY)
+        # It starts at the same time of day whenever it is run, and may end in the recent hours.
+        days_ago = story.now // DAY + story.chance.choice([2, 9])
+        start = (time.time() // DAY - days_ago + story.chance.random()) * DAY
         names = {"app": tell.__name__, "chain": str(seed)}
         attempts = (bad if story.chance.random() < risk else good for *_, risk in story.calls)
         ingest.write(

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
-from parsewatch.analysis.periods import parse_week, today
+from parsewatch.analysis.periods import last_full_week, parse_week, today
 from parsewatch.analysis.report import render, weekly_report
 from parsewatch.analysis.report.summary import summary
 from parsewatch.settings import ParsewatchError
@@ -98,6 +98,17 @@ def test_unusual_weeks_read_sensibly(local):
     assert "failed so far" in opening(today())
     assert "has not begun" in opening(date(2999, 1, 9))
     assert "No week has calls for chain `typo`" in opening(monday(0), Scope(chain="typo"))
+
+
+def test_without_calls_in_the_last_full_week_it_covers_the_latest_that_has(local):
+    write(local, calls(1), calls(1, week=2), calls(1, week=4, chain="other"))
+    report = weekly_report(local, scope=Scope(chain="course_info"))
+    assert summary(report)[0].endswith("so this report covers 2025-W04, the latest that has.")
+    write(local, calls(1, day=(today() - FIRST).days))
+    assert weekly_report(local).in_progress
+    write(local, calls(1, day=(last_full_week() - FIRST).days))
+    assert summary(weekly_report(local))[0].startswith("0% of 1 first response failed")
+    assert weekly_report(local).period.start == last_full_week()
 
 
 def test_week_53_runs_into_the_next_year(local):

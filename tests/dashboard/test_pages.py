@@ -3,7 +3,9 @@
 import json
 import time
 import uuid
+from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
@@ -113,6 +115,30 @@ def test_filters_live_in_the_url_and_follow_to_every_page(tmp_path, page):
         expect(page.get_by_role("heading", name="Examples")).to_be_visible()
         assert "chain=course_info" in page.url
         assert "range=7" in page.url
+
+
+def test_a_first_hour_shows_by_the_minute_and_says_what_the_edit_did(tmp_path, chromium):
+    edited = time.time() - 600
+    runs = [("one", edited - 600, [UNIT, GOOD] * 15), ("two", edited, [GOOD] * 30)]
+    fill(
+        db := tmp_path / "w.db",
+        *(
+            record(output, prompt_version=version, time=start + number)
+            for version, start, outputs in runs
+            for number, output in enumerate(outputs)
+        ),
+    )
+    there = datetime.fromtimestamp(edited, ZoneInfo("Asia/Kolkata"))
+    with dashboard(db) as server, chromium.new_page(timezone_id="Asia/Kolkata") as page:
+        page.goto(server.address)
+        main = visit(page, "Overview")
+        expect(main).to_contain_text("One bar a minute")
+        expect(main).to_contain_text(f"{there:%H:%M:%S} UTC+5:30 · The failure rate fell")
+        main.get_by_role("link", name="Compare").click()
+        expect(main).to_contain_text("15 of 30 calls failed")
+        page.get_by_role("button", name="Choose others").click()
+        expect(main).to_contain_text(f"first seen {there.day} {there:%b %Y %H:%M:%S}")
+        expect(visit(page, "Calls")).to_contain_text("UTC+5:30")
 
 
 def test_recorded_text_stays_text_and_a_viewer_needs_only_to_read(postgres, page):

@@ -246,4 +246,4 @@ def _effects(change: Change, effect: Comparison) -> Iterator[str]:
     interval = f" The 95% interval of the change is {low} to {high}."
     yield effect.summary + interval * (effect.verdict != "not enough data")
     yield " ".join(change.sides(effect))
-    yield from effect.movements
+    yield from effect.movements(MOST_ROWS)

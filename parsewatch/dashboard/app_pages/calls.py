@@ -42,12 +42,18 @@ def show(view: View) -> None:
     if search:
         found = [call for call in _search(view, search) if outcome in (None, call.outcome)]
         _export(export, lambda: found)
-        _pages((view.scope, outcome, hash_input(search)), partial(_page_of, found))
+        _pages((_question(view), outcome, hash_input(search)), partial(_page_of, found))
         return
     listing = partial(each_call, view.warehouse, view.scope, outcome=outcome, newest_first=True)
     _export(export, listing)
     newest = partial(latest_calls, view.warehouse, view.scope, limit=_A_PAGE + 1, outcome=outcome)
-    _pages((view.scope, outcome), lambda after: newest(after=after))
+    _pages((_question(view), outcome), lambda after: newest(after=after))
+
+
+def _question(view: View) -> object:
+    """A range that moves with the clock is still the same question, and keeps its page."""
+    is_moving = view.period.times is not None
+    return (st.session_state.range, view.scope.slice_names) if is_moving else view.scope
 
 
 def _search(view: View, text: str) -> list[Call]:
@@ -84,7 +90,7 @@ def _pages(question: object, read: Callable[[Call | None], list[Call]]) -> None:
     if not calls:
         st.info("No calls match. A search needs the whole input, and obeys the range and filters.")
         return
-    headings = ("", "Time (UTC)", "Chain", "Model", "Outcome", "First finding")
+    headings = ("", "Time", "Chain", "Model", "Outcome", "First finding")
     markup.show(
         tag("div", *(markup.dim(heading) for heading in headings), kind="call"),
         *map(_row, calls[:_A_PAGE]),

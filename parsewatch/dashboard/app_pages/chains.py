@@ -2,19 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import Comparison, compare
 from parsewatch.analysis.overview import Totals, field_rates, totals_by
 from parsewatch.dashboard import markup
+from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section
 from parsewatch.plurals import counted
+from parsewatch.warehouse import Scope
+from parsewatch.warehouse.timeline import first_seen
 
 _KINDS = {"Prompt versions": "prompt_version", "Models": "model"}
+_CHANGES_A_PAGE = 10
 
 
 def show(view: View) -> None:
@@ -24,7 +30,7 @@ def show(view: View) -> None:
     )
     if comparison.open:
         with comparison:
-            _choose_and_compare(view)
+            _compare(view)
         return
     with rates:
         section("By chain")
@@ -73,14 +79,51 @@ def _fields(view: View) -> None:
     )
 
 
-def _in_order_of_arrival(view: View, name: str) -> dict[str, list[str]]:
-    """For each chain that has two or more, its prompt versions or models."""
+def _in_order_of_arrival(view: View, name: str) -> dict[str, dict[str, datetime]]:
+    """For each chain that has two or more, its prompt versions or models, and when each came."""
     scope = replace(view.scope, **dict[str, Any]({name: None}))
-    chains: dict[str, dict[str, None]] = {}
-    for row in view.warehouse.totals("calls", scope, ["day", "chain", name], ["calls"]):
-        if row[name]:
-            chains.setdefault(row["chain"], {})[row[name]] = None
-    return {chain: list(values) for chain, values in chains.items() if len(values) > 1}
+    rows = view.warehouse.totals("calls", scope, ["chain", name], ["calls"])
+    in_range = {(row["chain"], row[name]) for row in rows if row[name]}
+    chains: dict[str, dict[str, datetime]] = {}
+    history = Scope(app=scope.app, chain=scope.chain)
+    for (chain, value), time in first_seen(view.warehouse, history, name).items():
+        if (chain, value) in in_range:
+            chains.setdefault(chain, {})[value] = time
+    return {chain: values for chain, values in chains.items() if len(values) > 1}
+
+
+def _compare(view: View) -> None:
+    marked, wanted = changes(view.warehouse, view.scope), st.query_params.get("change")
+    if chosen := next((change for change in marked if change.key == wanted), None):
+        _change(view, chosen)
+    else:
+        _choose_and_compare(view)
+    if others := [change for change in reversed(marked) if change is not chosen]:
+        section(
+            "Other changes" if chosen else "Changes",
+            "Each is compared from the chain's change before it to the one after.",
+        )
+        rows, pages = st.container(gap="xsmall"), -(-len(others) // _CHANGES_A_PAGE)
+        page = st.pagination(pages) if pages > 1 else 1
+        for change in others[(page - 1) * _CHANGES_A_PAGE : page * _CHANGES_A_PAGE]:
+            with rows.container(horizontal=True, vertical_alignment="center", wrap=False):
+                markup.show(_dated(change))
+                view.link_to_comparison(change)
+
+
+def _dated(change: Change) -> str:
+    return sentence(change.summary) + " " + markup.dim(fmt.moment(change.time, zone()))
+
+
+def _forget_change() -> None:
+    st.query_params.pop("change", None)
+
+
+def _change(view: View, change: Change) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        markup.show(_dated(change))
+        st.button("Choose others", on_click=_forget_change)
+    _comparison(change.effect(view.warehouse), [change.old, change.new], change.dates(zone()))
 
 
 def _choose_and_compare(view: View) -> None:
@@ -88,30 +131,34 @@ def _choose_and_compare(view: View) -> None:
     if not any(choices.values()):
         st.info("No chain has two prompt versions or two models in this range.")
         return
-    columns = st.columns(4)
+    columns = st.columns([2, 2, 3, 3])
     label = columns[0].selectbox("Compare", [label for label in choices if choices[label]])
     chain = columns[1].selectbox("Of chain", list(choices[label]))
-    values = choices[label][chain]
-    before = columns[2].selectbox("Before", values, len(values) - 2)
-    others = [value for value in values if value != before]
-    after = columns[3].selectbox("After", others, len(others) - 1)
+    seen = {value: fmt.moment(time, zone()) for value, time in choices[label][chain].items()}
+
+    def dated(value: str) -> str:
+        return f"{value} · {seen[value]}"
+
+    before = columns[2].selectbox("Before", list(seen), len(seen) - 2, dated)
+    others = [value for value in seen if value != before]
+    after = columns[3].selectbox("After", others, len(others) - 1, dated)
     scopes = [
         replace(view.scope, chain=chain, **dict[str, Any]({_KINDS[label]: value}))
         for value in (before, after)
     ]
-    _comparison(compare(view.warehouse, *scopes), [before, after])
+    notes = [f"first seen {seen[value]}" for value in (before, after)]
+    _comparison(compare(view.warehouse, *scopes), [before, after], notes)
 
 
-def _comparison(result: Comparison, names: Sequence[str]) -> None:
+def _comparison(result: Comparison, names: Sequence[str], dates: Sequence[str]) -> None:
     low, high = (fmt.points(bound, 0) for bound in result.difference)
     markup.show(tag("p", markup.verdict(result.verdict), tag("b", result.summary)))
     if result.verdict != "not enough data":
         st.caption(f"The 95% interval of the difference is {low} to {high}.")
-    for column, name, totals in zip(
-        st.columns(2), names, (result.before, result.after), strict=True
-    ):
+    sides = zip(st.columns(2), names, dates, (result.before, result.after), strict=True)
+    for column, name, when, totals in sides:
         with column.container(border=True, gap="xsmall"):
-            _side(name, totals)
+            _side(name, when, totals)
     section("Failure types")
     markup.table(
         ["Type", "Change", "Before", "After"],
@@ -130,10 +177,11 @@ def _comparison(result: Comparison, names: Sequence[str]) -> None:
     )
 
 
-def _side(name: str, totals: Totals) -> None:
-    markup.show(tag("code", name))
+def _side(name: str, when: str, totals: Totals) -> None:
+    markup.show(tag("code", name), " ", markup.dim(when))
     low, high = map(fmt.percent, totals.failure_rate.interval)
     rate = fmt.percent(totals.failure_rate.value)
     st.metric("Failure rate", rate, delta_description=f"95% interval {low} to {high}")
+    failed = f"{totals.failure_rate.count:,} of {counted(totals.responded, 'call')} failed"
     after_retries = fmt.percent(totals.success_after_retries.value)
-    markup.show(markup.facts(counted(totals.calls, "call"), f"{after_retries} succeed in the end"))
+    markup.show(markup.facts(failed, f"{after_retries} succeed in the end"))

@@ -32,7 +32,7 @@ def show(view: View) -> None:
     show_cure(cure_for(view.warehouse, view.scope, found))
     chart, places = st.columns(2)
     with chart.container(border=True, height="stretch"):
-        section("Trend", f"Its share of its chains' calls. One bar a {view.period.step}.")
+        section("Trend", f"Its share of its chains' calls. {view.one_bar}")
         own = replace(view.scope, chain=tuple(found.chains) or view.scope.chain)
         rates = type_trend(view.warehouse, view.scope, found)
         charts.rate_trend(rates, found.category, changes(view.warehouse, own), view.period.step)

@@ -7,6 +7,7 @@ from parsewatch.analysis import formatting as fmt
 from parsewatch.collector.health import Health, check_health
 from parsewatch.collector.health.state import Coverage
 from parsewatch.dashboard import markup
+from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section
 from parsewatch.plurals import counted
@@ -29,9 +30,11 @@ def show(view: View) -> None:
     elif not state.problems:
         st.info(state.summary, icon=":material/info:")
     _problems(state)
-    last = state.last_call
+    last = state.last_call and state.last_call.astimezone(zone())
     cards = {
-        "Last record": (f"{last:%H:%M} UTC", fmt.day_name(last)) if last else ("None", None),
+        "Last record": (f"{last:%H:%M} {fmt.zone_name(last)}", fmt.day_name(last))
+        if last
+        else ("None", None),
         "Waiting in this host's spool": (
             counted(state.spool_calls, "call"),
             decimal(state.spool_bytes),

@@ -12,8 +12,10 @@ from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import SIGNIFICANCE
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import Headline, Totals, headline, trend
+from parsewatch.analysis.periods import HOUR, MINUTE, Period
 from parsewatch.analysis.rates import Rate, shift
 from parsewatch.dashboard import charts, markup
+from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import dim, sentence, tag
 from parsewatch.dashboard.view import View, section
 from parsewatch.plurals import counted
@@ -21,6 +23,7 @@ from parsewatch.plurals import counted
 _Color = Literal["normal", "inverse", "off"]
 _MOST_ITEMS = 4
 _MOST_CHANGES = 3
+_MOST_MOVED = 2
 
 
 def show(view: View) -> None:
@@ -48,7 +51,7 @@ def _trend(view: View, now: Totals, marked: Sequence[Change]) -> None:
             "Failure rate by category",
             f"{fmt.percent(now.failure_rate.value)} of {now.responded:,} first responses had a"
             f" finding: {now.rejected:,} rejected and {now.silent:,} silent. Counted apart:"
-            f" {counted(now.provider_errors, 'provider error')}. One bar a {step}.",
+            f" {counted(now.provider_errors, 'provider error')}. {view.one_bar}",
         )
         legend = charts.category_trend(trend(view.warehouse, view.scope), marked, step)
         entries = (
@@ -109,8 +112,17 @@ def _headline(totals: Headline) -> None:
                 st.metric(card.label, card.value, delta, card.color)
                 markup.show(dim(card.note))
         if was.calls:
-            days = counted(totals.period.days, "day")
-            st.caption(f"Changes are against the {days} before, with {was.calls:,} calls.")
+            earlier, calls = _length(totals.period), counted(was.calls, "call")
+            st.caption(f"Changes are against the {earlier} before, with {calls}.")
+
+
+def _length(period: Period) -> str:
+    if not period.times:
+        return counted(period.days, "day")
+    hours, rest = divmod(period.length, HOUR)
+    if hours and (rest <= MINUTE or period.step == "hour"):
+        return counted(round(period.length / HOUR), "hour").removeprefix("1 ")
+    return counted(period.length // MINUTE, "minute")
 
 
 def _attention(view: View, types: Sequence[FailureType]) -> None:
@@ -139,12 +151,11 @@ def _changes(view: View, marked: Sequence[Change]) -> None:
         st.caption(f"The latest {_MOST_CHANGES} of {len(marked):,}.")
     for change in marked[::-1][:_MOST_CHANGES]:
         effect = change.effect(view.warehouse)
-        markup.show(
-            tag("p", markup.verdict(effect.verdict), sentence(change.summary)),
-            markup.facts(fmt.day_name(change.day), effect.summary),
-            *(
-                markup.facts(sentence(f"{each.movement.capitalize()}: {each.title}"))
-                for each in effect.types[:2]
-                if each.movement in ("went", "came")
-            ),
-        )
+        with st.container(gap=None):
+            markup.show(
+                tag("p", markup.verdict(effect.verdict), sentence(change.summary)),
+                markup.facts(fmt.moment(change.time, zone()), effect.summary),
+                *(markup.facts(sentence(side)) for side in change.sides(effect, zone())),
+                *(markup.facts(sentence(moved)) for moved in effect.movements(_MOST_MOVED)),
+            )
+            view.link_to_comparison(change)

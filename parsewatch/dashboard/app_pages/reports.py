@@ -1,11 +1,10 @@
 """Read and download any week's report."""
 
-from dataclasses import replace
-
 import streamlit as st
 
 from parsewatch.analysis.periods import last_full_week, parse_week, week_name, weeks_with_calls
 from parsewatch.analysis.report import Format, render, weekly_report
+from parsewatch.analysis.report.weekly import usual_week
 from parsewatch.dashboard.view import View
 
 _FORMATS: dict[str, Format] = {"HTML": "html", "Markdown": "md", "JSON": "json"}
@@ -13,10 +12,10 @@ _FORMATS: dict[str, Format] = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 
 def show(view: View) -> None:
     view.heading("Reports", dated=False)
-    scope = replace(view.scope, start=None, end=None)
+    scope = view.scope.on_days(None, None)
     weeks = weeks_with_calls(view.warehouse, scope) or [last_full_week()]
-    latest = min(last_full_week(), view.period.end)
-    default = next((index for index, week in enumerate(weeks) if week <= latest), len(weeks) - 1)
+    begun = [week for week in weeks if week <= view.period.end]
+    default = weeks.index(usual) if (usual := usual_week(begun)) in weeks else len(weeks) - 1
     with st.container(horizontal=True, vertical_alignment="bottom"):
         names = [week_name(week) for week in weeks]
         name = st.selectbox("Week", names, default, key="week", bind="query-params", width=200)
