@@ -20,6 +20,8 @@ from parsewatch.warehouse.calls import latest_calls
 from tests.browser import LAPTOP, PAGES, browser, dashboard, wait_until_drawn
 
 FILTERS = {
+    "last hour": "range=Last+hour",
+    "last 24 hours": "range=Last+24+hours",
     "6 weeks": "",
     "all time": "range=All+time",
     "one chain": "range=All+time&chain=chain_03",
@@ -99,6 +101,7 @@ def pages(db):
 def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--calls", type=int, default=10_000_000)
+    options.add_argument("--last-day", type=int, default=0, help="of those, in the last 24 hours")
     options.add_argument("--db")
     options.add_argument("--only", choices=["commands", "pages"])
     given = options.parse_args()
@@ -106,7 +109,11 @@ def main():
         for name, db in warehouses.items():
             if not given.db:
                 end = time.time() - DAY
-                fill(Warehouse(db), given.calls, end - 90 * DAY, end, Traffic())
+                fill(Warehouse(db), given.calls - given.last_day, end - 90 * DAY, end, Traffic())
+            if given.last_day:
+                # Calls go on into the next hour, since filling and measuring take time.
+                now = time.time()
+                fill(Warehouse(db), given.last_day, now - DAY + 3_600, now + 3_600, Traffic(now))
             print(f"{name}, {Warehouse(db).totals('calls')[0]['calls']:,} calls")
             if given.only != "pages":
                 commands(db, given.calls)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from parsewatch.analysis.comparison import LEAST_CALLS, Comparison, compare
-from parsewatch.analysis.formatting import quoted, time_span
+from parsewatch.analysis.formatting import quoted
 from parsewatch.analysis.periods import WEEK, Period
 from parsewatch.analysis.stints import COMPARED, MEMORY, STRAGGLERS, Handover, History
 from parsewatch.plurals import counted
@@ -24,7 +24,7 @@ Kind = Literal["prompt_version", "model"]
 
 _KINDS: dict[Kind, str] = {"prompt_version": "prompt", "model": "model"}
 _WORTH_A_LOOK = 0.01
-_FEW_CALLS = 200
+_FEW_CALLS = 30
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class Change:
 
     def dates(self, zone: tzinfo = UTC) -> list[str]:
         """When the old one's calls were made, and the new one's."""
-        windows = self.before.times, self.after.times
-        return [time_span(as_datetime(start), as_datetime(end), zone) for start, end in windows]
+        windows = (map(as_datetime, scope.times) for scope in (self.before, self.after))
+        return [Period.between(*window).name(zone) for window in windows]
 
     def sides(self, effect: Comparison, zone: tzinfo = UTC) -> list[str]:
         """A sentence with the old one's counts and dates, and one with the new one's."""
@@ -139,10 +139,8 @@ def _history(
         if start <= stint.first < end:
             day = stint.first // DAY
             spans = sorted(span for _, span in _on(day, by_day))
-            is_small = sum(span.calls for span in spans) <= _FEW_CALLS
-            if any(a.last > b.first for a, b in pairwise(spans)) and (
-                is_small or history.chance_of_lateness(stint) < _WORTH_A_LOOK
-            ):
+            overlap = any(a.last > b.first for a, b in pairwise(spans))
+            if overlap and (history.came_late(stint) or _is_bunched(stint.spans[0], spans)):
                 cuts[day] |= {stint.first, stint.spans[0].last + 1}
     finer = {
         (name, span): finer_spans(warehouse, _only(chain, kind, name), span, cuts[day])
@@ -157,6 +155,13 @@ def _history(
             for name, spans in by_day.items()
         }
     )
+
+
+def _is_bunched(own: Span, spans: Sequence[Span]) -> bool:
+    """Whether a name's calls lie closer together than calls spread over their day would."""
+    whole = max(span.last for span in spans) - spans[0].first
+    chance = own.calls * ((own.last - own.first) / whole) ** (own.calls - 1)
+    return chance < _WORTH_A_LOOK or sum(span.calls for span in spans) <= _FEW_CALLS
 
 
 def _on(day: int, by_day: Timeline) -> Iterator[tuple[str, Span]]:

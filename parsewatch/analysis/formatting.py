@@ -93,12 +93,6 @@ def moment(time: datetime, zone: tzinfo = UTC) -> str:
     return f"{day_name(local)} {local:%H:%M:%S} {zone_name(local)}"
 
 
-def time_span(since: datetime, until: datetime, zone: tzinfo = UTC) -> str:
-    start, end = since.astimezone(zone), until.astimezone(zone)
-    last_day = "" if end.date() == start.date() else f"{day_name(end)} "
-    return f"{day_name(start)} {start:%H:%M} – {last_day}{end:%H:%M} {zone_name(end)}"
-
-
 def zone_name(local: datetime) -> str:
     """`UTC` or `UTC+8`, since letters such as CST stand for several zones."""
     minutes = (local.utcoffset() or timedelta()) // timedelta(minutes=1)

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Literal
 
+from parsewatch.analysis.formatting import day_name, zone_name
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.days import as_datetime
@@ -122,6 +123,14 @@ class Period:
         if self.times and self.length <= _LONGEST_BY_HOUR:
             return "minute" if self.length <= _LONGEST_BY_MINUTE else "hour"
         return "day" if self.days <= _MOST_DAILY_POINTS else "week"
+
+    def name(self, zone: tzinfo = UTC) -> str:
+        """In clock times of that zone where it is short, else in days."""
+        if self.step in ("day", "week"):
+            return f"{day_name(self.start)} – {day_name(self.end)}, UTC"
+        start, end = (moment.astimezone(zone) for moment in self.moments)
+        last_day = "" if end.date() == start.date() else f"{day_name(end)} "
+        return f"{day_name(start)} {start:%H:%M} – {last_day}{end:%H:%M} {zone_name(end)}"
 
     def points(self, step: Step) -> list[date]:
         """The start of each minute or hour, each day, or each week's Monday."""

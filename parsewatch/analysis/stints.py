@@ -3,7 +3,7 @@
 Absence is measured in the chain's calls and not in time, so a night or a holiday means nothing.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,10 +22,11 @@ STRAGGLERS = 1 / 20
 """While a release rolls out, the old one may still make this share of the new one's calls."""
 
 _CHANCE = 0.005
+_CHANCE_OF_LATENESS = 0.0001
 _MOST_TRIAL_CALLS = 19
 _MOST_TRIAL_CALLS_SO_FAR = 4
 _TRIAL_SHARE = 0.1
-_NEAR_CALLS = 12
+_NEAR_CALLS = 16
 _RECENT_CALLS = 100
 _LEADING_SHARE = 0.6
 _MISSED_CALLS = 5
@@ -71,12 +72,14 @@ class History:
 
     def __init__(self, timeline: Timeline) -> None:
         self._before, self._through, self._total = _running_counts(timeline)
+        self._middles = sorted((s.first + s.last) // 2 for each in timeline.values() for s in each)
         stints = (Stint(name, run) for name in timeline for run in self._runs(timeline[name]))
         self.stints = sorted(stints, key=lambda stint: (stint.first, stint.last))
 
-    def chance_of_lateness(self, stint: Stint) -> float:
-        """That a name which was in use all along would have waited so long for its first call."""
-        return self._chance_of(self._before[stint.first], stint.spans, _nearest(stint.spans))
+    def came_late(self, stint: Stint) -> bool:
+        """Whether a name that was in use all along would hardly have waited so long for a call."""
+        waited = self._before[stint.first]
+        return self._chance_of(waited, stint.spans, _nearest(stint.spans)) < _CHANCE_OF_LATENESS
 
     def handovers(self) -> list[Handover]:
         """Oldest first."""
@@ -90,13 +93,18 @@ class History:
         waiting = [spans]
         while waiting:
             run = waiting.pop()
-            pauses = [self._before[b.first] - self._through[a.last] for a, b in pairwise(run)]
+            pauses = [self._pause(a.last, b.first) for a, b in pairwise(run)]
             longest = max(pauses, default=0)
             cut = pauses.index(longest) + 1 if pauses else 0
             if longest >= 2 and self._is_break(run, cut, longest):
                 waiting += [run[:cut], run[cut:]]
             else:
                 yield run
+
+    def _pause(self, start: int, end: int) -> float:
+        """The calls in between, if a span lies mostly there. Its fringes may be a quiet night."""
+        is_filled = bisect_right(self._middles, start) < bisect_left(self._middles, end)
+        return self._before[end] - self._through[start] if is_filled else 0
 
     def _is_break(self, run: Sequence[Span], cut: int, pause: float) -> bool:
         near = [*_nearest(run[cut - 1 :: -1])[::-1], *_nearest(run[cut:])]
@@ -142,7 +150,7 @@ class History:
             is_back = new.name in last_seen and new.first - last_seen[new.name] < MEMORY
             last_seen[new.name] = new.last
             ran_alone = self._others(new.spans) < 1
-            if not (ran_alone or self.chance_of_lateness(new) < _CHANCE):
+            if not (ran_alone or self.came_late(new)):
                 continue
             shares = self._shares_before(new)
             replaced = [

@@ -8,7 +8,6 @@ from streamlit.navigation.page import StreamlitPage
 
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.failure_types import FailureType
-from parsewatch.analysis.formatting import day_name, time_span
 from parsewatch.analysis.periods import Period
 from parsewatch.dashboard.clock import zone
 from parsewatch.warehouse import Scope, Warehouse
@@ -32,9 +31,7 @@ class View:
             if self.simulated:
                 st.badge("Simulated data", icon=":material/science:", color="gray")
             if dated:
-                days = f"{day_name(self.period.start)} – {day_name(self.period.end)}, UTC"
-                times = self.period.times
-                st.caption(time_span(*times, zone()) if times else days, width="content")
+                st.caption(self.period.name(zone()), width="content")
 
     @property
     def one_bar(self) -> str:

@@ -169,6 +169,12 @@ def test_a_spare_model_is_a_change_only_when_it_takes_over(local):
     assert told(local) == [("a", "spare", "worse")]
 
 
+def test_a_model_that_rests_at_night_is_no_change(local):
+    by_day = [traffic(n + 0.4, n + 0.7, 150, model="daytime") for n in range(6)]
+    write(local, traffic(0.4, 6, 600), *by_day)
+    assert told(local) == []
+
+
 def test_jobs_that_take_turns_are_not_changes_every_night(local):
     nights = [traffic(n / 2, n / 2 + 0.1, 30, model="ab"[n % 2]) for n in range(20)]
     write(local, *nights)

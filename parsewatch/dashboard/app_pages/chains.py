@@ -11,6 +11,7 @@ from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import Comparison, compare
 from parsewatch.analysis.overview import Totals, field_rates, totals_by
+from parsewatch.analysis.periods import Period
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import number, sentence, tag
@@ -97,7 +98,7 @@ def _compare(view: View) -> None:
     if chosen := next((change for change in marked if change.key == wanted), None):
         _change(view, chosen)
     else:
-        _choose_and_compare(view)
+        _choose_and_compare(view, marked)
     if others := [change for change in reversed(marked) if change is not chosen]:
         section(
             "Other changes" if chosen else "Changes",
@@ -126,7 +127,7 @@ def _change(view: View, change: Change) -> None:
     _comparison(change.effect(view.warehouse), [change.old, change.new], change.dates(zone()))
 
 
-def _choose_and_compare(view: View) -> None:
+def _choose_and_compare(view: View, marked: Sequence[Change]) -> None:
     choices = {label: _in_order_of_arrival(view, name) for label, name in _KINDS.items()}
     if not any(choices.values()):
         st.info("No chain has two prompt versions or two models in this range.")
@@ -142,12 +143,21 @@ def _choose_and_compare(view: View) -> None:
     before = columns[2].selectbox("Before", list(seen), len(seen) - 2, dated)
     others = [value for value in seen if value != before]
     after = columns[3].selectbox("After", others, len(others) - 1, dated)
-    scopes = [
-        replace(view.scope, chain=chain, **dict[str, Any]({_KINDS[label]: value}))
-        for value in (before, after)
+    scope, names = replace(view.scope, chain=chain), [before, after]
+    notes = [f"first seen {seen[value]}" for value in names]
+    canaries = [
+        change
+        for change in marked
+        if change.side_by_side
+        and (change.chain, change.kind, {change.old, change.new})
+        == (chain, _KINDS[label], {*names})
     ]
-    notes = [f"first seen {seen[value]}" for value in (before, after)]
-    _comparison(compare(view.warehouse, *scopes), [before, after], notes)
+    if canaries:
+        together = Period.of(view.warehouse, canaries[-1].after)
+        scope = together.limit(scope)
+        st.caption(f"Compared while both ran: {together.name(zone())}.")
+    sides = (replace(scope, **dict[str, Any]({_KINDS[label]: value})) for value in names)
+    _comparison(compare(view.warehouse, *sides, day_by_day=bool(canaries)), names, notes)
 
 
 def _comparison(result: Comparison, names: Sequence[str], dates: Sequence[str]) -> None:

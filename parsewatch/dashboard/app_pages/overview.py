@@ -37,7 +37,7 @@ def show(view: View) -> None:
         _headline(totals)
         marked = changes(view.warehouse, view.scope)
         _trend(view, totals.now, marked)
-        attention, history = st.columns([3, 2])
+        attention, history = st.columns(2)
         with history.container(border=True, height="stretch"):
             _changes(view, marked)
         with attention.container(border=True, height="stretch"):
