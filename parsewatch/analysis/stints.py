@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nlargest
 from itertools import accumulate, pairwise
 from math import exp, lgamma
 from typing import NamedTuple
@@ -31,7 +32,9 @@ _RECENT_CALLS = 100
 _LEADING_SHARE = 0.6
 _MISSED_CALLS = 5
 _MAJOR_SHARE = 0.2
+_MOST_AT_ONCE = 20
 _TURNS_OF_A_HABIT = 6
+_RESTS_OF_A_HABIT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,7 @@ class History:
     """One chain's stints, of its prompt versions or of its models."""
 
     def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
         self._before, self._through, self._total = _running_counts(timeline)
         self._middles = sorted((s.first + s.last) // 2 for each in timeline.values() for s in each)
         stints = (Stint(name, run) for name in timeline for run in self._runs(timeline[name]))
@@ -127,7 +131,13 @@ class History:
         return _calls(run) / (_calls(run) + self._others(run))
 
     def _without_trials(self) -> "History":
-        kept = [stint for stint in self.stints if not self._is_trial(stint)]
+        kept, last_to_run = [], dict[str, int]()
+        for stint in self.stints:
+            older = (last for name, last in last_to_run.items() if name != stint.name)
+            if not self._is_trial(stint, is_outlived=max(older, default=0) > stint.last):
+                kept.append(stint)
+            last_to_run[stint.name] = self._timeline[stint.name][-1].last
+            last_to_run = dict(nlargest(2, last_to_run.items(), key=lambda pair: pair[1]))
         if len(kept) == len(self.stints):
             return self
         timeline: Timeline = defaultdict(list)
@@ -135,24 +145,26 @@ class History:
             timeline[stint.name] += stint.spans
         return History(timeline)
 
-    def _is_trial(self, stint: Stint) -> bool:
+    def _is_trial(self, stint: Stint, *, is_outlived: bool) -> bool:
         if stint.calls > _MOST_TRIAL_CALLS:
             return False
-        older = {each.name for each in self.stints if each.first < stint.first} - {stint.name}
-        if any(each.name in older and each.last > stint.last for each in self.stints):
+        if is_outlived:
             return stint.calls < _TRIAL_SHARE * self._total
         is_few = stint.calls < _TRIAL_SHARE * self._before[stint.first]
         return is_few and stint.calls <= _MOST_TRIAL_CALLS_SO_FAR
 
     def _arrivals(self) -> Iterator[Handover]:
         last_seen: dict[str, int] = {}
+        latest: list[Stint] = []
         for new in self.stints:
+            earlier = [old for old in latest if old.first < new.first and old.name != new.name]
+            latest = nlargest(_MOST_AT_ONCE, [*latest, new], key=lambda stint: stint.last)
             is_back = new.name in last_seen and new.first - last_seen[new.name] < MEMORY
             last_seen[new.name] = new.last
             ran_alone = self._others(new.spans) < 1
             if not (ran_alone or self.came_late(new)):
                 continue
-            shares = self._shares_before(new)
+            shares = self._shares_before(new, earlier)
             replaced = [
                 old
                 for old in shares
@@ -164,9 +176,8 @@ class History:
             if replaced or (shares and not is_back):
                 yield Handover(new.first, max(replaced or shares, key=shares.__getitem__), new)
 
-    def _shares_before(self, new: Stint) -> dict[Stint, float]:
-        """The others that were in use when a stint began, with their share of the calls."""
-        earlier = [s for s in self.stints if s.first < new.first and s.name != new.name]
+    def _shares_before(self, new: Stint, earlier: Sequence[Stint]) -> dict[Stint, float]:
+        """Those that were in use when a stint began, with their share of the calls."""
         shares = {old: self._share_until(old, new.first) for old in earlier}
         rarest = self._share(_nearest(new.spans))
         silence = {old: self._before[new.first] - self._through[old.last] for old in earlier}
@@ -178,18 +189,26 @@ class History:
         return self._share(_nearest(begun[::-1], _RECENT_CALLS)[::-1])
 
     def _has_ended(self, stint: Stint) -> bool:
-        since, last = self._total - self._through[stint.last], _nearest(stint.spans[::-1])[::-1]
+        """Not where the silence that follows is chance, or a rest such as the name often takes."""
+        spans = self._timeline[stint.name]
+        back = next((self._before[s.first] for s in spans if s.first > stint.last), self._total)
+        silence, last = back - self._through[stint.last], _nearest(stint.spans[::-1])[::-1]
         ran_alone = self._others(stint.spans) < 1
-        return since >= 1 and (ran_alone or self._chance_of(since, stint.spans, last) < _CHANCE)
+        if silence < 1 or not (ran_alone or self._chance_of(silence, stint.spans, last) < _CHANCE):
+            return False
+        rests = (self._before[b.first] - self._through[a.last] for a, b in pairwise(spans))
+        return sum(rest > silence / 2 for rest in rests) < _RESTS_OF_A_HABIT
 
     def _takeovers(self, arrivals: Sequence[Handover]) -> Iterator[Handover]:
         """The leader stops, and one that has long run beside it gets its calls."""
+        told = {old for time, old, new in arrivals if old.last < min(time + COMPARED, new.last)}
         for old in self.stints:
             end = old.last + 1
-            if not self._has_ended(old) or self._share_until(old, end) < _LEADING_SHARE:
-                continue
-            successors = (a for a in arrivals if a.old is old and a.new.last >= end)
-            if any(end - arrival.time < COMPARED for arrival in successors):
+            if (
+                old in told
+                or not self._has_ended(old)
+                or self._share_until(old, end) < _LEADING_SHARE
+            ):
                 continue
             heirs = {
                 new: calls

@@ -113,6 +113,14 @@ def test_a_change_and_what_went_and_came(reworded):
     assert {nothing.verdict, nothing.types[0].movement} == {"not enough data"}
 
 
+def test_a_rollback_is_a_change_and_an_occasional_model_is_not(warehouse):
+    prompts = ["a", "a", "b", "b", "a", "a"]
+    days = [calls(20, day=n, prompt_version=name) for n, name in enumerate(prompts)]
+    write(warehouse, *days, *(calls(1, good(model="spare"), day=n) for n in (0, 2, 5)))
+    found = [(change.day.weekday(), change.label) for change in changes(warehouse, week(0))]
+    assert found == [(2, "prompt b"), (4, "prompt a")]
+
+
 def test_an_empty_warehouse_has_empty_answers(warehouse):
     assert overview.headline(warehouse, Scope()).now.failure_rate.value is None
     assert failure_types(warehouse, Scope()) == changes(warehouse, Scope()) == []
