@@ -19,9 +19,11 @@ def analyze(retrain: Retrain = False, db: Db = None, as_json: Json = False) -> N
     from parsewatch.analysis.periods import Period, week_name
     from parsewatch.analysis.predictor.training import train
     from parsewatch.warehouse import Scope
+    from parsewatch.warehouse.backfilling import backfill
 
     warehouse = terminal.open_warehouse(db)
     clustered = cluster(warehouse)
+    backfill(warehouse)
     week = Period.week(Period.of(warehouse, Scope()).end)
     types = failure_types(warehouse, week.limit(Scope()))
     states = Counter(each.state for each in types if each.state)

@@ -236,6 +236,12 @@ def lock(connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
 
 
+def exclude_writers(connection: Connection, table: Table) -> None:
+    """Wait for those who have written to a table, and keep others out until the commit."""
+    if not is_sqlite(connection):
+        connection.exec_driver_sql(f"LOCK TABLE {table.name} IN EXCLUSIVE MODE")
+
+
 def insert_new(connection: Connection, table: Table, rows: Sequence[Row]) -> set[bytes] | None:
     """Insert the rows whose `key` is new. Gives those keys, or None where all were new."""
     skip = "ON CONFLICT (key) DO NOTHING"

@@ -1,7 +1,7 @@
 """How far back the rollups by minute and hour reach.
 
-They hold every call from the minute in the property `recent_since` on. That minute only moves
-forward, and is stored so that readers and writers need not agree on the time.
+They hold every call from the minute in the property `recent_since` on. It is stored so that
+readers and writers need not agree on the time.
 """
 
 import time
@@ -15,10 +15,7 @@ HOURS_KEPT = 50
 
 _NAME = "recent_since"
 _MOST_MINUTES_DELETED = 180
-_IF_LATER = (
-    "(name) DO UPDATE SET value = excluded.value"
-    f" WHERE CAST(excluded.value AS INTEGER) > CAST({tables.properties.name}.value AS INTEGER)"
-)
+_REPLACING = "(name) DO UPDATE SET value = excluded.value"
 
 
 def first_minute_kept() -> int:
@@ -30,17 +27,27 @@ def complete_since(connection: Connection) -> int:
     return int(connection.scalar(select(c.value).where(c.name == _NAME)) or 0)
 
 
+def set_complete_since(connection: Connection, minute: int) -> None:
+    """Call it with `dialects.lock` held."""
+    dialects.insert_all(connection, tables.properties, [(_NAME, str(minute))], _REPLACING)
+
+
 def expire(connection: Connection, first_kept: int) -> bool:
     """Give up the earlier minutes and delete some of them. Says whether none is left."""
     if complete_since(connection) < first_kept:
-        dialects.insert_all(connection, tables.properties, [(_NAME, str(first_kept))], _IF_LATER)
+        dialects.lock(connection)
+        set_complete_since(connection, max(complete_since(connection), first_kept))
     c = tables.recent_calls.c
     oldest = connection.scalar(select(func.min(c.minute)).where(c.width == tables.HOUR_WIDTH))
     if oldest is None or oldest >= first_kept:
         return True
     end = min(oldest + _MOST_MINUTES_DELETED, first_kept)
     dialects.lock(connection)
+    delete_minutes(connection, oldest, end)
+    return end == first_kept
+
+
+def delete_minutes(connection: Connection, start: int, end: int) -> None:
     for table in tables.RECENT.values():
         widths = table.c.width.in_([tables.MINUTE_WIDTH, tables.HOUR_WIDTH])
-        connection.execute(delete(table).where(widths, table.c.minute < end))
-    return end == first_kept
+        connection.execute(delete(table).where(widths, table.c.minute.between(start, end - 1)))

@@ -1,6 +1,6 @@
 """Works out a rollup's rows from single calls, for stretches of time that no rollup covers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import asdict
@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Table, func, literal_column, select
 
 from parsewatch.records import Call
 from parsewatch.warehouse import rows, tables
+from parsewatch.warehouse.keys import RetryKindKey
 from parsewatch.warehouse.rollups import Tallies, retries_in
 from parsewatch.warehouse.scope import Scope
 from parsewatch.warehouse.spans import active_slices
@@ -20,20 +21,8 @@ def recount(
     connection: Connection, rollup: Table, scope: Scope, stretch: Stretch, width: int
 ) -> Iterator[dict[str, Any]]:
     """Rows with all names and measures. Their `time` counts in steps of `width`."""
-    slices = stretch.slices or active_slices(scope, stretch.start, stretch.end)
-    during = _c.slice_id.in_(slices), _c.time >= stretch.start, _c.time < stretch.end
-    place = _c.time // literal_column(str(width), _c.time.type), _c.slice_id
-    tallies = Tallies()
-    detailed = select(*place, _c.detail).where(*during, _c.detail.is_not(None))
-    for time, slice_id, text in connection.execute(detailed):
-        _add(tallies, time, slice_id, rows.decode_detail(text))
-    if rollup is tables.daily_calls:
-        usage = (func.sum(column) for column in (_c.latency_ms, _c.input_tokens, _c.output_tokens))
-        plain = select(*place, func.count(), *usage).where(*during, _c.detail.is_(None))
-        for row in connection.execute(plain.group_by(*place)):
-            tallies.add_clean(*(value or 0 for value in row))
-
-    found = tallies.of[rollup]
+    is_of_calls = rollup is tables.daily_calls
+    found = tally_calls(connection, scope, stretch, width, with_clean=is_of_calls).of[rollup]
     slice_names = _names(connection, tables.slices, {key[-1] for key in found})
     kinds: dict[Any, dict[str, Any]] = {}
     if rollup is tables.daily_findings:
@@ -49,10 +38,32 @@ def recount(
             yield kinds[kind[0]] | slice_names[slice_id] | ids | asdict(tally)
 
 
-def _add(tallies: Tallies, time: int, slice_id: int, detail: rows.Detail) -> None:
-    call, ids = Call(id="", time=0, chain="", attempts=detail.attempts), iter(detail.signatures)
-    signatures = [[next(ids) for _ in attempt.findings] for attempt in call.attempts]
-    tallies.add(call, time, slice_id, signatures, [*retries_in(call)])
+def tally_calls(
+    connection: Connection,
+    scope: Scope,
+    stretch: Stretch,
+    width: int,
+    *,
+    with_clean: bool = True,
+    kind_id: Callable[[RetryKindKey], int | RetryKindKey] = lambda kind: kind,
+) -> Tallies:
+    slices = stretch.slices or active_slices(scope, stretch.start, stretch.end)
+    during = _c.slice_id.in_(slices), _c.time >= stretch.start, _c.time < stretch.end
+    place = _c.time // literal_column(str(width), _c.time.type), _c.slice_id
+    tallies = Tallies()
+    detailed = select(*place, _c.detail).where(*during, _c.detail.is_not(None))
+    for time, slice_id, text in connection.execute(detailed):
+        detail = rows.decode_detail(text)
+        call, ids = Call(id="", time=0, chain="", attempts=detail.attempts), iter(detail.signatures)
+        signatures = [[next(ids) for _ in attempt.findings] for attempt in call.attempts]
+        retries = [(kind_id(kind), attempt) for kind, attempt in retries_in(call)]
+        tallies.add(call, time, slice_id, signatures, retries)
+    if with_clean:
+        usage = (func.sum(column) for column in (_c.latency_ms, _c.input_tokens, _c.output_tokens))
+        plain = select(*place, func.count(), *usage).where(*during, _c.detail.is_(None))
+        for row in connection.execute(plain.group_by(*place)):
+            tallies.add_clean(*(value or 0 for value in row))
+    return tallies
 
 
 def _names(

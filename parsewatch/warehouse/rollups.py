@@ -83,6 +83,9 @@ class Tallies:
         }
         self._calls, self._findings, self._retries = self.of.values()
 
+    def sums(self, daily: Table) -> _Sums:
+        return {key: astuple(tally) for key, tally in self.of[daily].items()}
+
     def add_clean(
         self, step: int, slice_id: int, calls: int, ms: float, input_tokens: int, output_tokens: int
     ) -> None:
@@ -190,24 +193,28 @@ class Rollups:
 
     def write(self, connection: Connection) -> None:
         # Writers that take rows in one order cannot deadlock.
-        for daily, recent in tables.RECENT.items():
-            old, minutes = (
-                {key: astuple(tally) for key, tally in tallies.of[daily].items()}
-                for tallies in (self._old, self._recent)
-            )
-            hours = _merged(minutes, lambda minute: minute - minute % tables.HOUR_WIDTH, {})
-            days = _merged(hours, lambda minute: minute // _MINUTES_A_DAY, old)
+        for daily, hours in write_recent(connection, self._recent).items():
+            days = _merged(hours, lambda minute: minute // _MINUTES_A_DAY, self._old.sums(daily))
             if daily is tables.daily_calls:
                 for key, times in self._times.items():
                     days[key] += (min(times), max(times))
             rows = [key + days[key] for key in sorted(days)]
             dialects.insert_all(connection, daily, rows, _ADDING[daily])
-            rows = [
-                (width, *key, *sums[key])
-                for width, sums in ((tables.MINUTE_WIDTH, minutes), (tables.HOUR_WIDTH, hours))
-                for key in sorted(sums)
-            ]
-            dialects.insert_all(connection, recent, rows, _ADDING[recent])
+
+
+def write_recent(connection: Connection, by_minute: Tallies) -> dict[Table, _Sums]:
+    """Gives the sums by hour, for each daily table."""
+    hours = {}
+    for daily, recent in tables.RECENT.items():
+        minutes = by_minute.sums(daily)
+        hours[daily] = _merged(minutes, lambda minute: minute - minute % tables.HOUR_WIDTH, {})
+        rows = [
+            (width, *key, *sums[key])
+            for width, sums in ((tables.MINUTE_WIDTH, minutes), (tables.HOUR_WIDTH, hours[daily]))
+            for key in sorted(sums)
+        ]
+        dialects.insert_all(connection, recent, rows, _ADDING[recent])
+    return hours
 
 
 def _merged(sums: _Sums, coarser: Callable[[int], int], into: _Sums) -> _Sums:

@@ -10,6 +10,7 @@ import pytest
 from parsewatch import ParseWatch, Predictor
 from parsewatch.collector.spool import Spool
 from parsewatch.settings import warehouse_url
+from parsewatch.warehouse import Warehouse
 from tests.support import cli, record, stored_calls
 
 FORMATS = sorted(path for path in (Path(__file__).parent / "formats").iterdir())
@@ -48,6 +49,8 @@ def test_a_stored_warehouse_opens_whole_and_takes_more(folder, db, request):
     assert_holds(db, folder, types=True)
     report = json.loads(cli("report", "--week", "2026-W52", "--json", "--db", db).stdout)
     assert (report["calls"], report["failure_rate"]) == (9, pytest.approx(4 / 8))
+    by_minute = Warehouse(db).totals("calls", by=["minute"], measures=["calls"])
+    assert sum(row["calls"] for row in by_minute) == len(stored_calls(db))
     assert Predictor.load(db).version == 1
     handler = ParseWatch(db=db)
     handler.record(record(id="pruned"))

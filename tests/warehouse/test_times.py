@@ -3,12 +3,14 @@
 import random
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import delete, func, select, update
 
 from parsewatch.warehouse import Scope, Warehouse, recent, tables
+from parsewatch.warehouse.backfilling import backfill
 from parsewatch.warehouse.calls import calls_for_input, each_call
 from parsewatch.warehouse.ingest import Ingest
 from parsewatch.warehouse.properties import set_property
@@ -58,15 +60,19 @@ def named(rows):
     return [{name: row[name] for name in row.keys() - {"signature", "slice"}} for row in rows]
 
 
-@pytest.mark.parametrize("upgraded", [False, True])
-def test_a_range_totals_as_if_its_calls_were_the_only_ones(warehouse, tmp_path, upgraded):
+@pytest.mark.parametrize("past", ["none", "upgraded", "upgraded and analysed"])
+def test_a_range_totals_as_if_its_calls_were_the_only_ones(warehouse, tmp_path, past):
     chance, now = random.Random(1), int(time.time())
     calls = scattered(chance, now)
     Ingest(warehouse).write(calls[:200])
-    if upgraded:
+    if past != "none":
         as_format_one_left_it(warehouse, now)
     Ingest(warehouse).write(calls[200:])
-    for number in range(5):
+    if past == "upgraded and analysed":
+        backfill(warehouse)
+        with warehouse.reading() as connection:
+            assert recent.complete_since(connection) * 60 < now - 2 * DAY
+    for number in range(3):
         since, until = sorted(chance.choice(calls).time for _ in range(2))
         within = [each for each in calls if since <= each.time < until]
         Ingest(alone := Warehouse(tmp_path / f"{number}.db")).write(within)
@@ -80,6 +86,19 @@ def test_a_range_totals_as_if_its_calls_were_the_only_ones(warehouse, tmp_path, 
             expected = Counter(at(each.time - each.time % seconds) for each in within)
             assert [(row[step], row["calls"]) for row in rows] == sorted(expected.items())
         assert {each.id for each in each_call(warehouse, Scope(**times))} == {c.id for c in within}
+
+
+def test_a_backfill_beside_a_writer_counts_each_call_once(warehouse, db):
+    now, ingest = time.time(), Ingest(warehouse)
+    ingest.write([call(time=now - n * HOUR) for n in range(40)])
+    as_format_one_left_it(warehouse, now)
+    with ThreadPoolExecutor() as threads:
+        filling = threads.submit(backfill, Warehouse(db))
+        for _ in range(20):
+            ingest.write([call(time=now - n * HOUR) for n in range(40)])
+        filling.result()
+    hours = warehouse.totals("calls", Scope(since=at(now - 2 * DAY)), ["hour"], ["calls"])
+    assert [row["calls"] for row in hours] == [21] * 40
 
 
 def test_old_minutes_are_deleted_and_their_totals_stay_right(warehouse, monkeypatch):
