@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
@@ -17,7 +17,7 @@ from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY as DAY
 from parsewatch.warehouse.days import as_date, as_datetime
 from parsewatch.warehouse.limits import OTHER
-from parsewatch.warehouse.spans import Span
+from parsewatch.warehouse.spans import Span, calls_in
 from parsewatch.warehouse.timeline import Timeline, can_be_cut, finer_spans, read_timelines
 
 Kind = Literal["prompt_version", "model"]
@@ -134,45 +134,41 @@ def _history(
 ) -> History:
     """Days do for most. One on which a name came while another ran is read more finely."""
     history = History(by_day)
+    days: defaultdict[int, dict[str, Span]] = defaultdict(dict)
+    for name, spans in by_day.items():
+        for span in spans:
+            days[span.first // DAY][name] = span
     cuts: defaultdict[int, set[int]] = defaultdict(set)
     for stint in history.stints:
-        if start <= stint.first < end:
-            day = stint.first // DAY
-            spans = sorted(span for _, span in _on(day, by_day))
-            overlap = any(a.last > b.first for a, b in pairwise(spans))
-            if overlap and (history.came_late(stint) or _is_bunched(stint.spans[0], spans)):
-                cuts[day] |= {stint.first, stint.spans[0].last + 1}
-    finer = {
-        (name, span): finer_spans(warehouse, _only(chain, kind, name), span, cuts[day])
-        for day in cuts
-        for name, span in _on(day, by_day)
-    }
-    if not finer:
-        return history
-    return History(
-        {
-            name: [part for span in spans for part in finer.get((name, span), [span])]
-            for name, spans in by_day.items()
-        }
-    )
+        spans, own = sorted(days[stint.first // DAY].values()), stint.spans[0]
+        is_shared = start <= own.first < end and any(a.last > b.first for a, b in pairwise(spans))
+        if is_shared and (history.came_late(stint) or _is_bunched(own, spans)):
+            cuts[own.first // DAY] |= {own.first, own.last + 1}
+    finer = {day: finer_spans(warehouse, chain, kind, days[day], cuts[day]) for day in cuts}
+    timeline: Timeline = defaultdict(list)
+    for day in sorted(days):
+        for name, span in days[day].items():
+            timeline[name] += finer[day][name] if day in finer else [span]
+    return History(timeline) if finer else history
 
 
 def _is_bunched(own: Span, spans: Sequence[Span]) -> bool:
     """Whether a name's calls lie closer together than calls spread over their day would."""
     whole = max(span.last for span in spans) - spans[0].first
     chance = own.calls * ((own.last - own.first) / whole) ** (own.calls - 1)
-    return chance < _WORTH_A_LOOK or sum(span.calls for span in spans) <= _FEW_CALLS
-
-
-def _on(day: int, by_day: Timeline) -> Iterator[tuple[str, Span]]:
-    return ((name, s) for name, spans in by_day.items() for s in spans if s.first // DAY == day)
+    return chance < _WORTH_A_LOOK or calls_in(spans) <= _FEW_CALLS
 
 
 def _change(warehouse: Warehouse, chain: Scope, step: _Step, neighbours: Sequence[_Step]) -> Change:
     kind, (time, old, new), _ = step
     beside = _is_canary(step.handover)
     # Whatever befalls two that run side by side befalls both, so another canary cuts nothing short.
-    others = [n.handover.time for n in neighbours if not (beside and _is_canary(n.handover))]
+    # Nor do two that replace the same one cut each other's windows.
+    others = [
+        other.time
+        for _, other, _ in neighbours
+        if not (_is_canary(other) if beside else other.old is old)
+    ]
     stop = min([_midnight(time + COMPARED + DAY), *(each for each in others if each > time)])
 
     def window(start: int, end: int, *names: str) -> list[Scope]:

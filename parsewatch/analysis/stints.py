@@ -14,7 +14,7 @@ from math import exp, lgamma
 from typing import NamedTuple
 
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
-from parsewatch.warehouse.spans import Span
+from parsewatch.warehouse.spans import Span, calls_in
 from parsewatch.warehouse.timeline import Timeline
 
 COMPARED = 14 * MICROSECONDS_A_DAY
@@ -54,7 +54,7 @@ class Stint:
 
     @cached_property
     def calls(self) -> int:
-        return _calls(self.spans)
+        return calls_in(self.spans)
 
     def calls_between(self, start: int, end: int) -> float:
         """As if each span's calls were spread evenly."""
@@ -113,22 +113,22 @@ class History:
     def _is_break(self, run: Sequence[Span], cut: int, pause: float) -> bool:
         near = [*_nearest(run[cut - 1 :: -1])[::-1], *_nearest(run[cut:])]
         chance = self._chance_of(pause, run, near, within=pause)
-        return self._others(run) < pause + 1 or _calls(run) * chance < _CHANCE
+        return self._others(run) < pause + 1 or calls_in(run) * chance < _CHANCE
 
     def _chance_of(self, pause: float, *runs: Sequence[Span], within: float = 0) -> float:
         """That a name misses so many calls by chance, at the lowest share of any of its runs.
 
         Shares shift, so it is judged both by all its calls and by those next to the pause.
         """
-        mixes = ((_calls(run), max(self._others(run) - within, 0)) for run in runs)
+        mixes = ((calls_in(run), max(self._others(run) - within, 0)) for run in runs)
         return max(exp(_orders(n, others) - _orders(n, others + pause)) for n, others in mixes)
 
     def _others(self, run: Sequence[Span]) -> float:
         """The calls of other names, from a run's first call to its last."""
-        return self._through[run[-1].last] - self._before[run[0].first] - _calls(run)
+        return self._through[run[-1].last] - self._before[run[0].first] - calls_in(run)
 
     def _share(self, run: Sequence[Span]) -> float:
-        return _calls(run) / (_calls(run) + self._others(run))
+        return calls_in(run) / (calls_in(run) + self._others(run))
 
     def _without_trials(self) -> "History":
         kept, last_to_run = [], dict[str, int]()
@@ -253,10 +253,6 @@ def _running_counts(timeline: Timeline) -> tuple[dict[int, float], dict[int, flo
         through[time] = count = count + at[time]
         pace, previous = pace + pace_change[time], time
     return before, through, count
-
-
-def _calls(spans: Sequence[Span]) -> int:
-    return sum(span.calls for span in spans)
 
 
 def _nearest(spans: Sequence[Span], calls: int = _NEAR_CALLS) -> Sequence[Span]:

@@ -1,5 +1,6 @@
 """When each slice ran: from its first to its last call of each day."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, ColumnElement, Select, cast, func, select
@@ -15,6 +16,10 @@ class Span(NamedTuple):
     first: int
     last: int
     calls: int
+
+
+def calls_in(spans: Iterable[Span]) -> int:
+    return sum(span.calls for span in spans)
 
 
 def _day_edge(stored: ColumnElement[int], pick: Any, otherwise: int) -> ColumnElement[int]:

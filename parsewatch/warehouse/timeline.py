@@ -1,7 +1,7 @@
 """When each chain ran which prompt version or model."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from itertools import pairwise
 from typing import Any
@@ -17,10 +17,17 @@ from parsewatch.warehouse.days import (
     stored_time,
 )
 from parsewatch.warehouse.scope import EVERYTHING, Scope
-from parsewatch.warehouse.spans import FIRST_TIME, LAST_TIME, Span, active_slices, spans_by
+from parsewatch.warehouse.spans import (
+    FIRST_TIME,
+    LAST_TIME,
+    Span,
+    active_slices,
+    calls_in,
+    spans_by,
+)
 
 MOST_CALLS_RECOUNTED = 20_000
-_MOST_CALLS_LISTED = 1_000
+_MOST_CALLS_LISTED = 2_000
 _PARTS_BETWEEN_CUTS = 24
 _NEARLY_ALL = 0.9
 """Erasing one user's calls does not make a day unreadable."""
@@ -71,26 +78,37 @@ def read_timelines(
 
 
 def finer_spans(
-    warehouse: Warehouse, scope: Scope, span: Span, cuts: Collection[int]
-) -> list[Span]:
-    """Splits a span into single calls where those are few, else into parts that end at the cuts.
+    warehouse: Warehouse, scope: Scope, kind: str, day: Mapping[str, Span], cuts: Collection[int]
+) -> Timeline:
+    """Splits one day's spans into single calls where those are few, else into parts.
 
-    One whose calls have been pruned stays whole.
+    No part crosses one of the cuts. A span whose calls have been pruned stays whole.
     """
+    start, end = min(day.values()).first, max(span.last for span in day.values()) + 1
+    named = select(_slices.id, _slices[kind].label("name"))
+    named = named.where(_slices.id.in_(active_slices(scope, start, end)))
+    found: Timeline = defaultdict(list)
     with warehouse.reading() as connection:
-        parts = [*_parts(connection, scope, span, cuts)]
-    return parts if sum(part.calls for part in parts) >= _NEARLY_ALL * span.calls else [span]
+        name_of = {row.id: row.name for row in connection.execute(named)}
+        if sum(span.calls for span in day.values()) <= _MOST_CALLS_LISTED:
+            during = _c.slice_id.in_(name_of), _c.time >= start, _c.time < end
+            listed = select(_c.time, _c.slice_id).where(*during).order_by(_c.time)
+            for time, slice_id in connection.execute(listed).all():
+                found[name_of[slice_id]].append(Span(time, time, 1))
+        else:
+            for name in day.keys() & name_of.values():
+                ids = [slice_id for slice_id in name_of if name_of[slice_id] == name]
+                found[name] = [*_parts(connection, ids, day[name], cuts)]
+    return {
+        name: found[name] if calls_in(found[name]) >= _NEARLY_ALL * span.calls else [span]
+        for name, span in day.items()
+    }
 
 
 def _parts(
-    connection: Connection, scope: Scope, span: Span, cuts: Collection[int]
+    connection: Connection, ids: Sequence[int], span: Span, cuts: Collection[int]
 ) -> Iterator[Span]:
     start, end = span.first, span.last + 1
-    ids = connection.scalars(active_slices(scope, start, end)).all()
-    if span.calls <= _MOST_CALLS_LISTED or not ids:
-        times = select(_c.time).where(_c.slice_id.in_(ids), _c.time >= start, _c.time < end)
-        yield from (Span(time, time, 1) for time in sorted(connection.scalars(times)))
-        return
     edges = {
         low + (high - low) * part // _PARTS_BETWEEN_CUTS
         for low, high in pairwise(sorted({start, end, *(c for c in cuts if start < c < end)}))

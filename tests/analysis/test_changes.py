@@ -197,6 +197,13 @@ def test_a_canary_is_compared_with_what_ran_beside_it(local):
     assert change.effect(local).verdict == "better"
 
 
+def test_two_that_replace_one_are_each_compared_with_it(local):
+    write(
+        local, traffic(0, 1, 100, 40), traffic(1, 2, 100, 2, "v2"), traffic(1.001, 2, 100, 40, "v3")
+    )
+    assert told(local) == [("v1", "v2", "better"), ("v1", "v3", "not enough data")]
+
+
 def test_a_shift_in_the_mix_of_models_is_not_blamed_on_a_prompt(local):
     write(
         local,
