@@ -71,8 +71,7 @@ class Cure:
 def cure_for(warehouse: Warehouse, scope: Scope, failure_type: FailureType) -> Cure:
     """For the chain that has most of the type, and for its latest schema."""
     chain = next(iter(failure_type.chains), scope.chain)
-    start = scope.start if failure_type.count else None
-    days = replace(scope, start=start, end=failure_type.last_seen, chain=chain)
+    days = replace(failure_type.days_with_calls(scope), chain=chain)
     calls = latest_calls(warehouse, failure_type.narrow(days), limit=_MOST_OUTPUTS, with_text=True)
     # With no stored text, the findings still give the sentence.
     calls = calls or latest_calls(warehouse, failure_type.narrow(days), limit=_MOST_SENTENCES)

@@ -43,10 +43,7 @@ def examples(
     warehouse: Warehouse, scope: Scope, failure_type: FailureType, limit: int = 5
 ) -> list[Example]:
     """Recent calls with the type's usual evidence first, then those that differ from them."""
-    # A type with no calls in the scope shows its last ones.
-    days = replace(scope, end=failure_type.last_seen)
-    if not failure_type.count:
-        days = scope.on_days(None, failure_type.last_seen)
+    days = failure_type.days_with_calls(scope)
     wanted = limit * _CANDIDATES_AN_EXAMPLE
     calls = latest_calls(warehouse, failure_type.narrow(days), limit=wanted, with_text=True)
     found = [

@@ -88,6 +88,14 @@ class FailureType:
         since = f", since {self.since}" if self.since else ""
         return f"{self.title}: {formatting.share(self.chain_share)} of {chain}'s failures{since}."
 
+    def days_with_calls(self, scope: Scope) -> Scope:
+        """Where to look for its latest calls: in the scope or, where that has none, before it."""
+        return (
+            replace(scope, end=self.last_seen)
+            if self.count
+            else scope.on_days(None, self.last_seen)
+        )
+
     def narrow(self, scope: Scope) -> Scope:
         """The part of a scope that has this type. An unclustered one gets its whole category."""
         return (
