@@ -1,8 +1,8 @@
-"""What needs attention: types that are new, rising or back, and rates past a limit."""
+"""What an alert says. Types that are new, rising or back make one, and so do rates past a limit."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 from parsewatch.analysis.failure_types import FailureType
@@ -15,22 +15,49 @@ from parsewatch.warehouse import Scope, Warehouse
 
 LEAST_CALLS_FOR_A_LIMIT = 20
 
+ChainKind = Literal["outage", "spike", "silence"]
+
 
 @dataclass(frozen=True)
 class Alert:
-    kind: State | Literal["limit"]
+    kind: State | ChainKind | Literal["limit"]
     week: date
     title: str
     detail: str
     """One sentence with the figures. Here and in `title`, backticks enclose recorded text."""
     failure_type: FailureType | None = None
+    app: str | None = None
+    chain: str | None = None
+    """For a type, where most of its calls are."""
+    start: datetime | None = None
+    """This and what follows are of a chain's spike, outage or silence."""
+    usual_rate: float | None = None
+    causes: tuple[str, ...] = ()
+    change: str | None = None
 
     @property
     def lines(self) -> list[str]:
         """All that a message says of it."""
+        kind = self.kind.capitalize()
         if (cause := self.failure_type) is None:
-            return [f"{self.title}.", self.detail]
-        return [f"{self.kind.capitalize()}: {cause.summary}", self.detail, f"Fix: {cause.fix}"]
+            return [f"{kind}: {self.title}.", self.detail, *self.background]
+        return [f"{kind}: {cause.summary}", self.placed_detail, f"Fix: {cause.fix}"]
+
+    @property
+    def placed_detail(self) -> str:
+        """A type's title names no chain."""
+        if self.failure_type is None or self.app is None or self.chain is None:
+            return self.detail
+        return f"{self.detail} Most are in {place_name(self.app, self.chain)}."
+
+    @property
+    def background(self) -> list[str]:
+        behind = [f"Behind it: {'; '.join(self.causes)}."] if self.causes else []
+        return behind + ([f"Just before, {self.change}."] if self.change else [])
+
+
+def place_name(app: str, chain: str) -> str:
+    return f"{quoted(chain)} of the app {quoted(app)}"
 
 
 def type_alerts(types: Iterable[FailureType]) -> list[Alert]:
@@ -62,15 +89,17 @@ def explain(standing: Standing) -> str:
 
 
 def limit_alerts(warehouse: Warehouse, scope: Scope, max_failure_rate: float) -> list[Alert]:
-    """The chains whose failure rate is above a limit."""
+    """Each app's chains whose failure rate is above a limit."""
     return [
         Alert(
             "limit",
             monday_of(scope.end or today()),
-            f"The failure rate of {quoted(chain)} is above {percent(max_failure_rate)}",
+            f"The failure rate of {place_name(app, chain)} is above {percent(max_failure_rate)}",
             f"{percent(rate.value)}: {rate.count:,} of {counted(rate.total, 'call')}.",
+            app=app,
+            chain=chain,
         )
-        for (chain,), totals in totals_by(warehouse, scope, ["chain"])
+        for (app, chain), totals in totals_by(warehouse, scope, ["app", "chain"])
         if (rate := totals.failure_rate).total >= LEAST_CALLS_FOR_A_LIMIT
         and (rate.value or 0) > max_failure_rate
     ]

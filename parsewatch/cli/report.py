@@ -38,15 +38,19 @@ Notify = Annotated[
 
 
 def open_clustered(db: str | None) -> "Warehouse":
-    from parsewatch.analysis.clustering import cluster, needs_clustering
     from parsewatch.warehouse.failure_types import is_stale, may_write
 
-    warehouse = terminal.open_warehouse(db)
-    if needs_clustering(warehouse):
-        cluster(warehouse)
-    elif not may_write(warehouse) and is_stale(warehouse):
+    cluster_if_due(warehouse := terminal.open_warehouse(db))
+    if not may_write(warehouse) and is_stale(warehouse):
         say("The warehouse is read-only, so new failures are shown by category and have no state.")
     return warehouse
+
+
+def cluster_if_due(warehouse: "Warehouse") -> None:
+    from parsewatch.analysis.clustering import cluster, needs_clustering
+
+    if needs_clustering(warehouse):
+        cluster(warehouse)
 
 
 def raise_undelivered(failed: Sequence["Address"]) -> None:

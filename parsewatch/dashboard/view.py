@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from parsewatch.analysis.alerts.links import page_of
+from parsewatch.analysis.attention import Alert
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.periods import Period
@@ -42,6 +44,10 @@ class View:
 
     def link(self, failure_type: FailureType) -> None:
         self._link("type", "Open", type=type_key(failure_type))
+
+    def link_to_alert(self, alert: Alert) -> None:
+        page, filters = page_of(alert)
+        self._link(page, "Open", **filters)
 
     def _link(self, page: str, label: str, **query: str) -> None:
         st.page_link(

@@ -1,6 +1,7 @@
 """Reads single calls. The rollups say which days to look in, so no query scans the table."""
 
 import operator
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -94,6 +95,14 @@ def calls_for_input(
     with warehouse.reading() as connection:
         found = connection.execute(query.order_by(_c.time.desc()).limit(limit)).all()
         return CallReader().calls(connection, found)
+
+
+def commonest_input(warehouse: Warehouse, scope: Scope, *, among: int) -> tuple[int, int]:
+    """Of up to so many of the scope's calls: how many are for one input, and how many were read."""
+    during = located(scope, *scope.times)
+    with warehouse.reading() as connection:
+        inputs = connection.scalars(select(_c.input_hash).where(*during).limit(among)).all()
+    return max(Counter(filter(None, inputs)).values(), default=0), len(inputs)
 
 
 def located(scope: Scope, start: int, end: int) -> list[ColumnElement[bool]]:

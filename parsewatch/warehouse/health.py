@@ -6,9 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import and_, delete, false, func, select
 
 from parsewatch.warehouse import tables
-from parsewatch.warehouse.calls import located
 from parsewatch.warehouse.connection import Warehouse, WarehouseError
-from parsewatch.warehouse.days import as_datetime, microseconds
+from parsewatch.warehouse.days import as_datetime
 from parsewatch.warehouse.keys import SliceKey
 from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.properties import get_property
@@ -63,16 +62,6 @@ def overflowed(warehouse: Warehouse, scope: Scope) -> int:
     query = select(func.sum(daily.calls)).where(among, *scope.day_conditions(daily.day))
     with warehouse.reading() as connection:
         return int(connection.scalar(query) or 0)
-
-
-def count_calls(
-    warehouse: Warehouse, scope: Scope, start: datetime, end: datetime, *, at_most: int
-) -> int:
-    during = located(scope, microseconds(start.timestamp()), microseconds(end.timestamp()))
-    with warehouse.reading() as connection:
-        return len(
-            connection.execute(select(tables.calls.c.time).where(*during).limit(at_most)).all()
-        )
 
 
 def holds_up_writers(warehouse: Warehouse) -> bool:

@@ -200,5 +200,11 @@ predictors = _table(
 )
 
 announcements = _table(
-    "announcements", Column("name", Text, primary_key=True), *_required(BigInteger, "time")
+    "announcements",
+    Column("name", Text, primary_key=True),
+    *_required(BigInteger, "time"),
+    Column("stage", Text, nullable=False, server_default="sent"),
+    Column("start", BigInteger),
+    Column("usual_rate", Double),
+    Column("held_until", BigInteger),
 )

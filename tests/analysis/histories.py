@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from collections import Counter, defaultdict
 from datetime import date, timedelta
 
@@ -29,8 +30,21 @@ def week(number, **names):
 
 
 def calls(count, *attempts, week=0, day=0, **names):
-    time = _FIRST_TIME + (7 * week + day) * DAY
-    return [call(*attempts, time=time, **names) for _ in range(count)]
+    moment = _FIRST_TIME + (7 * week + day) * DAY
+    return [call(*attempts, time=moment, **names) for _ in range(count)]
+
+
+def spread(count, hours_ago, *attempts, every=1, **names):
+    """Calls at even steps between two times. Each `every`th has these attempts, the rest pass."""
+    start, end = (time.time() - hours * 3_600 for hours in hours_ago)
+    return [
+        call(
+            *attempts * (n % every == every - 1),
+            time=start + (end - start) * (n + 0.5) / count,
+            **names,
+        )
+        for n in range(count)
+    ]
 
 
 def write(warehouse, *groups, clustered=True):

@@ -3,10 +3,7 @@
 import email
 import json
 import socketserver
-import threading
 import uuid
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler
 
 import pytest
 from typer.testing import CliRunner
@@ -17,37 +14,15 @@ from parsewatch.cli import app
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Warehouse, announcements
 from tests.analysis.histories import FIRST, calls, write
+from tests.analysis.hooks import SECRET, Webhook, serving
 from tests.support import bad, cli, python
 from tests.systems import run_sql
 
 NOW = (today() - FIRST).days
-SECRET = "s3cret-token"
 
 
 def run(*arguments):
     return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
-
-
-@contextmanager
-def serving(handler):
-    with socketserver.TCPServer(("127.0.0.1", 0), handler) as server:
-        server.received, server.status = [], 200
-        server.place = f"127.0.0.1:{server.server_address[1]}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-class Webhook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.server.status == 200:
-            self.server.received.append(message)
-        self.send_response(self.server.status)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
 
 
 class Mailbox(socketserver.StreamRequestHandler):
@@ -59,13 +34,6 @@ class Mailbox(socketserver.StreamRequestHandler):
                 body = b"".join(iter(self.rfile.readline, b".\r\n"))
                 self.server.received.append(email.message_from_bytes(body))
             self.wfile.write(b"250 ok\r\n")
-
-
-@pytest.fixture
-def hook():
-    with serving(Webhook) as server:
-        server.url = f"json://{server.place}/{SECRET}"
-        yield server
 
 
 @pytest.fixture
@@ -99,8 +67,8 @@ def test_check_announces_each_change_once_and_again_after_a_failure(steady, db, 
     run(*arguments)
     new, rising = (message["message"] for message in hook.received)
     assert new.startswith("New: Empty reply")
-    assert rising.startswith("Rising: `credit` carries a unit")
-    assert "Empty" not in rising
+    assert "Rising: `credit` carries a unit" in rising
+    assert "New:" not in rising
     assert SECRET not in str(announcements.announced(steady, ""))
 
 

@@ -28,6 +28,9 @@ def test_the_demo_tells_its_story_in_a_warehouse_of_its_own(home, tmp_path, monk
     assert states["gone"] == "envelope.surrounding_text"
     assert states["new"] == "envelope.reasoning_block"
     assert states["regressed"] == "value.enum_miss"
+    alerts = json.loads(cli("check", "--json", "--db", home / "demo.db", check=False).stdout)
+    spikes = {each["chain"]: each for each in alerts["alerts"] if each["kind"] == "spike"}
+    assert spikes["ticket_triage"]["change"].startswith("the prompt went")
     assert "simulated" in cli("report", "--db", home / "demo.db").stdout
 
 

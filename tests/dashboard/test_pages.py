@@ -15,8 +15,9 @@ from parsewatch.collector.spool import Spool
 from parsewatch.settings import warehouse_url
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.failure_types import is_stale
+from tests.analysis.histories import spread, write
 from tests.browser import PAGES, dashboard, wait_until_drawn
-from tests.support import DAY, cli, eventually, record
+from tests.support import DAY, bad, cli, eventually, record
 from tests.systems import free_port, run_sql
 
 expect.set_options(timeout=60_000)
@@ -169,6 +170,21 @@ def test_recorded_text_stays_text_and_a_viewer_needs_only_to_read(postgres, page
             page.keyboard.press("Escape")
             for frame in page.frames:
                 assert frame.locator("[src*=planted], [href^='/planted']").count() == 0
+
+
+def test_the_overview_leads_with_alerts_also_for_a_viewer(postgres, page):
+    db, role = postgres.new_database(), f"viewer_{uuid.uuid4().hex}"
+    spike = spread(60, (9, 1)) + spread(24, (1, 0), bad(), every=2)
+    write(Warehouse(db), spike, spread(300, (39 * 24, 9 * 24), chain="nightly"), clustered=False)
+    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    with dashboard(db.replace("postgres@", f"{role}@")) as server:
+        page.goto(server.address)
+        main = page.get_by_test_id("stMain")
+        expect(main.locator(".badge").first).to_have_text("Spike")
+        expect(main).to_contain_text("Calls stopped in nightly")
+        main.get_by_role("link", name="Open").first.click()
+        expect(page.get_by_role("heading", name="Failure types", level=1)).to_be_visible()
+        assert "chain=course_info" in page.url
 
 
 def test_an_empty_warehouse_says_how_to_attach_then_shows_and_analyses_calls(tmp_path, page):

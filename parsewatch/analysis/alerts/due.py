@@ -1,26 +1,28 @@
-"""What `check` finds, and announcing each of its alerts once."""
+"""What `check` finds."""
 
-import hashlib
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 
-from parsewatch.analysis.alerts.notifying import Address
-from parsewatch.analysis.attention import Alert, limit_alerts, type_alerts
+from parsewatch.analysis.alerts.chains import ChainState, chain_alerts, chain_states
+from parsewatch.analysis.alerts.strays import telling_type_alerts
+from parsewatch.analysis.attention import Alert, limit_alerts
 from parsewatch.analysis.failure_types import failure_types
-from parsewatch.analysis.periods import DAY, WEEK, Period, today, week_name
-from parsewatch.warehouse import Scope, Warehouse, announcements
-from parsewatch.warehouse.properties import is_simulated
+from parsewatch.analysis.periods import DAY, WEEK, Period, week_name
+from parsewatch.warehouse import Scope, Warehouse
 
 
 @dataclass(frozen=True)
 class Check:
     scope: Scope
     max_failure_rate: float | None
+    began: datetime
     week: str
     calls: int
     """The calls of the two weeks that were checked."""
     unclustered: int
     """Failures that could not be judged, since they have no type."""
+    chains: list[ChainState] | None
+    """None for a week other than this one, since they tell of the present."""
     alerts: list[Alert]
 
 
@@ -29,44 +31,28 @@ def run_check(
     scope: Scope,
     week: date | None = None,
     max_failure_rate: float | None = None,
+    *,
+    judge_silence: bool = True,
 ) -> Check:
     """Looks at a week and the one before, so that nothing slips through on a Sunday night."""
-    period = Period.week(week or today())
+    now = datetime.now(UTC)
+    period = Period.week(week or now.date())
     both = Period(period.start - WEEK, period.end).limit(scope)
-    types = failure_types(warehouse, both)
-    alerts = type_alerts(types)
+    chains = None
+    if period == Period.week(now.date()):
+        chains = chain_states(warehouse, scope, now, judge_silence=judge_silence)
+    alerts = chain_alerts(chains or ())
     if max_failure_rate is not None:
-        end = min(period.end, today())
-        last_days = Period(end - 6 * DAY, end).limit(scope)
-        alerts = limit_alerts(warehouse, last_days, max_failure_rate) + alerts
+        end = min(period.end, now.date())
+        alerts += limit_alerts(warehouse, Period(end - 6 * DAY, end).limit(scope), max_failure_rate)
+    types = failure_types(warehouse, both)
     return Check(
         scope,
         max_failure_rate,
+        now,
         week_name(period.start),
         warehouse.totals("calls", both, (), ["calls"])[0]["calls"],
         sum(each.count for each in types if each.id is None),
-        alerts,
+        chains,
+        alerts + telling_type_alerts(warehouse, both, types),
     )
-
-
-def announce(warehouse: Warehouse, check: Check, address: Address) -> bool:
-    """Send the alerts that an address has not had. They count as sent only once it took them."""
-    prefix = f"{address.tag} {_digest(check.scope.app, check.scope.chain)} "
-    limit_prefix = f"{prefix}limit {check.max_failure_rate} "
-    current = {
-        f"{prefix}type {alert.failure_type.id} {alert.kind} {alert.week}"
-        if alert.failure_type
-        else limit_prefix + _digest(alert.title): alert
-        for alert in check.alerts
-    }
-    known = announcements.announced(warehouse, prefix)
-    due = {name: alert for name, alert in current.items() if name not in known}
-    delivered = not due or address.send_alerts([*due.values()], is_simulated(warehouse))
-    # A rate that is back under its limit is news when it passes it again.
-    ended = [name for name in known - current.keys() if name.startswith(limit_prefix)]
-    announcements.record(warehouse, due if delivered else (), ended)
-    return delivered
-
-
-def _digest(*names: object) -> str:
-    return hashlib.sha256(ascii(names).encode()).hexdigest()[:12]

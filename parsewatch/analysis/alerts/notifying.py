@@ -1,10 +1,9 @@
 """Sends reports and alerts through Apprise. Addresses hold secrets: none is shown or kept."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from parsewatch.analysis.attention import Alert
 from parsewatch.analysis.recorded_text import chat
 from parsewatch.analysis.report import WeeklyReport, render
 from parsewatch.analysis.report.summary import subtitle, summary
@@ -14,7 +13,7 @@ from parsewatch.settings import ParsewatchError
 if TYPE_CHECKING:
     from apprise import AttachBase, NotifyBase
 
-MOST_ALERTS_A_MESSAGE = 10
+_ROOM_FOR_A_TITLE = 80
 
 
 class Address:
@@ -22,7 +21,7 @@ class Address:
 
     def __init__(self, url: str, position: int) -> None:
         try:
-            from apprise import Apprise
+            from apprise import Apprise, OverflowMode
         except ImportError:
             raise ParsewatchError("--notify needs Apprise: pip install apprise") from None
         service = Apprise.instantiate(url)
@@ -31,6 +30,8 @@ class Address:
                 f"Notification address {position} is not one that Apprise knows,"
                 " such as slack://…, mailtos://…, feishu://… or jsons://…."
             )
+        if service.overflow_mode == OverflowMode.UPSTREAM:  # it would send what is too long
+            service.overflow_mode = OverflowMode.SPLIT
         self._service: NotifyBase = service
         self.name = f"address {position} ({service.service_name})"
         # Enough to tell a user's few addresses apart, and too little to confirm a guess.
@@ -48,25 +49,43 @@ class Address:
         if isinstance(self._service, NotifyEmail):
             name = f"parsewatch-{report.week}.html"
             page = AttachMemory(render(report, "html"), name, "text/html")
-        return self._send(f"parsewatch: {report.title}", lines, "info", page)
+        return self._send(f"parsewatch: {report.title}", _text(lines), "info", page)
 
-    def send_alerts(self, alerts: Sequence[Alert], simulated: bool) -> bool:
-        lines = []
-        for alert in alerts[:MOST_ALERTS_A_MESSAGE]:
-            lines += [*alert.lines, ""]
-        if rest := alerts[MOST_ALERTS_A_MESSAGE:]:
-            lines.append(f"And {len(rest):,} more. `parsewatch check` lists them all.")
-        title = f"parsewatch: {counted(len(alerts), 'alert')}{' (simulated data)' * simulated}"
-        return self._send(title, lines, "warning")
+    def send_alerts(
+        self, alerts: Sequence[Sequence[str]], *, are_over: bool, simulated: bool
+    ) -> Iterator[int]:
+        """Each alert is some lines. Gives the places of those that the service took."""
+        texts = list(map(_text, alerts))
+        for places in self._messages(texts):
+            title = f"parsewatch: {counted(len(places), 'alert')}{' ended' * are_over}"
+            title += " (simulated data)" * simulated
+            body = "\n\n".join(filter(None, (texts[place] for place in places)))
+            if not self._send(title, body, "success" if are_over else "warning"):
+                return
+            yield from places
 
-    def _send(
-        self, title: str, lines: Sequence[str], level: str, page: "AttachBase | None" = None
-    ) -> bool:
+    def _messages(self, texts: Sequence[str]) -> list[list[int]]:
+        """As many whole texts in each as fit. Apprise splits one that is too long by itself."""
+        messages: list[list[int]] = []
+        room = 0
+        for place, text in enumerate(texts):
+            size = len(text.encode() if self._service.maxlen_in_bytes else text) + len("\n\n")
+            if text and (size > room or self._service.body_max_line_count):
+                messages.append([])
+                room = self._service.body_maxlen - _ROOM_FOR_A_TITLE
+            messages[-1].append(place)
+            room -= size
+        return messages
+
+    def _send(self, title: str, body: str, level: str, page: "AttachBase | None" = None) -> bool:
         from apprise import Apprise, NotifyFormat, NotifyType
 
-        body = "\n".join(map(chat, lines)).strip()
         sender = Apprise(self._service)
         return bool(sender.notify(body, title, NotifyType(level), NotifyFormat.TEXT, attach=page))
+
+
+def _text(lines: Sequence[str]) -> str:
+    return "\n".join(map(chat, lines)).strip()
 
 
 def addresses(urls: Sequence[str] | None) -> list[Address]:

@@ -43,7 +43,7 @@ def demo(
         play(db, lambda: progress.advance(task))
     analyze(db=db)
     show(f"The demo's warehouse is {warehouse.name}. Try:")
-    for command in ("report", "dashboard"):
+    for command in ("check", "report", "dashboard"):
         show(f"  parsewatch {command} --db {shlex.quote(warehouse.name)}")
     if serve:
         dashboard(db=db, port=port)

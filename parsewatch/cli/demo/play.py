@@ -32,6 +32,8 @@ _WEEK = 7 * _DAY
 _A_MONDAY = 4 * _DAY
 _CALLS_A_DAY_BY_WEEKDAY = (10, 11, 11, 10, 9, 6, 6)
 _DELIVERY_SECONDS = 120
+_SPIKE_SECONDS = 40 * 60
+_CALLS_OF_THE_SPIKE = 40
 # Its multiples spread evenly, so a few thousand calls show rates that chance would blur.
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -55,7 +57,8 @@ def _prompt(instructions: str) -> ChatPromptTemplate:
     return ChatPromptTemplate.from_messages([("system", instructions), ("human", "{text}")])
 
 
-def _story(world: World, last_week: float) -> list[_Chain]:
+def _story(world: World, now: float) -> list[_Chain]:
+    last_week = now - (now - _A_MONDAY) % _WEEK - _WEEK
     small = SimulatedModel(world=world, model="sim-small", temperature=0.7)
     large = SimulatedModel(world=world, model="sim-large", seconds_a_token=0.03)
     thinker = SimulatedModel(world=world, model="sim-thinker", seconds_a_token=0.02)
@@ -70,9 +73,12 @@ def _story(world: World, last_week: float) -> list[_Chain]:
         parser = PydanticOutputParser(pydantic_object=tasks.Invoice)
         return (prompt | model | parser).with_fallbacks([prompt | large | parser])
 
+    def tickets(instructions: str) -> Runnable[Any, Any]:
+        return _prompt(instructions) | heal(small, tasks.Ticket, max_retries=1, backoff_seconds=0)
+
     asked = "从课程介绍中提取 name、credit、hours、department、exam，以 JSON 返回。"
-    triage = _prompt("Triage the ticket as JSON: summary, priority (low, medium, high), team.")
-    tickets = triage | heal(small, tasks.Ticket, max_retries=1, backoff_seconds=0)
+    triage = tickets("Triage the ticket as JSON: summary, priority (low, medium, high), team.")
+    shortened = tickets("Triage the ticket as JSON: summary, priority, and who should take it.")
     usual, relapse = tasks.TICKET_FAULTS, [*tasks.TICKET_FAULTS, tasks.UNLISTED_PRIORITY]
     prompt_change = [
         _Era(0, courses(asked), [*tasks.COURSE_FAULTS, tasks.PREAMBLE]),
@@ -83,9 +89,10 @@ def _story(world: World, last_week: float) -> list[_Chain]:
         _Era(last_week + _DAY, invoices(thinker), [*tasks.INVOICE_FAULTS, tasks.THINKING]),
     ]
     comeback = [
-        _Era(0, tickets, relapse),
-        _Era(last_week - 7 * _WEEK, tickets, usual),
-        _Era(last_week, tickets, relapse),
+        _Era(0, triage, relapse),
+        _Era(last_week - 7 * _WEEK, triage, usual),
+        _Era(last_week, triage, relapse),
+        _Era(now - _SPIKE_SECONDS, shortened, [*relapse, tasks.RENAMED_TEAM]),
     ]
     return [
         _Chain("course_info", 0.60, tasks.course, prompt_change),
@@ -96,7 +103,7 @@ def _story(world: World, last_week: float) -> list[_Chain]:
 
 def _moments(now: float) -> list[float]:
     chance, moments = Random(0), [now - 60]
-    while len(moments) < CALLS:
+    while len(moments) < CALLS - _CALLS_OF_THE_SPIKE:
         moment = now - chance.uniform(60, 12 * _WEEK - _DAY)
         weekday = int((moment - _A_MONDAY) % _WEEK // _DAY)
         if chance.uniform(0, max(_CALLS_A_DAY_BY_WEEKDAY)) < _CALLS_A_DAY_BY_WEEKDAY[weekday]:
@@ -106,11 +113,14 @@ def _moments(now: float) -> list[float]:
 
 def play(db: str, advance: Callable[[], None]) -> None:
     now, world = time.time(), World(Random(0))
-    chains = _story(world, last_week=now - (now - _A_MONDAY) % _WEEK - _WEEK)
+    chains = _story(world, now)
     handler = ParseWatch(db=db, app=APP, clock=lambda: world.now)
     counts = {chain.name: count() for chain in chains}
-    for moment in _moments(now):
+    step = (_SPIKE_SECONDS - 60) / _CALLS_OF_THE_SPIKE
+    rush = {now - 61 - number * step for number in range(_CALLS_OF_THE_SPIKE)}
+    for moment in sorted([*_moments(now), *rush]):
         (chain,) = world.chance.choices(chains, [chain.share for chain in chains])
+        chain = chains[-1] if moment in rush else chain  # enough calls for a spike within the hour
         era = [era for era in chain.eras if era.since <= moment][-1]
         text, world.answer = chain.request(world.chance)
         fault = fault_at(next(counts[chain.name]) * _GOLDEN_RATIO % 1, era.faults)

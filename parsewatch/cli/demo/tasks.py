@@ -114,3 +114,4 @@ TICKET_FAULTS = [
     ),
 ]
 UNLISTED_PRIORITY = Fault(0.07, 0.15, _with("priority", "urgent", "critical"))
+RENAMED_TEAM = Fault(0.65, 0.20, _renamed("team", "assignee"))

@@ -2,34 +2,37 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Literal, NamedTuple
 
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
-from parsewatch.analysis.attention import type_alerts
 from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import SIGNIFICANCE
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import Headline, Totals, headline, trend
 from parsewatch.analysis.periods import HOUR, MINUTE, Period
 from parsewatch.analysis.rates import Rate, shift
-from parsewatch.dashboard import charts, markup
+from parsewatch.dashboard import alerts, charts, markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import dim, sentence, tag
 from parsewatch.dashboard.view import View, section
 from parsewatch.plurals import counted
 
 _Color = Literal["normal", "inverse", "off"]
-_MOST_ITEMS = 4
+_MOST_TYPES = 3
 _MOST_CHANGES = 3
 _MOST_MOVED = 2
 
 
 def show(view: View) -> None:
     view.heading("Overview")
+    top = st.container()
     totals = headline(view.warehouse, view.scope)
     if not totals.now.calls:
+        with top:
+            alerts.show(view, partial(failure_types, view.warehouse, view.scope))
         st.info("No calls match this time range and these filters.")
         return
     with ThreadPoolExecutor(1) as beside:  # the slowest question, asked while the rest is drawn
@@ -37,11 +40,13 @@ def show(view: View) -> None:
         _headline(totals)
         marked = changes(view.warehouse, view.scope)
         _trend(view, totals.now, marked)
-        attention, history = st.columns(2)
+        with top:
+            alerts.show(view, types.result)
+        largest, history = st.columns(2)
         with history.container(border=True, height="stretch"):
             _changes(view, marked)
-        with attention.container(border=True, height="stretch"):
-            _attention(view, types.result())
+        with largest.container(border=True, height="stretch"):
+            _largest(view, types.result())
 
 
 def _trend(view: View, now: Totals, marked: Sequence[Change]) -> None:
@@ -125,22 +130,17 @@ def _length(period: Period) -> str:
     return counted(period.length // MINUTE, "minute")
 
 
-def _attention(view: View, types: Sequence[FailureType]) -> None:
-    section("Needs attention")
-    items = [(a.failure_type, a.kind, a.title, a.detail) for a in type_alerts(types)]
-    if not items:
-        st.caption("No failure type is new, rising or back.")
-    if len(items) > _MOST_ITEMS:
-        st.caption(f"The first {_MOST_ITEMS} of {len(items)}.")
-    listed = [item[0] for item in items[:_MOST_ITEMS]]
-    largest = [("largest", each) for each in types[:1] if each.count and each not in listed]
-    shown = [*items[:_MOST_ITEMS], *((t, kind, t.summary, t.fix) for kind, t in largest)]
-    for failure_type, kind, title, detail in shown:
+def _largest(view: View, types: Sequence[FailureType]) -> None:
+    section("Largest failure types")
+    largest = [each for each in types if each.count][:_MOST_TYPES]
+    if not largest:
+        st.caption("None in this range.")
+    for each in largest:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            heading = tag("p", markup.badge(kind), " ", tag("b", sentence(title)))
-            markup.show(heading, markup.facts(sentence(detail)))
-            if failure_type:
-                view.link(failure_type)
+            markup.show(
+                tag("p", tag("b", sentence(each.summary))), markup.facts(sentence(each.fix))
+            )
+            view.link(each)
 
 
 def _changes(view: View, marked: Sequence[Change]) -> None:

@@ -46,6 +46,13 @@ def upgrade() -> None:
     )
     op.create_index("parsewatch_tallies_by_time", "parsewatch_tallies", ["time"])
     _add_time_by_the_minute()
+    for column in (
+        sa.Column("stage", sa.Text, nullable=False, server_default="sent"),
+        sa.Column("start", sa.BigInteger),
+        sa.Column("usual_rate", sa.Double),
+        sa.Column("held_until", sa.BigInteger),
+    ):
+        op.add_column("parsewatch_announcements", column)
     # The rows that are there get no stamp, so the id alone tells two migrated backups apart.
     identity = sa.text("UPDATE parsewatch_properties SET value = :id WHERE name = 'warehouse_id'")
     op.execute(identity.bindparams(id=uuid.uuid4().hex))

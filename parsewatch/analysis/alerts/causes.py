@@ -1,0 +1,78 @@
+"""What lies behind a chain's failing calls: their types, and a change just before."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import takewhile
+from statistics import mode
+
+from parsewatch.analysis.alerts.surges import LEAST_FAILURES
+from parsewatch.analysis.formatting import category_of, quoted, share
+from parsewatch.analysis.grouping.titles import TypeKey, by_type, description
+from parsewatch.analysis.periods import DAY
+from parsewatch.warehouse import Warehouse
+from parsewatch.warehouse.calls import CallReader
+from parsewatch.warehouse.days import as_datetime
+from parsewatch.warehouse.failure_types import Signature, read_signatures
+from parsewatch.warehouse.limits import OTHER
+from parsewatch.warehouse.pulses import Beat, Pulse
+
+_MOST_NAMED = 3
+_LEAST_SHARE = 0.1
+_PROVIDER_ERRORS_READ = 50
+_CALLS_BEFORE_A_CHANGE = 10
+_PARTS = {"prompt_version": "prompt", "model": "model", "schema_digest": "schema"}
+
+
+class Causes:
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._warehouse = warehouse
+
+    @cached_property
+    def _types(self) -> dict[TypeKey, list[Signature]]:
+        return by_type(read_signatures(self._warehouse))
+
+    def of(self, failures: Sequence[Beat]) -> tuple[str, ...]:
+        """The largest types among them, each with its share."""
+        counts = Counter(call.signature_id for call in failures if call.signature_id is not None)
+        titles = self._provider_errors([call.key for call in failures if call.is_unreached])
+        for members in self._types.values():
+            if count := sum(counts[each.id] for each in members):
+                titles[description(members, counts).title] += count
+        ranked = [
+            (title, count / len(failures)) for title, count in titles.most_common(_MOST_NAMED)
+        ]
+        named = ranked[:1] + [each for each in ranked[1:] if each[1] >= _LEAST_SHARE]
+        return tuple(f"{title}: {share(part)}" for title, part in named)
+
+    def _provider_errors(self, keys: Sequence[bytes]) -> Counter[str]:
+        if not keys:
+            return Counter()
+        sample = keys[:: -(-len(keys) // _PROVIDER_ERRORS_READ)]
+        labels = Counter(
+            category_of(finding.category).label
+            for call in CallReader().by_key(self._warehouse, sample).values()
+            for finding in call.attempts[-1].findings[:1]
+        )
+        return Counter({label: n * len(keys) // len(sample) for label, n in labels.items()})
+
+
+def changes_before(
+    pulse: Pulse, before: Sequence[Beat], opening: Sequence[Beat], fails: Callable[[Beat], bool]
+) -> dict[str, datetime]:
+    """The prompt, model or schema of a surge's first failures, if it came in within a day."""
+    first_failures = [call for call in opening if fails(call)][:LEAST_FAILURES] or opening
+    calls, changes = [*before, *opening], {}
+    for part, word in _PARTS.items():
+        names = {identity: getattr(setup, part) for identity, setup in pulse.setups.items()}
+        new = mode(names[call.slice_id] for call in first_failures)
+        earlier = [*takewhile(new.__ne__, (names[call.slice_id] for call in calls))]
+        came = as_datetime(calls[len(earlier)].time)
+        if len(earlier) < _CALLS_BEFORE_A_CHANGE or as_datetime(opening[0].time) - came > DAY:
+            continue
+        old = mode(earlier[-_CALLS_BEFORE_A_CHANGE:])
+        if not {old, new} & {"", OTHER}:
+            moved = "changed" if word == "schema" else f"went from {quoted(old)} to {quoted(new)}"
+            changes[f"the {word} {moved}"] = came
+    return changes
