@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
+from operator import attrgetter
 from typing import get_args
 
 from parsewatch.analysis.alerts.causes import Causes, changes_before
@@ -72,8 +73,9 @@ def chain_states(
 
 
 def chain_alerts(states: Iterable[ChainState]) -> list[Alert]:
-    """The gravest kind first."""
+    """The gravest kind first, and within a kind the latest."""
     alerts = [alert for state in states for alert in state.alerts]
+    alerts.sort(key=attrgetter("start"), reverse=True)
     return sorted(alerts, key=lambda alert: get_args(ChainKind).index(alert.kind))
 
 
