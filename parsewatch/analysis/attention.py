@@ -7,9 +7,10 @@ from typing import Literal
 
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import percent, quoted
-from parsewatch.analysis.grouping.states import TROUBLE, Standing, State
+from parsewatch.analysis.grouping.states import Standing, State
 from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.periods import monday_of, today, week_name
+from parsewatch.analysis.statuses import place_name
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
 
@@ -62,16 +63,19 @@ def place_name(app: str, chain: str) -> str:
 
 def type_alerts(types: Iterable[FailureType]) -> list[Alert]:
     """Trouble in the scope's last week, and in the week before unless it has eased. Worst first."""
-    alerts = []
-    for each in types:
-        standing = each.standing if each.state in TROUBLE else each.standing_before
-        if standing and standing.state in TROUBLE and each.state != "falling":
-            alerts.append((standing, each))
-    alerts.sort(key=lambda pair: (-pair[0].week.toordinal(), -pair[0].rate.count))
-    return [
-        Alert(standing.state, standing.week, each.title, explain(standing), each)
-        for standing, each in alerts
-    ]
+    alerts = [alert for each in types for alert in _type_alerts(each)]
+    return sorted(alerts, key=lambda alert: alert.week, reverse=True)
+
+
+def _type_alerts(each: FailureType) -> list[Alert]:
+    """Where a type is resolved, its comeback is all that counts."""
+    if back := each.comebacks:
+        detail = " ".join(f"Resolved in {place_name(at.place)}. {at.summary}" for at in back)
+        week = monday_of(max(at.entry.time for at in back).date())
+        return [Alert("regressed", week, each.title, detail, each)]
+    if trouble := each.open_standings.trouble:
+        return [Alert(trouble.state, trouble.week, each.title, explain(trouble), each)]
+    return []
 
 
 def explain(standing: Standing) -> str:

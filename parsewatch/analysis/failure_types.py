@@ -4,21 +4,25 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Any
 
 from parsewatch.analysis import formatting
-from parsewatch.analysis.grouping.states import Standing, State, standings
+from parsewatch.analysis.grouping.states import Standing, Standings, State, standings
 from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, type_key
 from parsewatch.analysis.periods import DAY, WEEK, Period, Step, monday_of
 from parsewatch.analysis.rates import Rate
+from parsewatch.analysis.statuses import ChainStatus, Place, statuses
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.failure_types import (
     Slice,
     count_typed,
     first_and_last_days,
+    read_keys,
     read_signatures,
     read_slices,
 )
 from parsewatch.warehouse.limits import OTHER
+from parsewatch.warehouse.statuses import Status
 
 _MEASURES = ("calls", "silent", "recovered", "repairable", "tokens", "retry_tokens")
 _SOON_AFTER = 2 * DAY
@@ -33,6 +37,8 @@ class FailureType:
 
     id: int | None
     """The type's id. None for a category's unclustered findings, which have no state."""
+    key: str | None
+    """Unlike the id, it stays the same in any warehouse that the type is imported into."""
     title: str
     fix: str
     category: str
@@ -65,10 +71,41 @@ class FailureType:
     standing: Standing | None
     """The type's standing in the week in which the scope ends."""
     standing_before: Standing | None
+    open_standings: Standings
+    """Both, in only the chains in which it is neither resolved nor muted."""
+    places: dict[Place, int]
+    """Calls by app and chain."""
+    statuses: tuple[ChainStatus, ...]
+    """In the apps and chains in which someone has set one."""
 
     @property
     def state(self) -> State | None:
+        if self.comebacks:
+            return "regressed"
         return self.standing.state if self.standing else None
+
+    @property
+    def comebacks(self) -> list[ChainStatus]:
+        """Where it was resolved before the scope's calls, and is back."""
+        return [
+            each
+            for each in self.statuses
+            if each.place in self.places
+            and each.entry.time.date() <= self.last_seen
+            and each.comeback
+        ]
+
+    @property
+    def status(self) -> Status:
+        """The least settled among its apps and chains."""
+        said = {each.place: each.status for each in self.statuses}
+        found = {said.get(place, "open") for place in self.places or said}
+        return "open" if "open" in found or not found else min(found)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it is resolved or muted wherever the scope has it, and not back."""
+        return self.status != "open" and not self.comebacks
 
     @property
     def family(self) -> str:
@@ -137,7 +174,11 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
             places[key][row["slice"]] += row["calls"]
             sums[key].update({name: row[name] for name in _MEASURES})
     typed = {key: days for key, days in days_seen.items() if isinstance(key, int)}
-    now, before = standings(warehouse, history, monday_of(period.end), typed)
+    said, type_keys = statuses(warehouse, whole), read_keys(warehouse)
+    quiet = {
+        key: {p for p, each in own.items() if each.status != "open"} for key, own in said.items()
+    }
+    judged = standings(warehouse, history, monday_of(period.end), typed, quiet)
     traffic = warehouse.totals("calls", whole, [period.step], ["responded"])
     responded = Counter({row[period.step]: row["responded"] for row in traffic})
     slices = {each.id: each for each in read_slices(warehouse, history)}
@@ -154,9 +195,11 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
         total, identity = sums[key], members[0].type
         chains = _by_name(slices, "chain", places[key])
         chain = next(iter(chains), "")
+        everywhere, heard = judged.get(identity or 0, (Standings(), Standings()))
         found.append(
             FailureType(
                 id=identity,
+                key=type_keys.get(identity or 0),
                 **vars(description(members, counts)),
                 count=total["calls"],
                 share=total["calls"] / failures,
@@ -174,8 +217,11 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
                 first_seen=min(days),
                 last_seen=max(days),
                 sparkline=tuple(by_step[key].get(at, 0) / (responded[at] or 1) for at in points),
-                standing=now.get(identity or 0),
-                standing_before=before.get(identity or 0),
+                standing=everywhere.now,
+                standing_before=everywhere.before,
+                open_standings=heard,
+                places=_by_name(slices, "place", places[key]),
+                statuses=tuple(said.get(identity or 0, {}).values()),
             )
         )
     return sorted(found, key=lambda each: (-each.count, -each.last_seen.toordinal(), each.id or 0))
@@ -224,8 +270,8 @@ def _is_chosen(failure_type: FailureType, scope: Scope) -> bool:
     return has_type and scope.has_category(failure_type.category)
 
 
-def _by_name(slices: Mapping[int, Slice], name: str, *places: Counter[int]) -> dict[str, int]:
-    totals: Counter[str] = Counter()
+def _by_name(slices: Mapping[int, Slice], name: str, *places: Counter[int]) -> dict[Any, int]:
+    totals: Counter[Any] = Counter()
     for counts in places:
         for identity, count in counts.items():
             totals[getattr(slices[identity], name)] += count

@@ -15,6 +15,7 @@ from parsewatch.cli import (
     prune,
     replay,
     report,
+    statuses,
     transfer,
 )
 from parsewatch.cli.distribution import needs_full
@@ -34,6 +35,10 @@ for _command in (
     needs_full(analyze.analyze),
     needs_full(report.report),
     needs_full(check.check),
+    needs_full(statuses.types),
+    needs_full(statuses.resolve),
+    needs_full(statuses.mute),
+    needs_full(statuses.reopen),
     find.find,
     fix.fix,
     replay.replay,

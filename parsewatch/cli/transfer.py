@@ -70,6 +70,7 @@ def export(
 ) -> None:
     """Write calls out, oldest first. A file whose name ends in .gz is compressed."""
     from parsewatch.transfer.exporting import csv_lines, json_lines
+    from parsewatch.transfer.failure_types import OutgoingTypes
     from parsewatch.warehouse import Scope
     from parsewatch.warehouse.calls import each_call
 
@@ -89,7 +90,7 @@ def export(
             terminal.progress_bar(hidden=out is None and sys.stdout.isatty())
         )
         calls = progress.track(each_call(warehouse, scope), total, description="Exporting")
-        lines = csv_lines(calls) if as_csv else json_lines(calls)
+        lines = csv_lines(calls) if as_csv else json_lines(calls, OutgoingTypes(warehouse, scope))
         if out and out.suffix == ".gz":
             stack.enter_context(gzip.GzipFile("", "wb", 6, file)).writelines(lines)
         else:

@@ -68,7 +68,8 @@ class _Record(Struct):
     labels: Annotated[dict[str, Any], Meta(max_length=MOST_LABELS)] | None = None
 
 
-CALL_KEYS = frozenset({*_Record.__struct_fields__, "recovered_by"})  # which is only ever written
+# `export` writes the last two, and only `import` reads `failure_types`.
+CALL_KEYS = frozenset({*_Record.__struct_fields__, "recovered_by", "failure_types"})
 ATTEMPT_KEYS = frozenset(_Attempt.__struct_fields__)
 FINDING_KEYS = frozenset(Finding.__struct_fields__)
 

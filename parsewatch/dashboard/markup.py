@@ -19,6 +19,7 @@ STYLESHEET = Path(__file__).with_name("markup.css")
 _BAD = {*TROUBLE, "failed", "rejected", "silent", "came", "rose", "worse", "wasted"}
 _BAD |= {"high risk", "problem", "spike", "outage", "silence"}
 _GOOD = {"gone", "falling", "recovered", "repaired", "accepted", "went", "fell", "better", "in use"}
+_GOOD |= {"resolved"}
 
 
 class Number(Markup):

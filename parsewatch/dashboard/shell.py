@@ -28,6 +28,7 @@ from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Warehouse, predictors
 from parsewatch.warehouse.failure_types import is_stale
 from parsewatch.warehouse.properties import is_simulated
+from parsewatch.warehouse.statuses import count_entries
 
 _POLL_SECONDS = 2
 # A busy warehouse changes all the time. Redrawing should take only this part of the server's.
@@ -59,12 +60,18 @@ class _State(NamedTuple):
     calls: int
     is_stale: bool
     predictors: object
+    statuses: int
 
 
 def _state() -> _State:
     warehouse, _ = _resources()
     (total,) = warehouse.totals("calls", measures=["calls"])
-    return _State(total["calls"], is_stale(warehouse), predictors.with_models(warehouse))
+    return _State(
+        total["calls"],
+        is_stale(warehouse),
+        predictors.with_models(warehouse),
+        count_entries(warehouse),
+    )
 
 
 def show(*, login_required: bool) -> None:

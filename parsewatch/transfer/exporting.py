@@ -9,6 +9,7 @@ import msgspec
 
 from parsewatch.collector.record_format import as_record
 from parsewatch.records import Call
+from parsewatch.transfer.failure_types import KEY, OutgoingTypes
 
 _CALL_COLUMNS = ("id", "time", "app", "chain", "prompt_version", "input_hash", "outcome")
 _FINDING_COLUMNS = ("category", "field", "type")
@@ -20,10 +21,13 @@ _ATTEMPT_COLUMNS = (
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
-def json_lines(calls: Iterable[Call]) -> Iterator[bytes]:
+def json_lines(calls: Iterable[Call], types: OutgoingTypes) -> Iterator[bytes]:
     encode = msgspec.json.Encoder().encode
     for call in calls:
-        line = encode(as_record(call))
+        record = as_record(call)
+        if new_types := types.new_in(call):
+            record[KEY] = new_types
+        line = encode(record)
         # Some readers split lines at these three as well.
         for separator in ("\x85", "\u2028", "\u2029") if not line.isascii() else ():
             line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))

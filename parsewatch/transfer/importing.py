@@ -17,6 +17,7 @@ from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.writer import Writer
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.records import Call
+from parsewatch.transfer.failure_types import IncomingTypes, take_types
 from parsewatch.transfer.line_ids import LineId, LineIds, note_key
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.identity import known_ids
@@ -62,6 +63,7 @@ class Importer:
         self._is_key_noted = False
         self._reader = RecordReader(self._key, lambda words: remark(self._number, words))
         self._preparer = Preparer(self._key, sampler, store_text=store_text)
+        self._types = IncomingTypes(warehouse)
         self._number = 0
         self._numbers: dict[int, int] = {}
         """The line of each call that is being written, by the call's place in memory."""
@@ -73,7 +75,11 @@ class Importer:
         with closing(LineIds(self._key)) as ids:
             for number, text in self._lines(file):
                 with self._on_line(number):
-                    call = self._reader.read(_parse(text))
+                    record = _parse(text)
+                    types = take_types(record)
+                    call = self._reader.read(record)
+                    if types and isinstance(call, Call):
+                        self._types.note(types, record, call)
                     batch.append(_Line(number, call, None if call.id else ids.next_for(text)))
                     characters += len(text)
                 if len(batch) >= _CALLS_A_BATCH or characters >= _CHARACTERS_A_BATCH:
@@ -134,6 +140,7 @@ class Importer:
                     self._note_key(number)
         self._keep_keys_of_format_1(masked)
         added = self._writer.write(calls)
+        self._types.write()
         self._result.added += added
         self._result.already_there += len(batch) - added - self._result.bad_lines + bad_before
 

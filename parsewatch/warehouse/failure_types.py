@@ -1,18 +1,21 @@
 """Signatures, the failure types that they are given, and when each slice began."""
 
-from collections.abc import Mapping
+import secrets
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import Connection, Table, bindparam, func, select, update
 
 from parsewatch.warehouse import dialects, tables
+from parsewatch.warehouse.calls import located
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import as_date, as_datetime
+from parsewatch.warehouse.keys import SignatureKey
 from parsewatch.warehouse.scope import Scope
 from parsewatch.warehouse.spans import FIRST_TIME
 
-_s = tables.signatures.c
+_s, _t = tables.signatures.c, tables.failure_types.c
 _TYPED = select(func.count(_s.type))
 
 
@@ -35,6 +38,10 @@ class Slice(NamedTuple):
     prompt_version: str
     first_seen: datetime
     responded: int
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.app, self.chain
 
 
 def read_signatures(warehouse: Warehouse) -> list[Signature]:
@@ -95,10 +102,12 @@ def count_typed(warehouse: Warehouse) -> int:
         return connection.scalar(_TYPED) or 0
 
 
-def may_write(warehouse: Warehouse) -> bool:
+def may_write(
+    warehouse: Warehouse, table: Table = tables.signatures, privilege: str = "UPDATE"
+) -> bool:
     if warehouse.path:
         return not warehouse.path.exists() or dialects.can_write_file(warehouse.path)
-    allowed = func.has_table_privilege(tables.signatures.name, "UPDATE")
+    allowed = func.has_table_privilege(table.name, privilege)
     query = select(allowed & (func.current_setting("transaction_read_only") == "off"))
     with warehouse.reading() as connection:
         return bool(connection.scalar(query))
@@ -112,4 +121,59 @@ def assign_types(warehouse: Warehouse, types: Mapping[int, int], typed_before: i
         if connection.scalar(_TYPED) != typed_before:
             return False
         connection.execute(statement, [{"signature": s, "type": t} for s, t in types.items()])
+        # A key is random, since one made of a signature's words could give them away.
+        rows = [(identity, f"t{secrets.randbits(44):011x}") for identity in {*types.values()}]
+        dialects.insert_all(connection, tables.failure_types, rows, "(id) DO NOTHING")
         return True
+
+
+def adopt_type(
+    connection: Connection,
+    its_id: int,
+    key: str,
+    signatures: Sequence[SignatureKey],
+    known_as: int | None,
+) -> list[int]:
+    """Take over another warehouse's type, and give the types that its signatures have here.
+
+    A signature that has a type keeps it. A type that is new here keeps its key, and its id if
+    that is free.
+    """
+    dialects.lock(connection)
+    found: dict[int, int | None] = {}
+    for each in signatures:
+        query = select(_s.id, _s.type).filter_by(**each._asdict())
+        found |= {row.id: row.type for row in connection.execute(query)}
+    local = sorted(set(filter(None, found.values())))
+    if untyped := [signature for signature, has in found.items() if has is None]:
+        identity = connection.scalar(select(_t.id).where(_t.key == key)) or known_as
+        identity = identity or (local[0] if local else _add_type(connection, its_id, key))
+        connection.execute(update(tables.signatures).where(_s.id.in_(untyped)), {"type": identity})
+        return list(dict.fromkeys([identity, *local]))
+    return local
+
+
+def _add_type(connection: Connection, identity: int, key: str) -> int:
+    if connection.scalar(select(_t.id).where(_t.id == identity)):
+        identity = connection.execute(select(func.max(_t.id))).scalar_one() + 1
+    connection.execute(tables.failure_types.insert(), {"id": identity, "key": key})
+    return identity
+
+
+def read_keys(warehouse: Warehouse) -> dict[int, str]:
+    with warehouse.reading() as connection:
+        return {row.id: row.key for row in connection.execute(select(_t.id, _t.key))}
+
+
+def find_type(warehouse: Warehouse, name: str) -> int | None:
+    """The id of the type that has this id or key."""
+    names = read_keys(warehouse).items()
+    return next((identity for identity, key in names if name in (str(identity), key)), None)
+
+
+def latest_times(warehouse: Warehouse, scope: Scope, limit: int) -> list[datetime]:
+    """When the latest stored calls of the scope's types were made, newest first."""
+    time = tables.calls.c.time
+    query = select(time).where(*located(scope, *scope.times)).order_by(time.desc()).limit(limit)
+    with warehouse.reading() as connection:
+        return [*map(as_datetime, connection.scalars(query))]

@@ -13,7 +13,7 @@ from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, microseconds, week_number
 from parsewatch.warehouse.dimensions import Dimension, Dimensions, Key
 from parsewatch.warehouse.identity import Holder, Holders
-from parsewatch.warehouse.keys import SignatureKey, SliceKey
+from parsewatch.warehouse.keys import SliceKey
 from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.rollups import Rollups, retries_in
 from parsewatch.warehouse.sightings import add_sightings
@@ -155,13 +155,7 @@ class Ingest:
     ) -> list[int]:
         ids, known = [], self._dimensions.signatures
         for finding in attempt.findings:
-            key = SignatureKey(
-                schema=schema,
-                category=finding.category,
-                field=finding.field or "",
-                shape=finding.shape,
-                detail=finding.detail,
-            )
+            key = rows.signature_key(schema, finding)
             evidence = evidence_of(attempt, finding)
             ids.append(_id(known, connection, key, day, evidence=evidence, untitled=untitled))
         return ids

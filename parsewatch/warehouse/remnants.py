@@ -22,8 +22,8 @@ _MOST_CALLS_SEARCHED = 2_000
 
 # Each name of a slice, and the columns elsewhere that repeat it.
 NAME_COLUMNS: dict[str, list[Any]] = {
-    "app": [],
-    "chain": [_signatures.untitled],
+    "app": [tables.statuses.c.app],
+    "chain": [_signatures.untitled, tables.statuses.c.chain],
     "model": [tables.retry_kinds.c.retry_model, tables.retry_kinds.c.served_model],
     "prompt_version": [],
     "schema": [_signatures.schema],

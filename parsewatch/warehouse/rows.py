@@ -15,10 +15,10 @@ from msgspec import Struct, defstruct
 from msgspec.structs import astuple
 
 from parsewatch.diagnosis.schema.text import schema_name
-from parsewatch.records import Attempt, Call, Outcome, PromptMeasures, digest_of
+from parsewatch.records import Attempt, Call, Finding, Outcome, PromptMeasures, digest_of
 from parsewatch.warehouse import tables
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
-from parsewatch.warehouse.keys import SliceKey
+from parsewatch.warehouse.keys import SignatureKey, SliceKey
 from parsewatch.warehouse.limits import OTHER
 
 OUTCOMES: dict[Outcome, int] = {outcome: code for code, outcome in enumerate(get_args(Outcome))}
@@ -101,6 +101,12 @@ def slice_key(call: Call) -> SliceKey:
     model, version = call.attempts[0].model or "", call.prompt_version or ""
     digest, key_id = call.schema_digest or digest, call.hash_key_id or ""
     return SliceKey(call.app, call.chain, model, version, name, digest, call.parser, key_id)
+
+
+def signature_key(schema: str, finding: Finding) -> SignatureKey:
+    return SignatureKey(
+        schema, finding.category, finding.field or "", finding.shape, finding.detail
+    )
 
 
 def to_row(

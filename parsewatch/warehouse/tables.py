@@ -87,6 +87,22 @@ signatures = _dimension(
     Column("untitled", Text, nullable=False, server_default=""),
 )
 
+failure_types = _table(
+    "failure_types",
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("key", Text, nullable=False),
+    Index("parsewatch_failure_types_by_key", "key", unique=True),
+)
+
+statuses = _table(
+    "statuses",
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    *_required(Integer, "type"),
+    *_required(BigInteger, "time"),
+    Column("until", BigInteger),
+    *_required(Text, "app", "chain", "status", "note"),
+)
+
 retry_kinds = _dimension(
     "retry_kinds",
     RetryKindKey._fields[:-2],

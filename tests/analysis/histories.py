@@ -47,6 +47,16 @@ def spread(count, hours_ago, *attempts, every=1, **names):
     ]
 
 
+def mixed(start, end, mix, **names):
+    """Evenly spaced calls between two times. `mix` pairs tuples of attempts with counts."""
+    places = [((n + 0.5) / count, kind) for kind, count in mix for n in range(count)]
+    places.sort(key=lambda place: place[0])
+    step = (end - start) / len(places)
+    return [
+        call(*kind, time=start + (n + 0.5) * step, **names) for n, (_, kind) in enumerate(places)
+    ]
+
+
 def write(warehouse, *groups, clustered=True):
     ingest = Ingest(warehouse)
     for group in groups:

@@ -31,6 +31,8 @@ def test_the_demo_tells_its_story_in_a_warehouse_of_its_own(home, tmp_path, monk
     alerts = json.loads(cli("check", "--json", "--db", home / "demo.db", check=False).stdout)
     spikes = {each["chain"]: each for each in alerts["alerts"] if each["kind"] == "spike"}
     assert spikes["ticket_triage"]["change"].startswith("the prompt went")
+    (fixed,) = (said for each in report["failure_types"] for said in each["statuses"])
+    assert (fixed["chain"], fixed["confirmation"]["verdict"]) == ("course_info", "confirmed")
     assert "simulated" in cli("report", "--db", home / "demo.db").stdout
 
 

@@ -106,6 +106,28 @@ def test_every_page_answers_its_question(db, page):
         expect(visit(page, "Collector health")).to_contain_text("No problems found")
 
 
+def test_a_type_is_resolved_confirmed_and_reopened_on_its_page(tmp_path, page):
+    fill(db := tmp_path / "w.db", *courses(), record(UNIT, app="staging"))
+    cli("analyze", "--db", db)
+    with dashboard(db) as server:
+        page.goto(f"{server.address}/type?type=1")
+        main = page.get_by_test_id("stMain")
+        own, staging = (main.locator("table").first.locator("tr").nth(n) for n in (0, 1))
+        wait_until_drawn(page)
+        page.get_by_label("Note").fill("Prompt two")
+        page.get_by_role("combobox", name="Where").click()
+        page.get_by_role("option", name="default / course_info").click()
+        page.get_by_role("button", name="Resolve").click()
+        expect(own).to_contain_text("ResolvedThe fix is not confirmed yet")
+        expect(own).to_contain_text("Prompt two")
+        expect(staging).to_contain_text("Open")
+        fill(db, *(record() for _ in range(20)))
+        expect(own).to_contain_text("confirmed. None in 20 calls since; 10 were expected.")
+        page.get_by_role("button", name="Reopen").click()
+        expect(own).to_contain_text("Open")
+        expect(main).to_contain_text("History (3)")
+
+
 def test_filters_live_in_the_url_and_follow_to_every_page(tmp_path, page):
     fill(db := tmp_path / "w.db", *courses())
     with dashboard(db) as server:
@@ -159,6 +181,12 @@ def test_recorded_text_stays_text_and_a_viewer_needs_only_to_read(postgres, page
         expect(main).not_to_contain_text("shown by category")
         main.get_by_role("link", name="Open").first.click()
         expect(main.locator(".text").first).to_contain_text(PLANTED)
+        cli("mute", 1, "--note", PLANTED, "--db", db)
+        expect(main.locator("tr", has_text="Muted").first.locator(".note")).to_have_text(PLANTED)
+        wait_until_drawn(page)
+        expect(main.get_by_test_id("stForm")).to_have_count(0)
+        assert page.locator("[src*=planted], [href^='/planted']").count() == 0
+        cli("reopen", 1, "--db", db)
         for title in PAGES.values():
             visit(page, title)
             if title in ("Overview", "Failure types", "Chains", "Retries", "Calls"):

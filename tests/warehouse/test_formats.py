@@ -51,6 +51,10 @@ def test_a_stored_warehouse_opens_whole_and_takes_more(folder, db, request):
     assert (report["calls"], report["failure_rate"]) == (9, pytest.approx(4 / 8))
     by_minute = Warehouse(db).totals("calls", by=["minute"], measures=["calls"])
     assert sum(row["calls"] for row in by_minute) == len(stored_calls(db))
+    type_id = report["failure_types"][0]["id"]
+    cli("mute", report["failure_types"][0]["key"], "--db", db)
+    listed = json.loads(cli("types", "--json", "--db", db).stdout)
+    assert [each["id"] for each in listed if each["status"] == "muted"] == [type_id]
     assert Predictor.load(db).version == 1
     handler = ParseWatch(db=db)
     handler.record(record(id="pruned"))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from parsewatch.analysis.periods import WEEK, monday_of, today
 from parsewatch.analysis.rates import Rate, Shift, shift
@@ -33,6 +33,18 @@ class Standing:
     state: State
     rate: Rate
     baseline: Rate
+
+
+class Standings(NamedTuple):
+    now: Standing | None = None
+    before: Standing | None = None
+
+    @property
+    def trouble(self) -> Standing | None:
+        """That of the week, or of the week before unless it has eased."""
+        if self.now and self.now.state == "falling":
+            return None
+        return next((each for each in self if each and each.state in TROUBLE), None)
 
 
 def standing(week: date, counts: Weekly, traffic: Weekly, types: int) -> Standing | None:
@@ -92,9 +104,13 @@ def _total(weekly: Weekly, weeks: tuple[date, ...], chain: Chain) -> int:
 
 
 def standings(
-    warehouse: Warehouse, scope: Scope, week: date, days_seen: Mapping[int, Collection[date]]
-) -> tuple[dict[int, Standing], dict[int, Standing]]:
-    """Each type's standing in a week, and in the week before.
+    warehouse: Warehouse,
+    scope: Scope,
+    week: date,
+    days_seen: Mapping[int, Collection[date]],
+    quiet: Mapping[int, Collection[Chain]],
+) -> dict[int, tuple[Standings, Standings]]:
+    """Each type's standing in a week and the one before: in all chains, and in those not `quiet`.
 
     `scope` ends within that week. `days_seen` has at least each type's last day before both.
     """
@@ -122,10 +138,25 @@ def standings(
     for row in warehouse.totals("calls", since, ["week", "app", "chain"], ["responded"]):
         traffic[row["week"]][row["app"], row["chain"]] = row["responded"]
 
-    def in_week(monday: date) -> dict[int, Standing]:
-        first = monday - BASELINE_WEEKS * WEEK
-        tested = sum(any(first <= each <= monday for each in weeks) for weeks in counts.values())
-        found = {each: standing(monday, weeks, traffic, tested) for each, weeks in counts.items()}
-        return {identity: each for identity, each in found.items() if each}
+    tested = {
+        monday: sum(
+            any(monday - BASELINE_WEEKS * WEEK <= each <= monday for each in weeks)
+            for weeks in counts.values()
+        )
+        for monday in (week, week - WEEK)
+    }
 
-    return in_week(week), in_week(week - WEEK)
+    def in_both_weeks(weeks: Weekly) -> Standings:
+        return Standings(*(standing(at, weeks, traffic, types) for at, types in tested.items()))
+
+    found = {}
+    for identity, weeks in counts.items():
+        everywhere = heard = in_both_weeks(weeks)
+        if left_out := quiet.get(identity):
+            heard = in_both_weeks({at: _without(chains, left_out) for at, chains in weeks.items()})
+        found[identity] = everywhere, heard
+    return found
+
+
+def _without(counts: Counter[Chain], chains: Collection[Chain]) -> Counter[Chain]:
+    return Counter({chain: count for chain, count in counts.items() if chain not in chains})

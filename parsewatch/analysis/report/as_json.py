@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
+
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.comparison import Comparison
 from parsewatch.analysis.examples import excerpt
@@ -14,13 +16,14 @@ from parsewatch.analysis.periods import week_name
 from parsewatch.analysis.report.summary import summary
 from parsewatch.analysis.report.weekly import Fix, WeeklyReport
 from parsewatch.analysis.retries import Retries, RetryEconomics
+from parsewatch.analysis.statuses import ChainStatus
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.days import as_datetime
 
 Json = dict[str, Any]
 
 _OF_A_TYPE = (
-    "id title category fields count share state fix evidence silent recovered repairable"
+    "id key title category fields count share state status fix evidence silent recovered repairable"
     " repairable_share tokens retry_tokens chains models prompt_versions first_seen last_seen"
 )
 
@@ -56,7 +59,20 @@ def as_json(report: WeeklyReport) -> str:
 
 
 def type_as_json(failure_type: FailureType) -> Json:
-    return {name: getattr(failure_type, name) for name in _OF_A_TYPE.split()}
+    facts = {name: getattr(failure_type, name) for name in _OF_A_TYPE.split()}
+    return facts | {"statuses": [_status(each) for each in failure_type.statuses]}
+
+
+def _status(said: ChainStatus) -> Json:
+    fix = said.comeback or said.confirmation
+    confirmation = fix and {
+        "verdict": fix.verdict,
+        "since": msgspec.to_builtins(fix.start),
+        "calls": fix.since.total,
+        "failures": fix.since.count,
+        "expected": fix.expected,
+    }
+    return {**msgspec.to_builtins(said.entry), "status": said.status, "confirmation": confirmation}
 
 
 def _totals(totals: Totals) -> Json:

@@ -1,5 +1,6 @@
 """The sentences that open a report."""
 
+from parsewatch.analysis.attention import type_alerts
 from parsewatch.analysis.comparison import verdict
 from parsewatch.analysis.formatting import (
     category_of,
@@ -93,7 +94,7 @@ def _movement(report: WeeklyReport) -> str:
         return "Later weeks will be compared with this one."
     if report.types and all(each.state is None for each in report.types):
         return "Run `parsewatch analyze` to see which failure types are new or rising."
-    trouble = [each for each in report.types if each.state in TROUBLE]
+    trouble = [each for each in report.types if each.state in TROUBLE and type_alerts([each])]
     if not trouble:
         return "No failure type is new, rising or regressed."
     named = "; ".join(f"{each.title}, {each.state}" for each in trouble[:_MOST_NAMED])

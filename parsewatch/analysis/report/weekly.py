@@ -151,5 +151,5 @@ def weekly_report(
 def by_saving(types: list[FailureType]) -> list[FailureType]:
     """The types, ranked by their share of the failures plus their share of the retries' tokens."""
     retry_tokens = max(sum(each.retry_tokens for each in types), 1)
-    present = [each for each in types if each.count]
+    present = [each for each in types if each.count and not each.is_quiet]
     return sorted(present, key=lambda each: -(each.share + each.retry_tokens / retry_tokens))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import count
 from random import Random
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable
 
+from parsewatch.analysis.clustering import cluster
+from parsewatch.analysis.statuses import set_status
 from parsewatch.cli.demo import tasks
 from parsewatch.cli.demo.simulated_model import (
     Answer,
@@ -24,6 +27,7 @@ from parsewatch.cli.demo.simulated_model import (
 from parsewatch.collector.sources.langchain.handler import ParseWatch
 from parsewatch.healing import heal
 from parsewatch.settings import ParsewatchError
+from parsewatch.warehouse import Scope, Warehouse
 
 APP = "demo"
 CALLS = 7_000
@@ -132,3 +136,14 @@ def play(db: str, advance: Callable[[], None]) -> None:
         advance()
     if not handler.flush(_DELIVERY_SECONDS):
         raise ParsewatchError("The demo's calls did not all reach its warehouse.")
+    _resolve_preamble(Warehouse(db), chains[0])
+
+
+def _resolve_preamble(warehouse: Warehouse, courses: _Chain) -> None:
+    """As its team would have, when the second prompt shipped."""
+    cluster(warehouse)
+    scope = Scope(chain=courses.name, category="envelope.surrounding_text")
+    shipped = datetime.fromtimestamp(courses.eras[1].since, UTC)
+    for row in warehouse.totals("findings", scope, ["type"], ["calls"]):
+        note = "The prompt now asks for JSON only."
+        set_status(warehouse, row["type"], "resolved", scope, note=note, time=shipped)

@@ -15,6 +15,7 @@ from parsewatch.dashboard.view import View
 from parsewatch.privacy import hash_input
 from parsewatch.records import Call, Outcome
 from parsewatch.transfer.exporting import csv_lines, json_lines
+from parsewatch.transfer.failure_types import OutgoingTypes
 from parsewatch.warehouse.calls import calls_for_input, each_call, latest_calls
 
 MOST_EXPORTED = 20_000
@@ -41,11 +42,11 @@ def show(view: View) -> None:
     outcome = _OUTCOMES[choice]
     if search:
         found = [call for call in _search(view, search) if outcome in (None, call.outcome)]
-        _export(export, lambda: found)
+        _export(view, export, lambda: found)
         _pages((_question(view), outcome, hash_input(search)), partial(_page_of, found))
         return
     listing = partial(each_call, view.warehouse, view.scope, outcome=outcome, newest_first=True)
-    _export(export, listing)
+    _export(view, export, listing)
     newest = partial(latest_calls, view.warehouse, view.scope, limit=_A_PAGE + 1, outcome=outcome)
     _pages((_question(view), outcome), lambda after: newest(after=after))
 
@@ -69,13 +70,18 @@ def _page_of(found: list[Call], after: Call | None) -> list[Call]:
     return found[start : start + _A_PAGE + 1]
 
 
-def _export(place: st.delta_generator.DeltaGenerator, calls: Callable[[], Iterable[Call]]) -> None:
+def _export(
+    view: View, place: st.delta_generator.DeltaGenerator, calls: Callable[[], Iterable[Call]]
+) -> None:
     def content(lines: Callable[[Iterable[Call]], Iterator[bytes]]) -> bytes:
         return b"".join(lines(islice(calls(), MOST_EXPORTED)))
 
+    def with_types(found: Iterable[Call]) -> Iterator[bytes]:
+        return json_lines(found, OutgoingTypes(view.warehouse, view.scope))
+
     place.caption(f"The latest {MOST_EXPORTED:,} that match. `parsewatch export` has no limit.")
     for label, name, lines in (
-        ("JSON Lines", "calls.jsonl", json_lines),
+        ("JSON Lines", "calls.jsonl", with_types),
         ("CSV", "calls.csv", csv_lines),
     ):
         place.download_button(label, partial(content, lines), name, on_click="ignore")

@@ -11,7 +11,7 @@ from parsewatch.analysis.cures import cure_for
 from parsewatch.analysis.examples import Example, examples, type_rates, type_trend
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.rates import Rate
-from parsewatch.dashboard import attempts, charts, markup
+from parsewatch.dashboard import attempts, charts, markup, statuses
 from parsewatch.dashboard.cure import show_cure
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.view import View, section, type_key
@@ -22,11 +22,13 @@ def show(view: View) -> None:
     view.heading(None)
     wanted = st.query_params.get("type")
     types = failure_types(view.warehouse, view.scope)
-    found = next((each for each in types if type_key(each) == wanted), None)
+    found = next((each for each in types if wanted and wanted in (type_key(each), each.key)), None)
     if found is None:
         st.info("This failure type does not occur with these filters.")
         return
     _summary(found)
+    if found.id:
+        statuses.show(view, found.id, found.statuses)
     section("Fix")
     st.code(found.fix, language=None, wrap_lines=True)
     show_cure(cure_for(view.warehouse, view.scope, found))
@@ -58,7 +60,7 @@ def _summary(found: FailureType) -> None:
     standings: list[tuple[str, str]] = (
         [(found.standing.state, explain(found.standing))] if found.standing else []
     )
-    standings += [(a.kind, a.detail) for a in type_alerts([found]) if a.kind != found.state]
+    standings += [(a.kind, a.detail) for a in type_alerts([found]) if a.detail != standings[0][1]]
     markup.show(
         tag("h1", sentence(found.title)),
         *(tag("p", markup.badge(s), " ", why, style="margin:.4em 0") for s, why in standings),

@@ -47,6 +47,7 @@ def _ranking(view: View, types: list[FailureType]) -> None:
     if any(each.id is None for each in types):
         st.info("The newest findings are shown by category until `parsewatch analyze` has run.")
     state_of = {each.id: str(each.state or "") for each in types}
+    state_of |= {each.id: each.status for each in types if each.is_quiet}
     state_of |= {a.failure_type.id: a.kind for a in type_alerts(types) if a.failure_type}
     states = sorted(set(state_of.values()) - {""})
     if chosen := st.pills(

@@ -1,5 +1,6 @@
 """The second format. It only adds tables and columns, so no table is rewritten."""
 
+import secrets
 import time
 import uuid
 from typing import Any
@@ -53,6 +54,7 @@ def upgrade() -> None:
         sa.Column("held_until", sa.BigInteger),
     ):
         op.add_column("parsewatch_announcements", column)
+    _add_types_and_statuses()
     # The rows that are there get no stamp, so the id alone tells two migrated backups apart.
     identity = sa.text("UPDATE parsewatch_properties SET value = :id WHERE name = 'warehouse_id'")
     op.execute(identity.bindparams(id=uuid.uuid4().hex))
@@ -91,3 +93,23 @@ def _add_time_by_the_minute() -> None:
         )
         minute = max(now, latest or 0) // 60_000_000 + 1
         op.execute(f"INSERT INTO parsewatch_properties VALUES ('recent_since', '{minute}')")
+
+
+def _add_types_and_statuses() -> None:
+    types = op.create_table(
+        "parsewatch_failure_types",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("key", sa.Text, nullable=False),
+    )
+    op.create_index("parsewatch_failure_types_by_key", types.name, ["key"], unique=True)
+    ids = sa.text("SELECT DISTINCT type FROM parsewatch_signatures WHERE type IS NOT NULL")
+    keys = [{"id": n, "key": f"t{secrets.randbits(44):011x}"} for n in op.get_bind().scalars(ids)]
+    op.bulk_insert(types, keys)
+    op.create_table(
+        "parsewatch_statuses",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("type", sa.Integer, nullable=False),
+        sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("until", sa.BigInteger),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("app", "chain", "status", "note")),
+    )
