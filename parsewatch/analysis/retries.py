@@ -1,10 +1,10 @@
 """What retries recover and cost, and how many are worth making."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from parsewatch.analysis import prices
 from parsewatch.analysis.formatting import listed, quoted, share
@@ -12,6 +12,7 @@ from parsewatch.analysis.overview import Totals, totals_by
 from parsewatch.analysis.rates import Rate
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.recoveries import Passage, passages
 
 Row = dict[str, Any]
 
@@ -19,6 +20,8 @@ WORTHWHILE = 0.1
 """A retry pays when it recovers this share of the calls that reach it."""
 LEAST_ATTEMPTS = 10
 _SURELY_BELOW = 0.2
+_CALLS_SEARCHED = 500
+"""Of a chain's recovered calls, on its days with the most provider errors."""
 _PRICED_BY = ("provider", "retry_model", "served_model")
 _BY = ("chain", "number", "category", "mechanism", "temperature", *_PRICED_BY)
 
@@ -28,7 +31,7 @@ class Retries:
     """Model requests that followed a rejected response."""
 
     recovery: Rate
-    """The retries that were accepted, of those that were made."""
+    """The retries that were accepted or then repaired, of those that were made."""
     tokens: int
     latency_ms: float
     cost: float | None
@@ -76,6 +79,8 @@ class RetryEconomics:
     totals: Totals
     retries: Retries
     curve: list[CurveStep]
+    carried: int
+    """Calls whose first response was accepted, and came after a provider error."""
     max_retries: int | None
     """The recommendation. None where there is too little to go on."""
     reason: str
@@ -102,14 +107,49 @@ def retry_economics(
     """The economics of the whole scope, and of each of its chains, most failures first."""
     rows = warehouse.totals("retries", scope, _BY)
     of_chain = _grouped(rows, "chain")
+    totals = {chain: each for (chain,), each in totals_by(warehouse, scope, ["chain"])}
+    outages = _outages(warehouse, scope, totals)
     chains = {
-        chain: _economics(totals, of_chain.get(chain, []))
-        for (chain,), totals in totals_by(warehouse, scope, ["chain"])
+        chain: _economics(
+            each, of_chain.get(chain, []), [outages[chain]] if chain in outages else []
+        )
+        for chain, each in totals.items()
     }
-    return _economics(Totals.of(warehouse.totals("calls", scope)), rows), chains
+    return _economics(Totals.of(warehouse.totals("calls", scope)), rows, outages.values()), chains
 
 
-def _economics(totals: Totals, rows: Sequence[Row]) -> RetryEconomics:
+class _Outages(NamedTuple):
+    """How a chain's retries got calls through provider errors."""
+
+    carried: int
+    passages: set[Passage]
+
+
+def _outages(
+    warehouse: Warehouse, scope: Scope, totals: Mapping[str, Totals]
+) -> dict[str, _Outages]:
+    chains = tuple(c for c, each in totals.items() if each.provider_errors and each.recovered)
+    if not chains:
+        return {}
+    scope = replace(scope, chain=chains, types=None, category=None)
+    rejected = warehouse.totals("findings", scope, ["chain"], ["recovered"])
+    after_rejection = Counter({row["chain"]: row["recovered"] for row in rejected})
+    daily = warehouse.totals("calls", scope, ["chain", "day"], ["provider_errors", "recovered"])
+    found = {}
+    for chain, rows in _grouped(daily, "chain").items():
+        days, calls = [], 0
+        for row in sorted(rows, key=lambda row: -min(row["provider_errors"], row["recovered"])):
+            if row["provider_errors"] and row["recovered"] and calls < _CALLS_SEARCHED:
+                days.append(row["day"])
+                calls += row["recovered"]
+        carried = totals[chain].recovered - after_rejection[chain]
+        found[chain] = _Outages(carried, passages(warehouse, replace(scope, chain=chain), days))
+    return found
+
+
+def _economics(
+    totals: Totals, rows: Sequence[Row], outages: Collection[_Outages]
+) -> RetryEconomics:
     def by(name: str) -> dict[Any, Retries]:
         groups = [(key, _retries(group)) for key, group in _grouped(rows, name).items()]
         return dict(sorted(groups, key=lambda group: -group[1].recovery.total))
@@ -125,7 +165,8 @@ def _economics(totals: Totals, rows: Sequence[Row]) -> RetryEconomics:
         totals,
         _retries(rows),
         curve,
-        *_recommend(totals, curve),
+        sum(each.carried for each in outages),
+        *_with_outages(*_recommend(totals, curve), outages),
         by("category"),
         by("mechanism"),
         by("retry_model"),
@@ -166,7 +207,7 @@ def _retries(rows: Sequence[Row]) -> Retries:
 def _recommend(totals: Totals, curve: Sequence[CurveStep]) -> tuple[int | None, str]:
     if not curve:
         if not totals.rejected:
-            return None, "No response was rejected, so there was nothing to retry."
+            return None, "No response was rejected."
         return None, "No rejected response was retried, so it is not known whether retries help."
     judged = [step for step in curve if step.retries.recovery.total >= LEAST_ATTEMPTS]
     best, since_best = 0, Rate()
@@ -193,6 +234,23 @@ def _recommend(totals: Totals, curve: Sequence[CurveStep]) -> tuple[int | None, 
             f"{reason}; only {counted(further.total, 'call')} needed more, too few to judge.",
         )
     return best, f"{reason}, and retry {best + 1} only {_described(further)}."
+
+
+def _with_outages(
+    best: int | None, reason: str, outages: Collection[_Outages]
+) -> tuple[int | None, str]:
+    """One limit counts the retries after provider errors too, so it must leave room for them."""
+    carried = sum(each.carried for each in outages)
+    through = f"retries carried {counted(carried, 'call')} through provider errors"
+    if carried and (best is None or any(each.carried and not each.passages for each in outages)):
+        return None, f"Keep the limit: {through}. {reason}"
+    if best is None:
+        return None, reason
+    taken = (p.retries for each in outages for p in each.passages if p.rejections <= best)
+    if (needed := max(taken, default=0)) <= best:
+        return best, reason
+    keep = f"Calls took up to {counted(needed, 'retry', 'retries')} to get through provider errors."
+    return needed, f"{keep} After a rejected response, {reason[0].lower()}{reason[1:]}"
 
 
 def _described(rate: Rate) -> str:

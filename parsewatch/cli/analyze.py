@@ -20,8 +20,10 @@ def analyze(retrain: Retrain = False, db: Db = None, as_json: Json = False) -> N
     from parsewatch.analysis.predictor.training import train
     from parsewatch.warehouse import Scope
     from parsewatch.warehouse.backfilling import backfill
+    from parsewatch.warehouse.recoveries import recount_repaired_retries
 
     warehouse = terminal.open_warehouse(db)
+    recount_repaired_retries(warehouse)
     clustered = cluster(warehouse)
     backfill(warehouse)
     week = Period.week(Period.of(warehouse, Scope()).end)

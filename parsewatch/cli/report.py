@@ -39,8 +39,10 @@ Notify = Annotated[
 
 def open_clustered(db: str | None) -> "Warehouse":
     from parsewatch.warehouse.failure_types import is_stale, may_write
+    from parsewatch.warehouse.recoveries import recount_repaired_retries
 
     cluster_if_due(warehouse := terminal.open_warehouse(db))
+    recount_repaired_retries(warehouse)
     if not may_write(warehouse) and is_stale(warehouse):
         say("The warehouse is read-only, so new failures are shown by category and have no state.")
     return warehouse

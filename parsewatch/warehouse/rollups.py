@@ -70,7 +70,7 @@ def retries_in(call: Call) -> Iterator[tuple[RetryKindKey, Attempt]]:
         previous = attempt
 
 
-def _tokens(attempt: Attempt) -> int:
+def tokens_of(attempt: Attempt) -> int:
     return 0 if attempt.cached else (attempt.input_tokens or 0) + (attempt.output_tokens or 0)
 
 
@@ -131,7 +131,7 @@ class Tallies:
         for kind, attempt in retries:
             tried = self._retries[step, kind, slice_id]
             tried.attempts += 1
-            tried.recovered += attempt.ok
+            tried.recovered += attempt.ok or attempt.repaired
             tried.input_tokens += attempt.input_tokens or 0
             tried.output_tokens += attempt.output_tokens or 0
             tried.cache_read_tokens += attempt.cache_read_tokens or 0
@@ -142,7 +142,7 @@ class Tallies:
         self, call: Call, index: int, found: Sequence[int], step: int, slice_id: int, retried: bool
     ) -> None:
         response, later = call.attempts[index], call.attempts[index + 1 :]
-        retry_tokens = sum(map(_tokens, later))
+        retry_tokens = sum(map(tokens_of, later))
         retry_ms = sum(attempt.latency_ms or 0 for attempt in later)
         total = self._calls[step, slice_id]
         total.responded += 1
@@ -163,7 +163,7 @@ class Tallies:
         lead.retried += retried
         lead.recovered += not response.ok and call.outcome == "recovered"
         lead.repairable += response.repairable or response.repaired
-        lead.tokens += _tokens(response)
+        lead.tokens += tokens_of(response)
         lead.retry_tokens += retry_tokens
         lead.retry_ms += retry_ms
 

@@ -17,9 +17,9 @@ findings, also by `signature`, `type`, `category`, `field`, `shape` and `detail`
     `provider_errors` counts attempts, and is the only measure of the provider's categories.
 retries, also by `number` (2 for the first retry), `category` (of the response before it),
 `mechanism`, `retry_model`, `temperature`, `provider` and `served_model`
-    Model `attempts` that followed a rejected response, how many `recovered`, and their
-    `input_tokens`, `output_tokens`, `cache_read_tokens`, `cache_write_tokens` and `latency_ms`.
-    No provider errors, hits of LangChain's cache or repairs.
+    Model `attempts` that followed a rejected response, how many `recovered` (if only by a repair of
+    their output), and their `input_tokens`, `output_tokens`, `cache_read_tokens`,
+    `cache_write_tokens` and `latency_ms`. No provider errors, hits of LangChain's cache or repairs.
 """
 
 from collections import defaultdict

@@ -55,6 +55,11 @@ def upgrade() -> None:
     ):
         op.add_column("parsewatch_announcements", column)
     _add_types_and_statuses()
+    # A retry that was then repaired now counts as recovered. `analyze` goes through the old ones.
+    op.execute(
+        "INSERT INTO parsewatch_properties SELECT 'recount_retries_until', CAST(day AS TEXT)"
+        " FROM parsewatch_daily_calls d WHERE repaired > 0 ORDER BY d.day DESC LIMIT 1"
+    )
     # The rows that are there get no stamp, so the id alone tells two migrated backups apart.
     identity = sa.text("UPDATE parsewatch_properties SET value = :id WHERE name = 'warehouse_id'")
     op.execute(identity.bindparams(id=uuid.uuid4().hex))
