@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any
 
 from parsewatch.analysis import formatting
+from parsewatch.analysis.grouping.harm import Harm, harms
 from parsewatch.analysis.grouping.states import Standing, Standings, State, standings
 from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, type_key
 from parsewatch.analysis.periods import DAY, WEEK, Period, Step, monday_of
@@ -73,6 +74,7 @@ class FailureType:
     standing_before: Standing | None
     open_standings: Standings
     """Both, in only the chains in which it is neither resolved nor muted."""
+    harm: Harm
     places: dict[Place, int]
     """Calls by app and chain."""
     statuses: tuple[ChainStatus, ...]
@@ -108,6 +110,16 @@ class FailureType:
         return self.status != "open" and not self.comebacks
 
     @property
+    def lost(self) -> int:
+        """The calls that ended with no usable answer, or silently wrong."""
+        return self.count - self.recovered
+
+    @property
+    def has_stopped(self) -> bool:
+        """It has calls in the scope and is open, but there have been none lately."""
+        return bool(self.count) and not self.harm.calls and not self.is_quiet
+
+    @property
     def family(self) -> str:
         return formatting.category_of(self.category).family
 
@@ -141,7 +153,7 @@ class FailureType:
 
 
 def failure_types(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
-    """Every type seen up to the scope's end, most calls in the scope first. Some have none."""
+    """Every type seen up to the scope's end, by what hurts now. Some have no calls in the scope."""
     while True:
         typed = count_typed(warehouse)
         found = _read(warehouse, scope)
@@ -179,6 +191,11 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
         key: {p for p, each in own.items() if each.status != "open"} for key, own in said.items()
     }
     judged = standings(warehouse, history, monday_of(period.end), typed, quiet)
+
+    def is_quiet(key: TypeKey, place: Place) -> bool:
+        return isinstance(key, int) and place in said.get(key, ()) and said[key][place].is_quiet
+
+    hurting = harms(warehouse, whole, is_quiet)
     traffic = warehouse.totals("calls", whole, [period.step], ["responded"])
     responded = Counter({row[period.step]: row["responded"] for row in traffic})
     slices = {each.id: each for each in read_slices(warehouse, history)}
@@ -220,11 +237,13 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
                 standing=everywhere.now,
                 standing_before=everywhere.before,
                 open_standings=heard,
+                harm=hurting.get(key, Harm()),
                 places=_by_name(slices, "place", places[key]),
                 statuses=tuple(said.get(identity or 0, {}).values()),
             )
         )
-    return sorted(found, key=lambda each: (-each.count, -each.last_seen.toordinal(), each.id or 0))
+    found.sort(key=lambda each: (-each.count, -each.last_seen.toordinal(), each.id or 0))
+    return sorted(found, key=lambda each: each.harm, reverse=True)
 
 
 def _days_seen(

@@ -42,6 +42,7 @@ def types(app: App = None, chain: Chain = None, db: Db = None, as_json: Json = F
         terminal.show_json([type_as_json(each) for each in found])
     elif found:
         show(f"Calls from {day_name(start)} to {day_name(end)}, UTC.")
+        show("Lost ones ended with no usable answer, or silently wrong.")
         _show_types(found)
     elif warehouse.totals("calls", scope, (), ["calls"])[0]["calls"]:
         show("No first response has had a finding.")
@@ -54,11 +55,11 @@ def _show_types(found: "list[FailureType]") -> None:
     from parsewatch.analysis.statuses import place_name
 
     terminal.show_table(
-        ["Id", "Failure type", "Chains", "Calls", "State", "Status"],
+        ["Id", "Failure type", "Chains", "Calls", "Lost", "State", "Status"],
         (
             [
                 *(each.id or NO_VALUE, each.title, listed([*each.chains], 2)),
-                *(number(each.count), each.state or NO_VALUE, each.status),
+                *(number(each.count), number(each.lost), each.state or NO_VALUE, each.status),
             ]
             for each in found
         ),

@@ -60,7 +60,7 @@ def test_a_type_up_close(reworded):
 
 
 def test_unclustered_failures_show_by_category(reworded):
-    write(reworded, calls(50, bad(field="hours"), week=1), clustered=False)
+    write(reworded, calls(50, bad(field="hours"), week=1, day=1), clustered=False)
     first, *rest = failure_types(reworded, week(1))
     assert (first.id, first.state, first.title, first.share) == (
         None,

@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
+from parsewatch.analysis.formatting import percent
 from parsewatch.analysis.periods import last_full_week, parse_week, today
 from parsewatch.analysis.report import render, weekly_report
 from parsewatch.analysis.report.summary import summary
@@ -64,6 +65,12 @@ def test_figures_agree_with_a_count_of_the_export(warehouse, db):
     types = {each["id"]: each["count"] for each in report["failure_types"]}
     assert types == Counter(lead["type"] for lead in leads)
 
+    text = render(weekly_report(warehouse, monday(1), Scope(chain="a")), "md")
+    retries = text.partition("\n## Retries")[2].partition("\n## ")[0]
+    steps = [line.split(" | ") for line in retries.splitlines() if line.endswith("% |")]
+    assert sum(int(step[-2]) for step in steps) == report["calls"] - report["failed"]
+    assert steps[-1][-1] == f"{percent(report['success_after_retries'])} |"
+
 
 def test_it_opens_with_what_to_act_on(local):
     steady = [calls(190, week=n) + calls(10, bad(), good(), week=n) for n in range(6)]
@@ -77,7 +84,9 @@ def test_it_opens_with_what_to_act_on(local):
     assert movement == "1 failure type needs attention: Cut-off reply, new."
     assert retries.startswith("34 retries recovered 10 calls for 1,020 tokens, but were wasted")
     states = [(t["count"], t["state"]) for t in json.loads(render(report, "json"))["failure_types"]]
-    assert states == [(10, "ongoing"), (8, "new"), (0, "gone")]
+    assert states == [(8, "new"), (10, "ongoing"), (0, "gone")]
+    headings = [line[3:] for line in render(report, "md").splitlines() if line.startswith("## ")]
+    assert headings[1:] == ["What broke", "What changes did", "Top fixes", "Retries", "Appendix"]
 
 
 def test_unusual_weeks_read_sensibly(local):

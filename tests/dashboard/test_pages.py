@@ -68,7 +68,8 @@ def test_every_page_answers_its_question(db, page):
         expect(main).to_contain_text("The failure rate fell from 50.0% to 0%")
 
         expect(visit(page, "Failure types")).to_contain_text("96.8% of failures")
-        main.get_by_role("link", name="Open").first.click()
+        expect(main.locator(".ranked").last).to_contain_text("none lately")
+        main.get_by_role("link", name="Open").last.click()
         expect(main.locator("mark").first).to_contain_text("3学分")
         expect(main.locator(".pair").first).to_contain_text(GOOD)
 

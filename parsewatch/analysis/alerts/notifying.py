@@ -44,7 +44,7 @@ class Address:
 
         lines = [subtitle(report), "", *summary(report)]
         for rank, fix in enumerate(report.fixes, 1):
-            lines += ["", f"{rank}. {fix.failure_type.summary}", fix.failure_type.fix]
+            lines += ["", f"{rank}. {fix.failure_type.summary}", fix.words]
         page = None
         if isinstance(self._service, NotifyEmail):
             name = f"parsewatch-{report.week}.html"

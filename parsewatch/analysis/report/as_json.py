@@ -23,8 +23,9 @@ from parsewatch.warehouse.days import as_datetime
 Json = dict[str, Any]
 
 _OF_A_TYPE = (
-    "id key title category fields count share state status fix evidence silent recovered repairable"
-    " repairable_share tokens retry_tokens chains models prompt_versions first_seen last_seen"
+    "id key title category fields count share state status fix evidence lost silent recovered"
+    " repairable repairable_share tokens retry_tokens chains models prompt_versions first_seen"
+    " last_seen"
 )
 
 
@@ -87,8 +88,22 @@ def _fix(fix: Fix) -> Json:
         "call": fix.example.call.id,
         "text": "".join(excerpt(fix.example.failed)),
     }
+    saving = {
+        n: getattr(fix.saving, n) for n in ("calls", "alone", "lost", "retry_tokens", "is_estimate")
+    }
+    companions = [
+        {
+            "id": each.id,
+            "title": each.description.title,
+            "fields": each.description.fields,
+            "share": each.share,
+        }
+        for each in fix.saving.companions
+    ]
     return {name: getattr(fix.failure_type, name) for name in names} | {
         "fix": fix.advice,
+        "saves": saving,
+        "together_with": companions,
         "example": example,
         "cure": asdict(fix.cure),
     }
@@ -112,6 +127,7 @@ def _economics(economics: RetryEconomics) -> Json:
 
     return {
         **_retries(economics.retries),
+        "carried_through_provider_errors": economics.carried,
         "max_retries": economics.max_retries,
         "reason": economics.reason,
         "curve": [

@@ -8,6 +8,8 @@ from parsewatch.analysis.report.document import Card, Cell, Table, figures, sect
 from parsewatch.analysis.report.summary import subtitle, summary
 from parsewatch.analysis.report.weekly import WeeklyReport
 
+_APPENDIX = "## Appendix"
+
 
 def as_markdown(report: WeeklyReport) -> str:
     blocks = [f"# {report.title}", markdown(subtitle(report)), markdown(" ".join(summary(report)))]
@@ -16,7 +18,9 @@ def as_markdown(report: WeeklyReport) -> str:
         headings = ("Measure", ">This week", ">Week before", ">Change", "This week's counts")
         blocks += ["## Headline", _table(Table(headings, rows))]
     for section in sections(report):
-        blocks.append(f"## {section.title}")
+        if section.in_appendix and _APPENDIX not in blocks:
+            blocks.append(_APPENDIX)
+        blocks.append(f"{'###' if section.in_appendix else '##'} {section.title}")
         for block in section.blocks:
             if isinstance(block, Card):
                 blocks += _card(block)

@@ -15,6 +15,7 @@ from parsewatch.analysis.examples import excerpt
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.formatting import category_of, number, percent, quoted, share
 from parsewatch.analysis.grouping.states import Standing
+from parsewatch.analysis.periods import WEEK
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.report.weekly import Fix, WeeklyReport
 from parsewatch.analysis.retries import Retries, RetryEconomics
@@ -22,7 +23,8 @@ from parsewatch.plurals import counted
 
 MOST_ROWS = 15
 _EXAMPLE_CONTEXT = 100
-_STATES = ("regressed", "rising", "new", "falling", "gone")
+_MOST_CHAINS_NAMED = 3
+_WEEKS_OF_A_FIX = 4
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Card:
 class Section:
     title: str
     blocks: list[str | Table | Card]
+    in_appendix: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,12 +96,14 @@ def sections(report: WeeklyReport) -> list[Section]:
     if not report.now.calls:
         return []
     found = [
-        Section("Taxonomy", [*_taxonomy(report)]),
-        Section("New, rising, regressed and gone", [*_movements(report)]),
+        Section("What broke", [*_losses(report), *_trouble(report)]),
+        Section("What changes did", [*_changes(report), *_resolved(report)]),
         Section("Top fixes", [_fix(rank, fix) for rank, fix in enumerate(report.fixes, 1)]),
-        Section("Failure types", [*_types(report)]),
-        Section("Retry economics", [*_retries(report)]),
-        Section("Prompt and model changes", [*_changes(report)]),
+        Section("Retries", [*_retries(report), *_limits(report)]),
+        Section("Failure types", [*_types(report)], in_appendix=True),
+        Section("Falling and gone", [*_eased(report)], in_appendix=True),
+        Section("Taxonomy", [*_taxonomy(report)], in_appendix=True),
+        Section("Retry economics", [*_economics(report)], in_appendix=True),
     ]
     return [section for section in found if section.blocks]
 
@@ -136,21 +141,56 @@ def _title(failure_type: FailureType) -> Cell:
     return Cell(failure_type.title, failure_type.family)
 
 
-def _movements(report: WeeklyReport) -> Iterator[str | Table]:
+def _losses(report: WeeklyReport) -> Iterator[str]:
+    now = report.now
+    if not (now.failed or now.silent):
+        yield "Every call ended with an answer that the parser accepted, or that was repaired."
+    for name, what in (
+        ("failed", "ended with no usable answer"),
+        ("silent", "got past the parser with a fault"),
+    ):
+        chains = sorted(report.retries_by_chain.items(), key=lambda c: -getattr(c[1].totals, name))
+        where = [
+            f"{count:,} of {each.totals.calls:,} in {quoted(chain)}"
+            for chain, each in chains
+            if (count := getattr(each.totals, name))
+        ]
+        if where:
+            yield f"{counted(getattr(now, name), 'call')} {what}: {fmt.listed(where)}."
+
+
+def _trouble(report: WeeklyReport) -> Iterator[str | Table]:
     if report.is_first:
         yield "This is the first week on record, so every type is new."
-        return
     rows = [
-        (Cell(state, state=True), _title(each), _what_happened(each, each.standing))
-        for state in _STATES
-        for each in report.types
-        if each.standing and each.state == state
+        (Cell(alert.kind, state=True), _title(each), alert.detail)
+        for alert in report.trouble
+        if (each := alert.failure_type) and not (report.is_first and alert.kind == "new")
     ]
     yield from _table(("State", "Failure type", "What happened"), rows)
     if any(each.state is None for each in report.types):
         yield "Some failures are not clustered yet and have no state. Run `parsewatch analyze`."
-    elif not rows:
-        yield "No type changed its state."
+
+
+def _resolved(report: WeeklyReport) -> Iterator[str | Table]:
+    first = report.period.start - _WEEKS_OF_A_FIX * WEEK
+    rows = [
+        (_title(each), quoted(said.entry.chain), fmt.day_name(said.entry.time), said.summary)
+        for each in report.types
+        for said in each.statuses
+        if said.status == "resolved" and said.entry.time.date() >= first and said.is_quiet
+    ]
+    yield from _table(("Resolved", "Chain", "On", "Up to today"), rows)
+
+
+def _eased(report: WeeklyReport) -> Iterator[str | Table]:
+    rows = [
+        (Cell(state, state=True), _title(each), _what_happened(each, each.standing))
+        for state in ("falling", "gone")
+        for each in report.types
+        if each.standing and each.state == state
+    ]
+    yield from _table(("State", "Failure type", "What happened"), rows)
 
 
 def _what_happened(failure_type: FailureType, standing: Standing) -> str:
@@ -160,18 +200,20 @@ def _what_happened(failure_type: FailureType, standing: Standing) -> str:
 
 def _fix(rank: int, fix: Fix) -> Card:
     each = fix.failure_type
-    saves = f"Would save {counted(each.count, 'failure')} ({share(each.share)} of all)"
-    if each.retry_tokens:
-        saves += f" and {fmt.compact(each.retry_tokens)} retry tokens"
-    saves += f" in {fmt.listed([quoted(chain) for chain in each.chains])}."
     notes = [f"Seen since {each.since}."] * bool(each.since)
+    if 2 * each.harm.calls < (fix.saving.calls or 0):
+        notes.append(f"It has eased, to about {number(each.harm.calls)} a week.")
     notes += [f"{each.silent:,} got past the parser."] * bool(each.silent)
     if each.repairable:
         notes.append(f"`parsewatch.repair` mends {share(each.repairable_share)}.")
     parts = excerpt(fix.example.failed, _EXAMPLE_CONTEXT) if fix.example else None
     shown = parts if parts and "".join(parts).strip() else None
+    title = "; ".join([each.title, *(other.description.title for other in fix.saving.companions)])
     return Card(
-        f"{rank}. {each.title}", [each.fix, " ".join([saves, *notes])], shown, fix.cure.pastes
+        f"{rank}. {title}",
+        [fix.words, " ".join([fix.saving.summary, *notes])],
+        shown,
+        fix.cure.pastes,
     )
 
 
@@ -179,28 +221,74 @@ def _types(report: WeeklyReport) -> Iterator[str | Table]:
     rows = [
         (
             _title(each),
-            Cell(each.state or fmt.NO_VALUE, state=True),
+            Cell(each.status if each.is_quiet else each.state or fmt.NO_VALUE, state=True),
             fmt.listed([quoted(chain) for chain in each.chains], 2),
             Cell(number(each.count), each.family, sparkline=each.sparkline),
             share(each.share),
+            number(each.lost),
             number(each.silent),
             share(each.repairable_share),
         )
         for each in report.types
         if each.count
     ]
-    headings = ("Failure type", "State", "Chains", ">Calls", ">Share", ">Silent", ">Repairable")
+    headings = (
+        "Failure type",
+        "State",
+        "Chains",
+        ">Calls",
+        ">Share",
+        ">Lost",
+        ">Silent",
+        ">Repairable",
+    )
     yield from _table(headings, rows)
 
 
 def _retries(report: WeeklyReport) -> Iterator[str | Table]:
-    whole = report.retries
-    if not whole.curve:
+    """The calls that each step added to those with an answer, up to the headline's figure."""
+    now, whole = report.now, report.retries
+    if not (now.recovered or whole.curve):
         yield whole.reason
         return
+    repaired = now.recovered - whole.carried - whole.retries.recovery.count
+    steps: list[tuple[str, int, Retries | None]] = [
+        ("First attempt", now.first_try, None),
+        ("After a provider error", whole.carried, None),
+        ("Local repair" + " or cache" * (repaired > now.repaired), max(repaired, 0), None),
+        *((f"Retry {s.retry}", s.retries.recovery.count, s.retries) for s in whole.curve),
+    ]
+    rows, so_far = [], 0
+    for name, answered, retries in steps:
+        # A call may have gone on after a retry that was accepted.
+        so_far = min(so_far + answered, now.success_after_retries.count)
+        if answered or retries:
+            made = (
+                (
+                    number(retries.recovery.total),
+                    fmt.compact(retries.tokens or None),
+                    fmt.money(retries.cost),
+                )
+                if retries
+                else ("", "", "")
+            )
+            rows.append((name, *made, number(answered), percent(so_far / now.calls)))
+    yield Table(("Step", ">Made", ">Tokens", ">List price", ">Answered", ">Success so far"), rows)
+    if whole.retries.price_note:
+        yield whole.retries.price_note
+
+
+def _limits(report: WeeklyReport) -> Iterator[str]:
+    advised = [pair for pair in report.retries_by_chain.items() if pair[1].max_retries is not None]
+    for chain, each in advised[:_MOST_CHAINS_NAMED]:
+        yield f"For {quoted(chain)}, set `max_retries` to {each.max_retries}. {each.reason}"
+
+
+def _economics(report: WeeklyReport) -> Iterator[str | Table]:
+    whole = report.retries
+    if not whole.curve:
+        return
     costs = (">Made", ">Recovered", ">Time each", ">Tokens each", ">List price")
-    steps = [(f"Retry {s.retry}", *_costs(s.retries), percent(s.success)) for s in whole.curve]
-    yield Table(("Attempt", *costs, ">Success up to here"), steps)
     categories = [
         (
             Cell(category_of(name).label, category_of(name).family),
@@ -210,9 +298,11 @@ def _retries(report: WeeklyReport) -> Iterator[str | Table]:
         for name, retries in whole.by_category.items()
     ]
     yield from _table(("Retried after", *costs, ">Verdict"), categories)
-    if whole.retries.price_note:
-        yield whole.retries.price_note
-    chains = [_chain(*pair) for pair in report.retries_by_chain.items() if pair[1].totals.rejected]
+    chains = [
+        _chain(*pair)
+        for pair in report.retries_by_chain.items()
+        if pair[1].totals.rejected or pair[1].carried
+    ]
     yield from _table(("Chain", ">Success before", ">After", ">`max_retries`", "Why"), chains)
 
 

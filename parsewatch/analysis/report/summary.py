@@ -1,6 +1,5 @@
 """The sentences that open a report."""
 
-from parsewatch.analysis.attention import type_alerts
 from parsewatch.analysis.comparison import verdict
 from parsewatch.analysis.formatting import (
     category_of,
@@ -78,10 +77,14 @@ def _rate(report: WeeklyReport) -> str:
 
 def _first_fix(report: WeeklyReport) -> str:
     if not report.fixes:
+        if report.now.failure_rate.count:
+            return "Nothing is left to fix: each failure type has stopped, or is resolved or muted."
         return "There is no failure to fix." if report.now.responded else ""
     first = report.fixes[0].failure_type
     advice = _first_sentence(first.fix)
-    return f"{first.summary[:-1]}; {advice[0].lower()}{advice[1:].rstrip('.')}."
+    companions = "; ".join(each.description.title for each in report.fixes[0].saving.companions)
+    also = f" The same replies have: {companions}." if companions else ""
+    return f"{first.summary[:-1]}; {advice[0].lower()}{advice[1:].rstrip('.')}.{also}"
 
 
 def _first_sentence(text: str) -> str:
@@ -94,10 +97,10 @@ def _movement(report: WeeklyReport) -> str:
         return "Later weeks will be compared with this one."
     if report.types and all(each.state is None for each in report.types):
         return "Run `parsewatch analyze` to see which failure types are new or rising."
-    trouble = [each for each in report.types if each.state in TROUBLE and type_alerts([each])]
-    if not trouble:
-        return "No failure type is new, rising or regressed."
-    named = "; ".join(f"{each.title}, {each.state}" for each in trouble[:_MOST_NAMED])
+    if not (trouble := report.trouble):
+        is_quieted = any(each.state in TROUBLE for each in report.types)
+        return f"No {'open ' * is_quieted}failure type is new, rising or regressed."
+    named = "; ".join(f"{each.title}, {each.kind}" for each in trouble[:_MOST_NAMED])
     named += f"; and {len(trouble) - _MOST_NAMED:,} more" * (len(trouble) > _MOST_NAMED)
     needs = "needs" if len(trouble) == 1 else "need"
     return f"{counted(len(trouble), 'failure type')} {needs} attention: {named}."

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import islice
 
+from parsewatch.analysis.attention import Alert, type_alerts
 from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import Comparison
 from parsewatch.analysis.cures import Cure, cure_for
@@ -21,6 +23,7 @@ from parsewatch.analysis.periods import (
     weeks_with_calls,
 )
 from parsewatch.analysis.retries import RetryEconomics, retry_economics
+from parsewatch.analysis.savings import Saving, saving, worth_fixing
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.properties import is_simulated
 from parsewatch.warehouse.scope import EVERYTHING
@@ -35,13 +38,18 @@ class Fix:
     failure_type: FailureType
     example: Example | None
     cure: Cure
+    saving: Saving
+
+    @property
+    def words(self) -> str:
+        """The type's fix, then that of each type that fails with it."""
+        return " ".join([self.failure_type.fix, *self.saving.advice])
 
     @property
     def advice(self) -> str:
-        """The type's fix with the prompt's sentence, for a format that has one text for both."""
-        words = self.failure_type.fix
+        """The words with the prompt's sentence, for a format that has one text for both."""
         sentence = self.cure.prompt_sentence.replace("`", "'")
-        return f"{words} For the prompt, untested: `{sentence}`" if sentence else words
+        return f"{self.words} For the prompt, untested: `{sentence}`" if sentence else self.words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +103,16 @@ class WeeklyReport:
         return self.weeks[-2].totals
 
     @property
+    def trouble(self) -> list[Alert]:
+        """The types that are new, rising or back this week, but for the resolved and muted."""
+        return [
+            alert
+            for each in self.types
+            for alert in type_alerts([each])
+            if each.comebacks or alert.week == self.period.start
+        ]
+
+    @property
     def categories(self) -> list[tuple[str, int]]:
         return Counter(self.weeks[-1].categories).most_common()
 
@@ -134,8 +152,9 @@ def weekly_report(
                 each,
                 next(iter(examples(warehouse, scope, each, 1)), None),
                 cure_for(warehouse, scope, each),
+                saving(warehouse, scope, each),
             )
-            for each in by_saving(types)[:MOST_FIXES]
+            for each in islice(worth_fixing(warehouse, scope, types), MOST_FIXES)
         ],
         provider_errors=provider_errors(warehouse, scope),
         retries=retries,
@@ -146,10 +165,3 @@ def weekly_report(
         ],
         changes_left_out=len(changed[MOST_CHANGES:]),
     )
-
-
-def by_saving(types: list[FailureType]) -> list[FailureType]:
-    """The types, ranked by their share of the failures plus their share of the retries' tokens."""
-    retry_tokens = max(sum(each.retry_tokens for each in types), 1)
-    present = [each for each in types if each.count and not each.is_quiet]
-    return sorted(present, key=lambda each: -(each.share + each.retry_tokens / retry_tokens))

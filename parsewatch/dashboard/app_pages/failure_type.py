@@ -11,6 +11,7 @@ from parsewatch.analysis.cures import cure_for
 from parsewatch.analysis.examples import Example, examples, type_rates, type_trend
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.rates import Rate
+from parsewatch.analysis.savings import saving
 from parsewatch.dashboard import attempts, charts, markup, statuses
 from parsewatch.dashboard.cure import show_cure
 from parsewatch.dashboard.markup import sentence, tag
@@ -30,7 +31,11 @@ def show(view: View) -> None:
     if found.id:
         statuses.show(view, found.id, found.statuses)
     section("Fix")
-    st.code(found.fix, language=None, wrap_lines=True)
+    saved = saving(view.warehouse, view.scope, found) if found.harm.calls else None
+    advice = [found.fix, *(saved.advice if saved else ())]
+    st.code("\n".join(advice), language=None, wrap_lines=True)
+    if saved:
+        markup.show(markup.facts(sentence(saved.summary)))
     show_cure(cure_for(view.warehouse, view.scope, found))
     chart, places = st.columns(2)
     with chart.container(border=True, height="stretch"):

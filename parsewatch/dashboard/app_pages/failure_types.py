@@ -41,6 +41,7 @@ def _ranking(view: View, types: list[FailureType]) -> None:
     failures = sum(each.count for each in types)
     st.caption(
         f"{counted(failures, 'failure')}, grouped by the fix that would cure them."
+        " Those that lose calls now come first, then those that cost retries."
         f" States are those of {week_name(view.period.end)},"
         " or of the week before where that had trouble."
     )
@@ -74,7 +75,9 @@ def _row(each: FailureType, state: str) -> str:
             tag("p", markup.dot(each.category), tag("b", sentence(each.title))),
             markup.facts(
                 where or f"last seen {fmt.day_name(each.last_seen)}",
+                "none lately" if each.has_stopped else None,
                 each.since and sentence(f"since {each.since}"),
+                f"{each.lost:,} lost" if each.lost else None,
                 silent or None,
                 mended or None,
             ),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import streamlit as st
@@ -14,6 +15,7 @@ from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import Headline, Totals, headline, trend
 from parsewatch.analysis.periods import HOUR, MINUTE, Period
 from parsewatch.analysis.rates import Rate, shift
+from parsewatch.analysis.savings import worth_fixing
 from parsewatch.dashboard import alerts, charts, markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import dim, sentence, tag
@@ -42,11 +44,11 @@ def show(view: View) -> None:
         _trend(view, totals.now, marked)
         with top:
             alerts.show(view, types.result)
-        largest, history = st.columns(2)
+        fixes, history = st.columns(2)
         with history.container(border=True, height="stretch"):
             _changes(view, marked)
-        with largest.container(border=True, height="stretch"):
-            _largest(view, types.result())
+        with fixes.container(border=True, height="stretch"):
+            _top_fixes(view, types.result())
 
 
 def _trend(view: View, now: Totals, marked: Sequence[Change]) -> None:
@@ -130,12 +132,12 @@ def _length(period: Period) -> str:
     return counted(period.length // MINUTE, "minute")
 
 
-def _largest(view: View, types: Sequence[FailureType]) -> None:
-    section("Largest failure types")
-    largest = [each for each in types if each.count][:_MOST_TYPES]
-    if not largest:
-        st.caption("None in this range.")
-    for each in largest:
+def _top_fixes(view: View, types: Sequence[FailureType]) -> None:
+    section("Top fixes")
+    fixes = [*islice(worth_fixing(view.warehouse, view.scope, types), _MOST_TYPES)]
+    if not fixes:
+        st.caption("No open failure type goes on in this range.")
+    for each in fixes:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             markup.show(
                 tag("p", tag("b", sentence(each.summary))), markup.facts(sentence(each.fix))
