@@ -1,16 +1,15 @@
 """What an alert says. Types that are new, rising or back make one, and so do rates past a limit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
 from parsewatch.analysis.failure_types import FailureType
-from parsewatch.analysis.formatting import percent, quoted
+from parsewatch.analysis.formatting import percent, place_name
 from parsewatch.analysis.grouping.states import Standing, State
 from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.periods import monday_of, today, week_name
-from parsewatch.analysis.statuses import place_name
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
 
@@ -35,6 +34,8 @@ class Alert:
     usual_rate: float | None = None
     causes: tuple[str, ...] = ()
     change: str | None = None
+    resolved: datetime | None = None
+    """For a type that is back: when it was resolved."""
 
     @property
     def lines(self) -> list[str]:
@@ -47,7 +48,7 @@ class Alert:
     @property
     def placed_detail(self) -> str:
         """A type's title names no chain."""
-        if self.failure_type is None or self.app is None or self.chain is None:
+        if self.failure_type is None or self.resolved or self.app is None or self.chain is None:
             return self.detail
         return f"{self.detail} Most are in {place_name(self.app, self.chain)}."
 
@@ -57,25 +58,22 @@ class Alert:
         return behind + ([f"Just before, {self.change}."] if self.change else [])
 
 
-def place_name(app: str, chain: str) -> str:
-    return f"{quoted(chain)} of the app {quoted(app)}"
-
-
 def type_alerts(types: Iterable[FailureType]) -> list[Alert]:
     """Trouble in the scope's last week, and in the week before unless it has eased. Worst first."""
     alerts = [alert for each in types for alert in _type_alerts(each)]
     return sorted(alerts, key=lambda alert: alert.week, reverse=True)
 
 
-def _type_alerts(each: FailureType) -> list[Alert]:
-    """Where a type is resolved, its comeback is all that counts."""
-    if back := each.comebacks:
-        detail = " ".join(f"Resolved in {place_name(at.place)}. {at.summary}" for at in back)
-        week = monday_of(max(at.entry.time for at in back).date())
-        return [Alert("regressed", week, each.title, detail, each)]
+def _type_alerts(each: FailureType) -> Iterator[Alert]:
+    """Where a type is muted it makes none, and where it is resolved only its comeback does."""
+    for said in each.comebacks:
+        detail = f"Resolved in {place_name(*said.place)}. {said.summary()}"
+        week = monday_of(each.last_seen)
+        yield Alert(
+            "regressed", week, each.title, detail, each, *said.place, resolved=said.entry.time
+        )
     if trouble := each.open_standings.trouble:
-        return [Alert(trouble.state, trouble.week, each.title, explain(trouble), each)]
-    return []
+        yield Alert(trouble.state, trouble.week, each.title, explain(trouble), each)
 
 
 def explain(standing: Standing) -> str:

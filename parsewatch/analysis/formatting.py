@@ -109,6 +109,10 @@ def quoted(recorded: str) -> str:
     return "`" + name(" ".join(recorded.replace("`", "'").split())) + "`"
 
 
+def place_name(app: str, chain: str) -> str:
+    return f"{quoted(chain)} of the app {quoted(app)}"
+
+
 def listed(names: Sequence[str], most: int = 3) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
+from itertools import starmap
 from typing import Any, Literal
 
-from parsewatch.analysis.formatting import number, quoted
+from parsewatch.analysis.formatting import moment, number, place_name
 from parsewatch.analysis.periods import WEEK
 from parsewatch.analysis.rates import Rate
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.failure_types import latest_times
+from parsewatch.warehouse.failure_types import latest_times, read_signatures
 from parsewatch.warehouse.scope import EVERYTHING
 from parsewatch.warehouse.statuses import (
     NOTE_CHARACTERS,
@@ -107,12 +108,11 @@ class ChainStatus:
                 return lately
         return None
 
-    @property
-    def summary(self) -> str:
+    def summary(self, zone: tzinfo = UTC) -> str:
         """What has happened since, in a sentence."""
         if self.comeback:
             is_whole = self.comeback is self.confirmation
-            start = "it was resolved" if is_whole else _utc(self.comeback.start)
+            start = "it was resolved" if is_whole else moment(self.comeback.start, zone)
             return f"It is back. {self.comeback.describe(start)}"
         if self.confirmation:
             is_confirmed = self.confirmation.verdict == "confirmed"
@@ -120,7 +120,7 @@ class ChainStatus:
             return f"The fix is {verdict}. {self.confirmation.describe()}"
         if self.entry.until:
             ends = "ends" if self.status == "muted" else "ended"
-            return f"The mute {ends} at {_utc(self.entry.until)}."
+            return f"The mute {ends} on {moment(self.entry.until, zone)}."
         return ""
 
     @cached_property
@@ -160,6 +160,15 @@ def statuses(
     }
 
 
+def quiet_signatures(warehouse: Warehouse, app: str, chain: str) -> set[int]:
+    """Those of the types that are muted in a chain, or resolved and not back."""
+    said = statuses(warehouse, Scope(app=app, chain=chain))
+    quiet = {type_id for type_id, places in said.items() if places[app, chain].is_quiet}
+    return (
+        {each.id for each in read_signatures(warehouse) if each.type in quiet} if quiet else set()
+    )
+
+
 def places_of(warehouse: Warehouse, type_id: int, scope: Scope = EVERYTHING) -> list[Place]:
     """The scope's apps and chains that have ever had a type, most calls first."""
     wanted = Scope(app=scope.app, chain=scope.chain, types=(type_id,))
@@ -184,7 +193,7 @@ def set_status(
     if lasting is not None and status != "muted":
         raise ParsewatchError("Only a mute can be set for a time.")
     if not (places := places_of(warehouse, type_id, scope)):
-        others = ", ".join(map(place_name, places_of(warehouse, type_id)))
+        others = ", ".join(starmap(place_name, places_of(warehouse, type_id)))
         raise ParsewatchError(
             f"Type {type_id} has not occurred there, only in {others}."
             if others
@@ -199,12 +208,3 @@ def set_status(
     with warehouse.writing() as connection:
         add_entries(connection, type_id, entries)
     return entries
-
-
-def place_name(place: Place) -> str:
-    app, chain = place
-    return quoted(chain) + (f" of the app {quoted(app)}" if app != "default" else "")
-
-
-def _utc(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"

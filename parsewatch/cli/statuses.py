@@ -51,8 +51,7 @@ def types(app: App = None, chain: Chain = None, db: Db = None, as_json: Json = F
 
 
 def _show_types(found: "list[FailureType]") -> None:
-    from parsewatch.analysis.formatting import NO_VALUE, listed, number
-    from parsewatch.analysis.statuses import place_name
+    from parsewatch.analysis.formatting import NO_VALUE, listed, number, place_name
 
     terminal.show_table(
         ["Id", "Failure type", "Chains", "Calls", "Lost", "State", "Status"],
@@ -66,9 +65,8 @@ def _show_types(found: "list[FailureType]") -> None:
     )
     for each in found:
         for said in each.statuses:
-            show(
-                f"\n{each.id} is {said.status} in {place_name(said.place)}. {said.summary}".rstrip()
-            )
+            status = f"Type {each.id} is {said.status} in {place_name(*said.place)}."
+            show(f"\n{status} {said.summary()}".rstrip())
             if said.entry.note:
                 show(f"  Note: {terminal.one_line(said.entry.note)}")
 
@@ -105,7 +103,8 @@ def _set(
     db: str | None,
     lasting: timedelta | None = None,
 ) -> None:
-    from parsewatch.analysis.statuses import place_name, set_status
+    from parsewatch.analysis.formatting import place_name
+    from parsewatch.analysis.statuses import set_status
     from parsewatch.warehouse import Scope
     from parsewatch.warehouse.failure_types import find_type
     from parsewatch.warehouse.statuses import may_set
@@ -118,4 +117,4 @@ def _set(
     scope = Scope(app=app, chain=chain)
     for entry in set_status(warehouse, type_id, status, scope, note=note, lasting=lasting):
         until = f" until {terminal.utc(entry.until)}" if entry.until else ""
-        show(f"Type {type_id} is {status} in {place_name((entry.app, entry.chain))}{until}.")
+        show(f"Type {type_id} is {status} in {place_name(entry.app, entry.chain)}{until}.")

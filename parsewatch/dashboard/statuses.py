@@ -5,9 +5,11 @@ from datetime import timedelta
 
 import streamlit as st
 
+from parsewatch.analysis.formatting import moment, place_name
 from parsewatch.analysis.recorded_text import printable
-from parsewatch.analysis.statuses import ChainStatus, Place, place_name, places_of, set_status
+from parsewatch.analysis.statuses import ChainStatus, Place, places_of, set_status
 from parsewatch.dashboard import markup
+from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.view import View, section
 from parsewatch.warehouse import Scope
@@ -37,16 +39,16 @@ def show(view: View, type_id: int, statuses: Sequence[ChainStatus]) -> None:
 
 
 def _row(place: Place, said: ChainStatus | None) -> list[str]:
-    name = sentence(place_name(place))
+    name = sentence(place_name(*place))
     if said is None:
         return [name, markup.badge("open"), ""]
     status = markup.badge("regressed" if said.comeback else said.status)
-    return [name, status, tag("div", tag("p", said.summary), _note(said.entry))]
+    return [name, status, tag("div", tag("p", said.summary(zone())), _note(said.entry))]
 
 
 def _step(entry: Entry) -> list[str]:
-    place = sentence(place_name((entry.app, entry.chain)))
-    return [f"{entry.time:%Y-%m-%d %H:%M} UTC", markup.badge(entry.status), place, _note(entry)]
+    place = sentence(place_name(entry.app, entry.chain))
+    return [moment(entry.time, zone()), markup.badge(entry.status), place, _note(entry)]
 
 
 def _note(entry: Entry) -> str:

@@ -54,6 +54,10 @@ class Beat(NamedTuple):
         """It met nothing but provider errors."""
         return self.outcome == _FAILED and self.signature_id is None
 
+    def passed(self) -> "Beat":
+        """As if its first response had been sound."""
+        return self._replace(signature_id=None, outcome=rows.OUTCOMES["first_try"])
+
 
 class Setup(NamedTuple):
     prompt_version: str

@@ -6,8 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from parsewatch.analysis.alerts.announcing import news
+from parsewatch.analysis.alerts.due import run_check
 from parsewatch.analysis.statuses import set_status, statuses
-from parsewatch.warehouse import Warehouse
+from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.retention import erase
 from tests.analysis.histories import mixed, write
 from tests.support import DAY, bad, call, good, record, stored_calls
@@ -48,7 +50,10 @@ def said(warehouse):
 def test_a_resolved_type_is_quiet_until_calls_made_since_have_it(user, local):
     write(local, traffic(1, 0, 200, 40))
     assert ([kind for kind, _ in alerts(user)], fixes(user)) == (["new"], [1])
-    assert user.cli("resolve", 1).stdout == "Type 1 is resolved in `course_info`.\n"
+    assert (
+        user.cli("resolve", 1).stdout
+        == "Type 1 is resolved in `course_info` of the app `default`.\n"
+    )
     resolved = time.time()
     write(local, traffic(2, 1, 50, 50))  # delivered late
     assert (alerts(user), fixes(user)) == ([], [])
@@ -69,12 +74,14 @@ def test_a_resolved_type_is_quiet_until_calls_made_since_have_it(user, local):
 def test_a_fix_is_confirmed_by_the_calls_since(warehouse, age):
     write(warehouse, traffic(age + 3 * DAY, age, 300, 25))
     resolve_at(warehouse, age)
-    assert said(warehouse).summary.endswith("not confirmed yet. No call has got a response since.")
+    assert (
+        said(warehouse).summary().endswith("not confirmed yet. No call has got a response since.")
+    )
     write(warehouse, traffic(age, age / 2, 12))
-    assert said(warehouse).summary.endswith("yet. None in 12 calls since; 1 was expected.")
+    assert said(warehouse).summary().endswith("yet. None in 12 calls since; 1 was expected.")
     write(warehouse, traffic(age, 0, 400), traffic(age, 0, 50, 50, chain="other"))
     summary = "The fix is confirmed. None in 412 calls since; 34 were expected."
-    assert said(warehouse).summary == summary
+    assert said(warehouse).summary() == summary
 
 
 def test_a_slow_rollout_is_no_comeback_and_a_long_calm_hides_none(local):
@@ -83,7 +90,7 @@ def test_a_slow_rollout_is_no_comeback_and_a_long_calm_hides_none(local):
     write(local, traffic(8 * DAY, 8 * DAY - HOUR, 40, 8), traffic(8 * DAY - HOUR, HOUR, 2_000, 2))
     assert said(local).is_quiet
     write(local, traffic(HOUR, 0, 30, 6))
-    assert said(local).summary.startswith("It is back. 5 in ")
+    assert said(local).summary().startswith("It is back. 5 in ")
 
 
 def test_a_type_behind_another_finding_is_not_cured(local):
@@ -106,6 +113,32 @@ def test_a_mute_in_staging_does_not_silence_production(user, local):
     assert user.json("types")[0]["status"] == "open"
     user.cli("reopen", 1, "--app", "staging")
     assert alerts(user, "--app", "staging")
+
+
+@pytest.mark.parametrize("command", ["mute", "resolve"])
+def test_a_quiet_type_makes_no_spike_and_hides_no_other(user, local, command):
+    write(local, traffic(9 * DAY, HOUR, 700, 14), traffic(HOUR, 60, 40, 40))
+    assert "spike" in dict(alerts(user))
+    user.cli(command, 1)
+    assert alerts(user) == []
+    write(local, traffic(60, 0, 25, 25, bad("response.empty", None)))
+    spike = next(each for each in user.json("check")["alerts"] if each["kind"] == "spike")
+    assert "25 of its last 25 calls" in spike["detail"]
+
+
+def test_each_comeback_is_announced_once(local):
+    known = {}
+
+    def announced():
+        found = news(run_check(local, Scope()), known)
+        known.update({name: each.told for name, each in found.items()})
+        return sum(each.lines[0].startswith("Regressed") for each in found.values() if each.lines)
+
+    write(local, traffic(DAY, 900, 100, 20))
+    for age in (800, 400):
+        resolve_at(local, age)
+        write(local, traffic(age - 100, age - 200, 30, 6))
+        assert (announced(), announced()) == (1, 0)
 
 
 def test_a_mute_ends(user, local):

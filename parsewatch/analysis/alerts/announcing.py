@@ -9,8 +9,8 @@ from parsewatch.analysis.alerts.chains import ChainState
 from parsewatch.analysis.alerts.due import Check
 from parsewatch.analysis.alerts.links import linked_lines
 from parsewatch.analysis.alerts.notifying import Address
-from parsewatch.analysis.attention import Alert, ChainKind, place_name
-from parsewatch.analysis.formatting import moment, percent
+from parsewatch.analysis.attention import Alert, ChainKind
+from parsewatch.analysis.formatting import moment, percent, place_name
 from parsewatch.analysis.periods import DAY
 from parsewatch.warehouse import Warehouse, announcements
 from parsewatch.warehouse.announcements import Announcement, Announcements
@@ -118,6 +118,9 @@ def _ending(kind: ChainKind, state: ChainState, known: Announcement) -> list[str
 
 
 def _name(check: Check, alert: Alert) -> str:
+    if alert.failure_type and alert.resolved:
+        fix = _digest(alert.app, alert.chain, alert.resolved.timestamp())
+        return f"back {alert.failure_type.id} {fix}"
     if alert.failure_type:
         return f"{_scope_name(check)} type {alert.failure_type.id} {alert.kind} {alert.week}"
     if alert.kind == "limit":

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from operator import attrgetter
 from typing import get_args
 
 from parsewatch.analysis.alerts.causes import Causes, changes_before
 from parsewatch.analysis.alerts.latest import Jump, LatestCalls, midnight
 from parsewatch.analysis.alerts.surges import OUTAGE, SPIKE, Gauge
-from parsewatch.analysis.attention import Alert, ChainKind, place_name
-from parsewatch.analysis.formatting import day_name, moment, percent
+from parsewatch.analysis.attention import Alert, ChainKind
+from parsewatch.analysis.formatting import day_name, moment, percent, place_name
 from parsewatch.analysis.periods import WEEK, monday_of
 from parsewatch.analysis.rates import Rate
+from parsewatch.analysis.statuses import quiet_signatures
 from parsewatch.collector.health.silence import arrival, describe_past
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
@@ -62,7 +64,8 @@ def chain_states(
         state = ChainState(app, chain, pulse.last_call or midnight(max(pulse.days)))
         is_active = now - state.last_call <= WEEK
         if is_active:
-            _judge_rates(state, LatestCalls(pulse, now), causes, zone)
+            quiet = partial(quiet_signatures, warehouse, app, chain)
+            _judge_rates(state, LatestCalls(pulse, now, quiet), causes, zone)
         verdict = arrival(pulse, now) if judge_silence else "unknown"
         if verdict == "stopped":
             state.alerts.append(state.alert("silence", state.last_call, _silence(pulse, zone)))

@@ -1,6 +1,6 @@
 """Holds a chain's latest calls against the days before them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
@@ -38,8 +38,11 @@ class Jump:
 
 
 class LatestCalls:
-    def __init__(self, pulse: Pulse, now: datetime) -> None:
-        self.pulse, self._now = pulse, now
+    def __init__(
+        self, pulse: Pulse, now: datetime, quiet: Callable[[], Collection[int]] = tuple
+    ) -> None:
+        """`quiet` gives the signatures whose calls make no jump."""
+        self.pulse, self._now, self._quiet = pulse, now, quiet
         self._days: list[date] = []
         needed = CALLS_JUDGED
         for day, counts in reversed(pulse.days.items()):
@@ -63,6 +66,10 @@ class LatestCalls:
             middle = (found[-1].start + len(calls)) // 2
             past, calls = gauge.rate(calls[found[-1].start : middle]), calls[middle:]
             found = surges(gauge, calls, past)
+        if _goes_on(found) and (quiet := self._quiet()):
+            calls = [call.passed() if call.signature_id in quiet else call for call in calls]
+            if not _goes_on(found := surges(gauge, calls, past)):
+                return "unsure"
         if _goes_on(found):
             return self._jump(calls, found[-1])
         if len(calls) < LEAST_FAILURES:

@@ -21,6 +21,11 @@ def telling_type_alerts(
 ) -> list[Alert]:
     """Those that rest on more than stray failures or one input, each with its main chain."""
     alerts = type_alerts(types)
+    back = [each for each in alerts if each.resolved]  # which takes more than strays already
+    return back + _telling(warehouse, scope, [each for each in alerts if not each.resolved])
+
+
+def _telling(warehouse: Warehouse, scope: Scope, alerts: list[Alert]) -> list[Alert]:
     ids = tuple(each.failure_type.id or 0 for each in alerts if each.failure_type)
     if not ids:
         return []
@@ -28,6 +33,14 @@ def telling_type_alerts(
     weeks = Period(min(alert.week for alert in alerts), min(end, scope.end or end))
     scope = weeks.limit(Scope(app=scope.app, chain=scope.chain, types=ids))
     totals = warehouse.totals("findings", scope, ["type", "app", "chain"], ["calls"])
+    settled = {
+        (each.id, *said.place)
+        for alert in alerts
+        if (each := alert.failure_type)
+        for said in each.statuses
+        if said.status != "open"
+    }
+    totals = [row for row in totals if (row["type"], row["app"], row["chain"]) not in settled]
     homes = {row["type"]: row for row in sorted(totals, key=lambda row: row["calls"])}
     return [
         replace(alert, app=homes[each.id]["app"], chain=homes[each.id]["chain"])
@@ -39,7 +52,7 @@ def telling_type_alerts(
 
 
 def _is_telling(warehouse: Warehouse, scope: Scope, kind: str, failure_type: FailureType) -> bool:
-    standings = (failure_type.standing_before, failure_type.standing)
+    standings = reversed(failure_type.open_standings)
     since = [each for each in standings if each and scope.start and each.week >= scope.start]
     if not since or since[0].state != kind:
         return True  # it rests on other evidence than the week's counts

@@ -175,7 +175,7 @@ def _trouble(report: WeeklyReport) -> Iterator[str | Table]:
 def _resolved(report: WeeklyReport) -> Iterator[str | Table]:
     first = report.period.start - _WEEKS_OF_A_FIX * WEEK
     rows = [
-        (_title(each), quoted(said.entry.chain), fmt.day_name(said.entry.time), said.summary)
+        (_title(each), quoted(said.entry.chain), fmt.day_name(said.entry.time), said.summary())
         for each in report.types
         for said in each.statuses
         if said.status == "resolved" and said.entry.time.date() >= first and said.is_quiet

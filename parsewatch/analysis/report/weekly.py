@@ -109,7 +109,7 @@ class WeeklyReport:
             alert
             for each in self.types
             for alert in type_alerts([each])
-            if each.comebacks or alert.week == self.period.start
+            if alert.resolved or alert.week == self.period.start
         ]
 
     @property
