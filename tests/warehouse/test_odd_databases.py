@@ -58,6 +58,9 @@ def test_a_postgres_viewer_is_told_who_can_migrate(postgres, user):
     assert "Run `parsewatch doctor` once as its owner" in user.cli(*export).stderr
     user.cli("doctor", "--db", db)
     assert user.cli(*export).stdout.count("\n") == 8
+    readable = f"has_table_privilege('{role}', tablename, 'SELECT')"
+    ours = f"SELECT DISTINCT {readable} FROM pg_tables WHERE tablename LIKE 'parsewatch%'"
+    assert run_sql(db, ours) == [(True,)]
 
 
 def test_a_sqlite_viewer_is_told_who_can_migrate():

@@ -11,6 +11,14 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+# Whoever may read or write the old tables, their owner too, may do the same with the new ones.
+_GRANTS = sa.text(
+    "SELECT privilege_type,"
+    " CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END"
+    " FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))"
+    " WHERE oid = CAST('parsewatch_daily_calls' AS regclass)"
+)
+
 
 def upgrade() -> None:
     op.add_column("parsewatch_calls", sa.Column("fingerprint", sa.LargeBinary))
@@ -65,13 +73,19 @@ def upgrade() -> None:
     op.execute(identity.bindparams(id=uuid.uuid4().hex))
 
 
-def _create_table(name: str, *parts: sa.schema.SchemaItem, **options: Any) -> None:
+def _create_table(name: str, *parts: sa.schema.SchemaItem, **options: Any) -> sa.Table:
     """Restoring a dump of format 1 replaces that format's tables, and leaves the newer ones."""
     database = sa.inspect(op.get_bind())
     schema = database.default_schema_name
     if database.has_table(name, schema):
         op.drop_table(name, schema=schema)
-    op.create_table(name, *parts, **options)
+    table = op.create_table(name, *parts, **options)
+    if op.get_bind().dialect.name == "postgresql":
+        for privilege, role in op.get_bind().execute(_GRANTS).all():
+            op.get_bind().exec_driver_sql(
+                f"GRANT {privilege} ON {name} TO {role.replace('%', '%%')}"
+            )
+    return table
 
 
 def _add_time_by_the_minute() -> None:
@@ -101,7 +115,7 @@ def _add_time_by_the_minute() -> None:
 
 
 def _add_types_and_statuses() -> None:
-    types = op.create_table(
+    types = _create_table(
         "parsewatch_failure_types",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("key", sa.Text, nullable=False),
@@ -110,7 +124,7 @@ def _add_types_and_statuses() -> None:
     ids = sa.text("SELECT DISTINCT type FROM parsewatch_signatures WHERE type IS NOT NULL")
     keys = [{"id": n, "key": f"t{secrets.randbits(44):011x}"} for n in op.get_bind().scalars(ids)]
     op.bulk_insert(types, keys)
-    op.create_table(
+    _create_table(
         "parsewatch_statuses",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("type", sa.Integer, nullable=False),
