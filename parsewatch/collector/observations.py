@@ -26,6 +26,8 @@ class ObservedAttempt(AttemptFacts):
     """Whether the request asked the provider for JSON or for a tool call, if that was seen."""
     has_reasoning: bool = False
     """The model reasoned apart from its output."""
+    is_output_lost: bool = False
+    """The source saw the judgement and not the text, so the empty `output` says nothing."""
     unedited: str | None = None
     """The model's text, where a step changed it on its way to the parser. Never stored."""
     edited: str = ""

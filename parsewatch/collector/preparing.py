@@ -13,7 +13,13 @@ from parsewatch.collector.gate.passing import Gate, remove_texts
 from parsewatch.collector.gate.schemas import Schemas, exported_schema
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.sampling import Sampler
-from parsewatch.diagnosis import Circumstances, Diagnosis, describe_error, examine
+from parsewatch.diagnosis import (
+    Circumstances,
+    Diagnosis,
+    describe_error,
+    examine,
+    examine_rejection,
+)
 from parsewatch.diagnosis.schema.text import schema_name, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.privacy.hashing import HashKey
@@ -160,6 +166,8 @@ def _judge(seen: ObservedAttempt, schema: Any) -> Attempt:
         found = Diagnosis(
             bool(seen.ok), seen.findings, error=describe_error(seen.error, seen.output)
         )
+    elif seen.is_output_lost:
+        found = examine_rejection(seen.error, schema, seen.finish_reason)
     else:
         found = examine(
             seen.output,
@@ -173,7 +181,7 @@ def _judge(seen: ObservedAttempt, schema: Any) -> Attempt:
         )
     return Attempt(
         ok=found.ok,
-        output=seen.output,
+        output=None if seen.is_output_lost else seen.output,
         error=found.error or None,
         findings=found.findings[:MOST_FINDINGS],
         repairable=found.repairable,

@@ -1,7 +1,7 @@
 """Text, schema and error in; findings and repairs out. Pure functions."""
 
 from parsewatch.diagnosis.causes.specimen import Circumstances
-from parsewatch.diagnosis.diagnosing import Diagnosis, diagnose, examine
+from parsewatch.diagnosis.diagnosing import Diagnosis, diagnose, examine, examine_rejection
 from parsewatch.diagnosis.errors import describe_error
 from parsewatch.diagnosis.parser_kinds import PARSERS
 from parsewatch.diagnosis.repairing.repairs import Repair, repair
@@ -14,5 +14,6 @@ __all__ = [
     "describe_error",
     "diagnose",
     "examine",
+    "examine_rejection",
     "repair",
 ]

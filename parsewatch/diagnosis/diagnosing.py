@@ -55,6 +55,7 @@ _PARSER_BY_ERROR = {
     "datetime": re.compile(r"parse datetime string|does not match format|Invalid isoformat"),
 }
 _REACT_MARKER = re.compile(r"^(?:Thought|Action|Final Answer)\s?[:：]", re.MULTILINE)
+_ENDED_EARLY = re.compile(r"EOF while parsing .*column [1-9]|Unterminated string")
 _NEVER_MENDED = ("provider.", "response.", "value.", "other")
 _MENDED_SHAPES = ("as_text", "markup", "digits", "boolean")
 _decode = msgspec.json.Decoder().decode
@@ -109,6 +110,25 @@ def examine(
     return _examine(
         output, schema, error, finish_reason, parser, tool_name, ok, circumstances, True
     )
+
+
+def examine_rejection(
+    error: BaseException | str | None, schema: Any = None, finish_reason: str | None = None
+) -> Diagnosis:
+    """What the error and the finish reason tell of an output that was rejected and not kept."""
+    message, issues = describe_error(error), reported_issues(error)
+    finish = (None if issues else finish_in_error(message)) or finish_of(finish_reason)
+    if finish in _FLAGGED:
+        category, shape = _FLAGGED[finish]
+        findings = [Finding(category, shape=shape)]
+    elif finish in ("length", "aborted") or _ENDED_EARLY.search(message):
+        shape = {"length": "token_limit", "aborted": "aborted"}.get(finish or "", "open")
+        findings = [Finding("response.truncated", shape=shape)]
+    else:
+        node = compile_schema(schema_text(schema))
+        findings = field_findings(placed(issues, UNKNOWN), UNKNOWN, node, lambda _: {})
+        findings.sort(key=lambda finding: _PRECEDENCE[finding.category])
+    return Diagnosis(False, tuple(findings) or (Finding("other"),), error=message)
 
 
 def _examine(

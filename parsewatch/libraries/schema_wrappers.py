@@ -3,7 +3,7 @@
 from typing import Any
 
 _WRAPPER_KEYS = ("function", "json_schema")
-_BODY_KEYS = ("parameters", "input_schema", "schema")
+_BODY_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "schema")
 
 
 def schema_within(definition: Any) -> dict[str, Any] | None:

@@ -51,7 +51,8 @@ class AttemptTexts:
             attempt.tool_name and self._mask(attempt.tool_name, NAME_CHARACTERS).text
         )
         attempt.findings = tuple([self._finding(each, output) for each in attempt.findings])
-        attempt.output, attempt.masked, attempt.cut = output.text, output.changed, output.cut
+        if attempt.output is not None:
+            attempt.output, attempt.masked, attempt.cut = output.text, output.changed, output.cut
 
     def _finding(self, finding: Finding, output: Masked) -> Finding:
         def masked(words: str, is_the_models: bool) -> str:

@@ -1,11 +1,9 @@
 """Tells a retry by the program's own loop from its next, separate request."""
 
-import re
-
 from parsewatch.collector.sources.exchanges.exchange import Exchange
+from parsewatch.libraries.complaints import PYDANTIC_ERROR
 from parsewatch.libraries.request_bodies import Request, message_text
 
-_COMPLAINT = re.compile(r"\b\d{1,9} validation errors? for .+(?:(?:\n\S.*)?\n  +\S.*)+")
 _SHORTEST_QUOTE = 12
 
 
@@ -28,19 +26,19 @@ def is_retry(old: Exchange, new: Exchange) -> bool:
     judgement = old.judgement
     if not judgement or judgement.ok or old.context != new.context:
         return False
-    added = _added_text(old, new.request)
+    added = added_text(old, new.request)
     if added is None:
         return False
     if (
         judgement.ok is None
         and old.request.demands_structure
-        and (said := _COMPLAINT.search(added))
+        and (said := PYDANTIC_ERROR.search(added))
     ):
         judgement.ok, judgement.error = False, said[0]
     return not old.accepts(judgement)
 
 
-def _added_text(old: Exchange, request: Request) -> str | None:
+def added_text(old: Exchange, request: Request) -> str | None:
     """What a request says beyond an earlier one. None if it does not hold that one."""
     before, now = old.request.messages, request.messages
     if request.previous_id and old.response and request.previous_id == old.response.message_id:
@@ -55,5 +53,5 @@ def _added_text(old: Exchange, request: Request) -> str | None:
         return None
     earlier = old.request.prompt()
     quotes_output = len(output) >= _SHORTEST_QUOTE and output in prompt and output not in earlier
-    complaints = [said for said in _COMPLAINT.findall(prompt) if said not in earlier]
+    complaints = [said for said in PYDANTIC_ERROR.findall(prompt) if said not in earlier]
     return "\n\n".join(complaints) if quotes_output or complaints else None
