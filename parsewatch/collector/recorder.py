@@ -68,9 +68,9 @@ class Recorder:
         """Count calls that the source could not record."""
         self._pipeline.losses.add(reason, count, error)
 
-    def tally(self, kind: TallyKind, place: str) -> None:
+    def tally(self, kind: TallyKind, place: str, app: str | None = None) -> None:
         """Count something that is in no call, for the app's coverage. `place` is code, not data."""
-        self._pipeline.tallies.add(self._options["app"], kind, place)
+        self._pipeline.tallies.add(app or self._options["app"], kind, place)
 
     def tend(self, close_calls: Callable[[bool], None]) -> None:
         """Have a bound method called a few times a second, and with True at exit."""

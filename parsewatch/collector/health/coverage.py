@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from parsewatch.collector.health.state import RECENT_DAYS, Coverage, Health
+from parsewatch.collector.hints import GAP_PLACE, GAPS
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.tallies import Tallied, tallied
@@ -53,6 +54,9 @@ def _off(source: Tallied) -> str:
 
 
 def _unjudged(gap: Tallied, where: str) -> str:
+    for lack, setting in GAPS.items():
+        if gap.place == GAP_PLACE + lack:
+            return f"{gap.total:,} responses could not be judged, {where}. {setting}"
     return (
         f"{gap.total:,} responses looked structured and nothing judged them, {where}. Failures"
         f" among them are not recorded. Parse them in the chain: `{CURE}`. If a LangChain parser"

@@ -1,0 +1,1 @@
+"""Any tracer's spans in; calls out."""

@@ -1,0 +1,219 @@
+"""Reads messages by their shape. Tracers keep a provider's form, a framework's or their own."""
+
+from collections.abc import Iterator
+from typing import Any
+from zlib import crc32
+
+from msgspec import Struct
+
+from parsewatch.collector.sources.traces.attributes import as_text, decoded
+from parsewatch.libraries.provider_bodies import finish_reason_in, model_in, read_body, read_usage
+from parsewatch.libraries.responses import Response, ToolCall
+
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
+_LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function", "chat")
+_TEXTS = ("text", "input_text", "output_text")
+_CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "function", "invalid_tool_call")
+_RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
+_REASONING = ("reasoning", "thinking", "redacted_thinking")
+_KEYS_OF_GEMINIS_PARTS = {
+    *("text", "thought", "thought_signature", "thoughtSignature"),
+    *("inline_data", "inlineData", "file_data", "fileData"),
+}
+# The keys under which a part or a message is wrapped, with the type that each implies.
+_WRAPPERS = {
+    "message_content": None,
+    "tool_call": "tool_call",
+    "function_call": "tool_call",
+    "functionCall": "tool_call",
+    "toolUse": "tool_call",
+    "function_response": "tool_result",
+    "functionResponse": "tool_result",
+    "toolResult": "tool_result",
+}
+
+
+class Message(Struct):
+    role: str
+    fields: dict[str, Any]
+    text: str = ""
+    calls: list[ToolCall] = []
+    attachments: str = ""
+    """A digest of each image or file, so that two requests with one text are still told apart."""
+    has_reasoning: bool = False
+    is_refusal: bool = False
+    is_withheld: bool = False
+    """The tracer kept its parts, without their content."""
+
+
+def messages_in(value: Any) -> list[Message]:
+    """None of them, where the value is in no known form."""
+    return [_message(role, fields) for role, fields in _each_message(value)]
+
+
+def response_in(value: Any) -> tuple[Response, bool] | None:
+    """The response, and whether its text is there. None where the value is in no known form."""
+    response = Response()
+    messages = messages_in(value)
+    if not messages:
+        return None
+    # The Responses API's items make one response. Other lists hold alternatives.
+    items = [each for each in messages if each.fields.get("type") in ("message", *_CALLS)]
+    parts = [each for each in items if each.fields.get("phase") != "commentary"] or messages[:1]
+    fields = parts[0].fields
+    said = fields.get("response_metadata") or {}
+    if isinstance(body := said.get("body"), dict) and (body.get("choices") or body.get("output")):
+        read_body(response, body)  # all that is left of a response that the client rejected
+        return response, True
+    response.text = "".join(each.text for each in parts)
+    response.tool_calls = tuple(call for each in parts for call in each.calls)
+    response.has_reasoning = not response.text and any(each.has_reasoning for each in messages)
+    whole = value if isinstance(value, dict) else {}
+    for holder in (whole, fields, said, fields.get("generation_info") or {}):
+        response.finish_reason = finish_reason_in(holder) or response.finish_reason
+        response.model = model_in(holder) or response.model
+        read_usage(response, holder.get("usage_metadata") or holder.get("usage"))
+    if any(each.is_refusal for each in parts):
+        response.finish_reason = "refusal"
+    return response, not any(each.is_withheld for each in parts)
+
+
+def text_of(parts: Any) -> str:
+    message = Message("", {})
+    _add(message, parts)
+    return message.text
+
+
+def tool_calls_in(given: Any) -> tuple[ToolCall, ...]:
+    message = Message("", {})
+    _add_calls(message, given)
+    return tuple(message.calls)
+
+
+def _each_message(value: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _each_message(item)
+    elif isinstance(value, dict):
+        fields = _unwrapped(value)
+        if role := _role_of(fields):
+            yield _ROLES.get(role, role), fields
+        elif isinstance(value.get("generations"), list) and "text" in (first := _first(value)):
+            yield "assistant", {"content": first["text"], **first, **_unwrapped(first)}
+        else:
+            for key in ("messages", "choices", "candidates", "contents", "output", "input"):
+                if isinstance(inner := value.get(key), list | dict):
+                    yield from _each_message(inner)
+                    return
+
+
+def _first(result: dict[str, Any]) -> dict[str, Any]:
+    first: Any = result["generations"]
+    while isinstance(first, list) and first:
+        first = first[0]
+    return first if isinstance(first, dict) else {}
+
+
+def _unwrapped(item: dict[str, Any]) -> dict[str, Any]:
+    if "lc" in item and isinstance(item.get("kwargs"), dict):
+        return {"type": str(item["id"][-1]), **item["kwargs"]}
+    if item.get("type") in _LANGCHAIN_TYPES and isinstance(item.get("data"), dict):
+        return {**item["data"], "type": item["type"]}
+    if isinstance(item.get("message"), dict):
+        return {**item, **_unwrapped(item["message"])}
+    if isinstance(inner := item.get("content"), dict) and "parts" in inner:  # Gemini's candidate
+        return {**item, "content": None, **inner}
+    return item
+
+
+def _role_of(fields: dict[str, Any]) -> str | None:
+    """An answer may have a `role` or a `type` too, but then it has no content beside it."""
+    role, kind = fields.get("role"), str(fields.get("type", ""))
+    if isinstance(role, str):
+        has_content = not fields.keys().isdisjoint(("content", "contents", "parts", "tool_calls"))
+        return role if has_content or role == "assistant" else None
+    if "call_id" in fields or (kind == "reasoning" and "summary" in fields):
+        return "tool" if kind in _RESULTS else "assistant"
+    kind = kind.lower().removesuffix("chunk").removesuffix("message")
+    return kind if kind in _LANGCHAIN_TYPES and "content" in fields else None
+
+
+def _message(role: str, fields: dict[str, Any]) -> Message:
+    message = Message(role, fields)
+    if fields.get("type") in (*_CALLS, *_RESULTS, *_REASONING):
+        _add_part(message, fields)
+        return message
+    _add(message, fields.get("content") or fields.get("contents") or fields.get("parts"))
+    extras = fields.get("additional_kwargs") or {}
+    if not message.calls:
+        # The model's own text comes first: LangChain closes cut-off arguments as it parses them.
+        parsed = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
+        legacy = fields.get("function_call") or extras.get("function_call")
+        _add_calls(message, extras.get("tool_calls") or parsed or [legacy])
+    if refusal := fields.get("refusal") or extras.get("refusal"):
+        message.text, message.is_refusal = message.text or as_text(refusal), True
+    return message
+
+
+def _add(message: Message, content: Any) -> None:
+    if content == "__REDACTED__":
+        message.is_withheld = True
+    elif isinstance(content, list) and content and any(map(_is_part, content)):
+        for part in content:
+            _add_part(message, part if isinstance(part, dict) else {"text": part})
+    elif content is not None and content != []:
+        message.text += as_text(content)
+
+
+def _is_part(part: Any) -> bool:
+    """Langfuse parses an output that is JSON, so a list may be the answer itself."""
+    if not isinstance(part, dict):
+        return False
+    if "type" in part:
+        kind = str(part["type"])
+        is_media = kind.removeprefix("input_").startswith(("image", "file", "audio", "blob", "uri"))
+        return is_media or kind in (*_TEXTS, *_CALLS, *_RESULTS, *_REASONING, "refusal")
+    return part.keys() <= _KEYS_OF_GEMINIS_PARTS or not part.keys().isdisjoint(_WRAPPERS)
+
+
+def _add_part(message: Message, part: dict[str, Any]) -> None:
+    kind = part.get("type")
+    for wrapper, implied in _WRAPPERS.items() if kind is None else ():
+        if isinstance(inner := part.get(wrapper), dict):
+            part, kind = inner, implied or inner.get("type")
+            break
+    if kind in _REASONING or part.get("thought"):
+        message.has_reasoning = True
+    elif kind in _CALLS:
+        _add_calls(message, [part])
+    elif kind in _RESULTS:
+        result = _first_of(part, "response", "result", "output", "content")
+        is_wrapped = isinstance(result, dict) and result.keys() == {"type", "value"}
+        _add(message, result["value"] if is_wrapped else result)
+    elif kind in (*_TEXTS, "refusal") or (kind is None and "text" in part):
+        text = _first_of(part, "text", "content", "refusal")
+        message.is_withheld |= text in (None, "__REDACTED__")
+        message.is_refusal |= kind == "refusal"
+        message.text += as_text(text)
+    else:
+        message.attachments += f"[{crc32(as_text(part).encode(errors='replace')):08x}]"
+
+
+def _add_calls(message: Message, calls: Any) -> None:
+    calls = decoded(calls)
+    for given in calls if isinstance(calls, list) else ():
+        if isinstance(given, dict):
+            call = given.get("tool_call") or given
+            function = call.get("function") or call
+            arguments = _first_of(function, "arguments", "args", "input")
+            message.is_withheld |= arguments is None
+            identity = _first_of(call, "call_id", "toolCallId", "toolUseId", "id")
+            name = _first_of(function, "name", "toolName") or ""
+            message.calls.append(ToolCall(as_text(identity) or None, str(name), as_text(arguments)))
+
+
+def _first_of(holder: dict[str, Any], *keys: str) -> Any:
+    for key in keys:
+        if (value := holder.get(key)) is not None:
+            return value
+    return None

@@ -1,0 +1,178 @@
+"""A model's span, read as a request and its response."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from parsewatch.collector.sources.traces.attributes import Attributes, as_text, decoded, number_in
+from parsewatch.collector.sources.traces.messages import (
+    Message,
+    messages_in,
+    response_in,
+    text_of,
+    tool_calls_in,
+)
+from parsewatch.libraries.request_bodies import Request, read_request, requested_format
+from parsewatch.libraries.responses import Response
+from parsewatch.libraries.schema_wrappers import schema_within
+
+_ANY_JSON = {"type": "json_object"}
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+# How a message begins. One that is no JSON was cut by a limit on an attribute's length.
+_CUT_MESSAGE = re.compile(r'\[?\{\s*"(?:role|generations|choices|lc|parts|content)"')
+_SCHEMA_START = re.compile(
+    r'(?:^|(?<=: ))[ \t]*(?=\{\s*"(?:\$\w+|properties|description|title|type|additionalProp\w+)")',
+    re.MULTILINE,
+)
+_MOST_SCHEMAS_TRIED = 20
+_value_at = json.JSONDecoder().raw_decode
+
+
+def request_of(attributes: Attributes, metadata: dict[str, Any]) -> Request:
+    settings = _settings(attributes)
+    messages: list[Message] = []
+    bare = ""
+    for given in map(decoded, attributes.each("prompt")):
+        if isinstance(given, dict) and not given.keys().isdisjoint(("messages", "input")):
+            settings = {**given, **settings}
+        if messages := messages_in(given):
+            break
+        bare = bare or as_text(given or None)
+    tools = decoded(next(attributes.each("tools"), None) or settings.get("tools"))
+    tools = [*map(_tool, tools)] if isinstance(tools, list) else []
+    # Langfuse lists LangChain's tools among the messages.
+    listed = [each for each in messages if each.role == "tool" and _is_tool(each.fields)]
+    request = read_request(
+        {
+            **settings,
+            "messages": None,
+            "tools": tools or [each.fields["content"] for each in listed],
+            "tool_choice": decoded(attributes.get("tool_choice")) or settings.get("tool_choice"),
+        }
+    )
+    system = decoded(attributes.get("system")) or settings.get("system")
+    system = text_of(system or settings.get("instructions"))
+    request.messages = [{"role": "system", "content": system}] * bool(system) + [
+        {"role": each.role, "content": each.text + each.attachments}
+        for each in messages or [Message("user", {}, bare)] * bool(bare)
+        if not (listed and each in listed)
+    ]
+    model = attributes.text("model") or decoded(metadata.get("ls_model_name")) or request.model
+    request.model = model if isinstance(model, str) else None
+    stated = (attributes.get("temperature"), request.temperature, metadata.get("ls_temperature"))
+    request.temperature = next((number_in(each) for each in stated if each is not None), None)
+    _add_format(request, attributes, settings)
+    return request
+
+
+def _settings(attributes: Attributes) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for given in map(decoded, attributes.each("settings")):
+        if isinstance(given, dict):
+            settings = {key: decoded(value) for key, value in given.items()} | settings
+    return settings
+
+
+def _tool(given: Any) -> Any:
+    tool = decoded(given)
+    match tool:
+        case {"tool": {"json_schema": inner}}:
+            return decoded(inner)
+        case {"parameters": str(parameters)}:
+            return {**tool, "parameters": decoded(parameters)}
+    return tool
+
+
+def _is_tool(fields: dict[str, Any]) -> bool:
+    content = fields.get("content")
+    return "tool_call_id" not in fields and schema_within(content) is not None
+
+
+def _add_format(request: Request, attributes: Attributes, settings: dict[str, Any]) -> None:
+    """What the dialects say of the form beside the provider's own settings."""
+    stated = stated_format(attributes)
+    if isinstance(named := settings.get("output_object"), dict):  # Pydantic AI's
+        stated = {"name": named.get("name"), "schema": named.get("json_schema")}
+    if str(settings.get("response_format")).startswith("<class "):
+        stated = stated or _ANY_JSON
+    if stated:
+        request.wants_json, request.schema = True, request.schema or schema_within(stated)
+    if outputs := settings.get("output_tools"):
+        request.tools = request.tools | {tool["name"]: schema_within(tool) for tool in outputs}
+        if not settings.get("allow_text_output"):
+            request.demanded_tools = tuple(tool["name"] for tool in outputs)
+    # LangChain's note of `with_structured_output`, which has the schema of a class.
+    if noted := schema_within(settings.get("ls_structured_output_format")):
+        request.schema = request.schema or (noted if request.wants_json else None)
+
+
+def stated_format(attributes: Attributes) -> Any:
+    """The schema or response format of a model's span, or of the span that made its request."""
+    given = attributes.get("schema")
+    stated = given and requested_format({"response_format": decoded(given)})
+    return stated or (_ANY_JSON if attributes.get("output_type") == "json" else None)
+
+
+def response_of(attributes: Attributes) -> tuple[Response, bool]:
+    """The response, and whether the span has its text."""
+    found = next(filter(None, map(response_in, map(decoded, attributes.each("response")))), None)
+    response, has_text = found or _bare_response(attributes)
+    response.finish_reason = response.finish_reason or attributes.text("finish_reason")
+    response.model = attributes.text("served_model") or response.model
+    counts = _langfuse_usage(decoded(attributes.get("usage")))
+    for name in _TOKENS:
+        count = attributes.number(name) or counts.get(name)  # type: ignore[arg-type]
+        if count:
+            setattr(response, name, count)
+    return response, has_text
+
+
+def _bare_response(attributes: Attributes) -> tuple[Response, bool]:
+    given, calls = attributes.get("text"), tool_calls_in(attributes.get("tool_calls"))
+    if given is None and isinstance(output := attributes.get("output"), str):
+        given = output if isinstance(decoded(output), str) else None
+    match decoded(given):
+        case str(text):
+            given = None if _CUT_MESSAGE.match(text) else text
+        case [{"toolName": _}, *_]:  # the AI SDK's, which Langfuse makes the output
+            given, calls = None, tool_calls_in(given)
+    return Response(as_text(given), calls), given is not None or bool(calls)
+
+
+def _langfuse_usage(usage: Any) -> dict[str, float]:
+    """Its kinds of token do not overlap: `input` leaves out `input_cached_tokens`."""
+    given = usage.items() if isinstance(usage, dict) else ()
+    counts = {key: number_in(value) or 0 for key, value in given}
+
+    def total(word: str, other: str) -> float:
+        return sum([count for key, count in counts.items() if word in key or other in key])
+
+    return counts and {
+        "input_tokens": total("input", "prompt_tokens"),
+        "output_tokens": total("output", "completion_tokens"),
+        "cache_read_tokens": total("cache_read", "cached"),
+        "cache_write_tokens": total("cache_creation", "cache_write"),
+    }
+
+
+def schema_in_prompt(request: Request) -> tuple[dict[str, Any], str] | None:
+    """The one JSON Schema that starts a line of the prompt, as parsers put it, and its text."""
+    found = {}
+    for message in request.messages:
+        text, end = message["content"], 0
+        if message["role"] not in ("system", "user") or '"properties"' not in text:
+            continue
+        for _, start in zip(range(_MOST_SCHEMAS_TRIED), _SCHEMA_START.finditer(text), strict=False):
+            if start.end() >= end:
+                with suppress(ValueError, RecursionError):
+                    schema, end = _value_at(text, start.end())
+                    if _describes_fields(schema.get("properties")):
+                        found[text[start.end() : end]] = schema
+    return next((schema, text) for text, schema in found.items()) if len(found) == 1 else None
+
+
+def _describes_fields(properties: Any) -> bool:
+    """GeoJSON and other data have `properties` too."""
+    fields = properties.values() if isinstance(properties, dict) else ()
+    return bool(fields) and all(isinstance(field, dict) for field in fields)
