@@ -20,13 +20,18 @@ def names(requirements):
     return {Requirement(each).name for each in requirements}
 
 
+def package_of(module):
+    """Many distributions share the namespace `google`."""
+    return ".".join(module.split(".")[: 2 if module.startswith("google.") else 1])
+
+
 def imported_modules(paths):
     for path in paths:
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
+                yield from (package_of(alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield node.module.partition(".")[0]
+                yield package_of(node.module)
 
 
 def test_they_are_one_release():
@@ -44,7 +49,11 @@ def test_the_collector_requires_a_part_of_what_the_full_one_does():
 
 
 def imported_distributions(paths):
-    owners = packages_distributions()
+    owners = packages_distributions() | {
+        "google.protobuf": ["protobuf"],
+        "google.rpc": ["googleapis-common-protos"],
+        "opentelemetry": ["opentelemetry-proto"],
+    }
     # pydantic brings the one version of its core that it works with.
     # Pydantic AI's source is loaded only by a program that has imported Pydantic AI.
     own = {*sys.stdlib_module_names, "parsewatch", "pydantic_core", "pydantic_ai"}
@@ -54,7 +63,9 @@ def imported_distributions(paths):
 def test_the_collectors_core_imports_only_what_the_collector_requires():
     parts = ("collector", "warehouse", "transfer", "diagnosis", "privacy", "libraries")
     files = [path for part in parts for path in (ROOT / "parsewatch" / part).rglob("*.py")]
-    core = [path for path in files if "sources" not in path.relative_to(ROOT).parts]
+    core = [
+        path for path in files if {"sources", "traces"}.isdisjoint(path.relative_to(ROOT).parts)
+    ]
     extras = COLLECTOR["optional-dependencies"].values()
     assert imported_distributions(core) <= names(COLLECTOR["dependencies"]).union(
         *map(names, extras)

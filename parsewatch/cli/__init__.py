@@ -13,6 +13,7 @@ from parsewatch.cli import (
     find,
     fix,
     prune,
+    receive,
     replay,
     report,
     statuses,
@@ -43,6 +44,7 @@ for _command in (
     fix.fix,
     replay.replay,
     transfer.import_,
+    needs_full(receive.receive),
     transfer.export,
     prune.prune,
     doctor.doctor,
@@ -52,7 +54,7 @@ for _command in (
 
 @app.callback()
 def _before_command(context: typer.Context) -> None:
-    if context.invoked_subcommand not in ("demo", "import"):
+    if context.invoked_subcommand not in ("demo", "import", "receive"):
         context.with_resource(visiting())
 
 

@@ -16,17 +16,21 @@ def is_collector() -> bool:
     return collector and not full
 
 
+def require_full(command: str) -> None:
+    if is_collector():
+        raise ParsewatchError(
+            f"`{command}` needs the full parsewatch, and this is parsewatch-collector."
+            " In another environment with the same PARSEWATCH_DB, run `pip install .` in a"
+            ' clone of parsewatch, or `pip install ".[postgres]"` for Postgres.'
+        )
+
+
 def needs_full(command: Callable[..., None]) -> Callable[..., None]:
     """The command, which in the collector says what to install before it does anything."""
 
     @wraps(command)
     def checked(**options: object) -> None:
-        if is_collector():
-            raise ParsewatchError(
-                f"`{command.__name__}` needs the full parsewatch, and this is parsewatch-collector."
-                " In another environment with the same PARSEWATCH_DB, run `pip install .` in a"
-                ' clone of parsewatch, or `pip install ".[postgres]"` for Postgres.'
-            )
+        require_full(command.__name__)
         command(**options)
 
     return checked

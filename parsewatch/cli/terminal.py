@@ -27,6 +27,7 @@ Db = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+StoreText = Annotated[bool, typer.Option(help="Store the model's text, masked.")]
 App = Annotated[str | None, typer.Option("--app", metavar="NAME", help="Only this app.")]
 Chain = Annotated[str | None, typer.Option("--chain", metavar="NAME", help="Only this chain.")]
 Out = Annotated[

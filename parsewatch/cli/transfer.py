@@ -1,19 +1,27 @@
 """`import` and `export`."""
 
+import gc
 import gzip
 import sys
 from contextlib import ExitStack
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
 from parsewatch.cli import terminal
-from parsewatch.cli.terminal import App, Chain, Db, Json, Out, say
-from parsewatch.plurals import counted
+from parsewatch.cli.distribution import require_full
+from parsewatch.cli.terminal import App, Chain, Db, Json, Out, StoreText, say
 from parsewatch.settings import ParsewatchError
+from parsewatch.transfer.file_kinds import SourceFile
+
+if TYPE_CHECKING:
+    from parsewatch.transfer.importing import Imported
+    from parsewatch.transfer.traces.importing import ImportedTraces
+
+_OBJECTS_A_COLLECTION = 50_000  # with so many spans held, the usual 700 wastes time
 
 
 class Format(StrEnum):
@@ -21,35 +29,65 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+class TraceFormat(StrEnum):
+    OTLP = "otlp"
+    LANGFUSE = "langfuse"
+    LANGSMITH = "langsmith"
+    PHOENIX = "phoenix"
+
+
 def import_(
-    file: Annotated[Path, typer.Argument(help="JSON Lines, plain or gzip; - for standard input.")],
-    text: Annotated[bool, typer.Option(help="Store the model's text, masked.")] = True,
+    file: Annotated[Path, typer.Argument(help="Plain or gzip; - for standard input.")],
+    format_: Annotated[
+        TraceFormat | None,
+        typer.Option("--format", help="The file holds traces. Default: records, as JSON Lines."),
+    ] = None,
+    app: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --format. Default: the spans' service name."),
+    ] = None,
+    text: StoreText = True,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
-    """Add the calls in a file. Exits with 1 if any line was bad; the good ones are kept."""
-    from parsewatch.transfer.importing import Importer
-
-    def tell(number: int, cause: str) -> None:
-        say(f"{file}, line {number}: {cause}")
-
+    """Add the calls in a file. Exits with 1 if any part was bad; the good ones are kept."""
+    if format_:
+        require_full("import --format")
+    elif app:
+        raise ParsewatchError("--app needs --format. A record names its own app.")
+    if file.is_file():  # before a warehouse is made for it
+        with file.open("rb") as start:
+            SourceFile(start).expect(format_)
     with ExitStack() as stack:
         stream: IO[bytes] = (
             sys.stdin.buffer if str(file) == "-" else stack.enter_context(file.open("rb"))
         )
-        importer = Importer(terminal.open_warehouse(db), tell, tell, store_text=text)
+        warehouse = terminal.open_warehouse(db)
         if file.is_file():
             progress = stack.enter_context(terminal.progress_bar())
             stream = progress.wrap_file(stream, file.stat().st_size, description="Importing")  # type: ignore[arg-type]
-        result = importer.run(stream)
+        result: Imported | ImportedTraces
+        if format_:
+            from parsewatch.transfer.traces.importing import TraceImporter
+
+            def complain(cause: str) -> None:
+                say(f"{file}: {cause}")
+
+            gc.set_threshold(_OBJECTS_A_COLLECTION)
+            result = TraceImporter(warehouse, complain, app, text).run(stream, format_.value)
+        else:
+            from parsewatch.transfer.importing import Importer
+
+            def tell(number: int, cause: str) -> None:
+                say(f"{file}, line {number}: {cause}")
+
+            result = Importer(warehouse, tell, tell, store_text=text).run(stream)
     if as_json:
         terminal.show_json(result)
     else:
-        summary = [f"Imported {counted(result.added, 'call')}"]
-        summary += [f"{result.already_there:,} already there"] * bool(result.already_there)
-        summary += [f"{counted(result.bad_lines, 'bad line')} left out"] * bool(result.bad_lines)
-        terminal.show("; ".join(summary) + ".")
-    raise typer.Exit(1 if result.bad_lines else 0)
+        for line in result.summary():
+            terminal.show(line)
+    raise typer.Exit(0 if result.is_whole else 1)
 
 
 def export(

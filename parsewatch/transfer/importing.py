@@ -15,9 +15,11 @@ from parsewatch.collector.record_format import RecordError
 from parsewatch.collector.record_reader import RecordReader
 from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.writer import Writer
+from parsewatch.plurals import counted
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.records import Call
 from parsewatch.transfer.failure_types import IncomingTypes, take_types
+from parsewatch.transfer.file_kinds import SourceFile
 from parsewatch.transfer.line_ids import LineId, LineIds, note_key
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.identity import known_ids
@@ -34,6 +36,16 @@ class Imported:
     added: int = 0
     already_there: int = 0
     bad_lines: int = 0
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.bad_lines
+
+    def summary(self) -> list[str]:
+        parts = [f"Imported {counted(self.added, 'call')}"]
+        parts += [f"{self.already_there:,} already there"] * bool(self.already_there)
+        parts += [f"{counted(self.bad_lines, 'bad line')} left out"] * bool(self.bad_lines)
+        return ["; ".join(parts) + "."]
 
 
 class _Line(NamedTuple):
@@ -90,11 +102,9 @@ class Importer:
         return self._result
 
     def _lines(self, file: IO[bytes]) -> Iterator[tuple[int, str]]:
-        buffered = io.BufferedReader(file)  # type: ignore[type-var]
-        stream = (
-            gzip.GzipFile(fileobj=buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered
-        )
-        text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
+        source = SourceFile(file)
+        source.expect(None)
+        text = io.TextIOWrapper(source.content(), encoding="utf-8-sig", errors="surrogateescape")
         number = 0
         try:
             while line := text.readline(LONGEST_LINE):

@@ -76,7 +76,7 @@ def test_it_watches_and_heals_with_the_apps_langchain(with_langchain, db, monkey
     with_langchain.program("healing.py")
 
 
-@pytest.mark.parametrize("command", ["demo", "dashboard", "analyze", "report", "check"])
+@pytest.mark.parametrize("command", ["demo", "dashboard", "analyze", "report", "check", "receive"])
 def test_a_command_that_needs_more_says_so_and_writes_nothing(collector, command, home):
     done = collector.cli(command, check=False)
     (line,) = done.stderr.splitlines()

@@ -8,7 +8,10 @@ import pytest
 from tests.analysis.test_commands import Mailbox, Webhook, serving
 from tests.browser import LAPTOP, PAGES, browser, dashboard, wait_until_drawn
 from tests.installed.environments import lower_bounds, uv
-from tests.support import ROOT
+from tests.support import ROOT, stored_calls
+from tests.traces.recordings import FOLDER, content
+from tests.traces.test_files import SAVINGS, rows_of
+from tests.traces.test_receiving import JSON, PROTOBUF, receiver
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +64,23 @@ def test_messages_are_clustered_and_tokens_priced(oldest_full, db, tmp_path):
     report = oldest_full.cli("report", "--week=2026-W52", "--json", "--db", db).stdout
     assert [each["count"] for each in json.loads(report)["failure_types"]] == [6]
     assert "$0.0" in oldest_full.cli("report", "--week=2026-W52", "--db", db).stdout
+
+
+def test_traces_are_imported_and_received(oldest_full, tmp_path, monkeypatch):
+    for name, format_ in (
+        ("genai.pydantic_ai.fails.pb.gz", "otlp"),
+        ("phoenix-spans.langchain.all.jsonl.gz", "phoenix"),
+    ):
+        oldest_full.cli("import", FOLDER / name, "--format", format_)
+    for saving in ("array", "parquet"):
+        (path := tmp_path / saving).write_bytes(SAVINGS[saving](rows_of("langsmith")))
+        assert "7 " in oldest_full.cli("import", path, "--format", "langsmith").stdout
+    monkeypatch.setattr(sys, "executable", str(oldest_full.python))
+    with receiver() as client:
+        body = content("genai.openai.clean.pb.gz")
+        assert client.post("/v1/traces", content=body, headers=PROTOBUF).is_success
+        assert client.post("/v1/traces", content=b"{", headers=JSON).json()["message"]
+    assert len(stored_calls()) == 16
 
 
 def test_the_wheel_runs_the_demo_beside_the_collector(new_environment, collector_wheel, tmp_path):

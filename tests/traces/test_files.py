@@ -1,0 +1,201 @@
+import csv
+import gzip
+import io
+import json
+import random
+
+import pandas
+import pytest
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.output_parsers import PydanticOutputParser
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
+from pydantic import BaseModel
+
+from parsewatch.settings import ParsewatchError
+from parsewatch.transfer.exporting import csv_lines
+from parsewatch.transfer.importing import Importer
+from parsewatch.transfer.traces import importing
+from parsewatch.transfer.traces.importing import TraceImporter
+from parsewatch.warehouse import Warehouse
+from tests.support import cli, record, stored_calls
+from tests.traces.checking import assert_true
+from tests.traces.recordings import FOLDER, TRUTH, as_langfuse, as_langsmith, content
+
+PHOENIX_SPANS, PHOENIX_FRAME = (f"phoenix-{x}.langchain.all.jsonl.gz" for x in ("spans", "frame"))
+
+
+def named(start, end=""):
+    return [name for name in TRUTH if name.startswith(start) and name.endswith(end)]
+
+
+def run(given, format_, db=None):
+    complaints = []
+    return TraceImporter(Warehouse(db), complaints.append).run(
+        io.BytesIO(given), format_
+    ), complaints
+
+
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def cells(rows):
+    return [
+        {k: json.dumps(v) if isinstance(v, dict | list) else v for k, v in row.items()}
+        for row in rows
+    ]
+
+
+def table(rows, **options):
+    writer = csv.DictWriter(file := io.StringIO(), {k: 0 for row in rows for k in row}, **options)
+    writer.writeheader()
+    writer.writerows(cells(rows))
+    return file.getvalue().encode("utf-8-sig")
+
+
+SAVINGS = {
+    "lines": lines,
+    "windows": lambda rows: lines(rows).decode().replace("\n", "\r\n\r\n").encode("utf-16"),
+    "array": lambda rows: gzip.compress(json.dumps(rows).encode()),
+    "page": lambda rows: json.dumps({"meta": {}, "data": rows}, indent=2).encode("utf-8-sig"),
+    "csv": table,
+    "semicolons": lambda rows: table(rows, delimiter=";"),
+    "parquet": lambda rows: pandas.DataFrame(cells(rows)).to_parquet(),
+}
+EXPORTS = {
+    "langfuse": (named("langfuse.", "json.gz") + named("langfuse.langchain."), as_langfuse),
+    "langsmith": (named("langsmith.", "pb.gz"), as_langsmith),
+    "phoenix": ([PHOENIX_SPANS], lambda name: map(json.loads, content(name).splitlines())),
+}
+
+
+def rows_of(tracer):
+    names, convert = EXPORTS[tracer]
+    return [row for name in names for row in convert(name)]
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("tracer", EXPORTS)
+def test_an_export_is_read_however_it_was_saved(tracer, saving):
+    saved = SAVINGS[saving](rows_of(tracer))
+    result, complaints = run(saved, tracer)
+    assert (result.added, complaints) == (len(stored_calls()), [])
+    assert_true(stored_calls(), *EXPORTS[tracer][0])
+    with pytest.raises(ParsewatchError, match=f"--format .*{tracer}|--format {tracer}"):
+        Importer(Warehouse(), pytest.fail).run(io.BytesIO(saved))
+
+
+@pytest.mark.parametrize("saving", ["to_json", "to_csv", "to_parquet", None])
+def test_phoenixs_data_frame_is_the_same_calls_as_its_spans(saving):
+    saved = content(PHOENIX_FRAME)
+    if saving:
+        frame = pandas.read_json(io.BytesIO(saved), lines=True)
+        options = {"orient": "records", "date_format": "iso"} if saving == "to_json" else {}
+        if saving == "to_parquet":  # which cannot hold its mixed types
+            del frame["attributes.metadata"]
+        getattr(frame, saving)(file := io.BytesIO(), **options)
+        saved = file.getvalue()
+    assert run(saved, "phoenix")[1] == []
+    assert_true(stored_calls(), PHOENIX_FRAME)
+    assert run(content(PHOENIX_SPANS), "phoenix")[0].added == 0
+
+
+def test_langchains_own_runs_with_their_children():
+    class Course(BaseModel):
+        credit: int
+
+    model = FakeListChatModel(responses=['{"credit": "3学分"}', '{"credit": 3}'])
+    chain = (model | PydanticOutputParser(pydantic_object=Course)).with_retry(
+        wait_exponential_jitter=False
+    )
+    collector = RunCollectorCallbackHandler()
+    chain.invoke("数据结构", {"callbacks": [collector], "run_name": "courses"})
+
+    def whole(run):
+        children = [whole(child) for child in run.child_runs]
+        return run.model_dump(exclude={"child_runs", "parent_run"}) | {"child_runs": children}
+
+    run(json.dumps(whole(collector.traced_runs[0]), default=str).encode(), "langsmith")
+    (call,) = stored_calls()
+    assert (call.chain, call.outcome) == ("courses", "recovered")
+    assert call.attempts[0].findings[0].category == "value.unit_in_number"
+
+
+def test_a_langfuse_download_keeps_another_instrumentations_attributes():
+    schema = {"type": "object", "properties": {"total": {"type": "number"}}}
+    kept = {"gen_ai.operation.name": "chat", "gen_ai.request.structured_output_schema": schema}
+    observation = {
+        "id": "1",
+        "traceId": "7",
+        "type": "GENERATION",
+        "startTime": "2026-06-06 14:40:28.562000",
+        "inputUsage": 31,
+        "output": {"index": 0, "message": {"role": "assistant", "content": {"total": "a lot"}}},
+        "metadata": json.dumps({"attributes": kept, "resourceAttributes": {"service.name": "a"}}),
+    }
+    run(json.dumps({"trace": {"id": "7"}, "observations": [observation]}).encode(), "langfuse")
+    (call,) = stored_calls()
+    assert (call.app, call.trace_id, call.attempts[0].input_tokens) == ("a", "7", 31)
+    assert call.attempts[0].findings[0].field == "total"
+
+
+def test_otlp_in_each_form_adds_its_calls_once(db):
+    names = named("openinference-both", "pb.gz")
+    packed = b"".join((FOLDER / name).read_bytes() for name in names)
+    assert run(packed, "otlp", db)[0].added == 7
+    assert_true(stored_calls(db), *names)
+    framed = b"".join(len(each).to_bytes(4) + each for each in map(content, names))
+    for again in (gzip.decompress(packed), framed):
+        assert run(again, "otlp", db)[0].already_there == 7
+    requests = [json.loads(content(name)) for name in named("genai.pydantic_ai", "json.gz")]
+    whole = {"resourceSpans": [batch for each in requests for batch in each["resourceSpans"]]}
+    assert run(lines(requests), "otlp", db)[0].added == 7
+    for again in (json.dumps(whole), json.dumps(whole, indent=1), json.dumps(requests)):
+        assert run(again.encode(), "otlp", db)[0].already_there == 7
+
+
+def test_a_shuffled_export_that_exceeds_the_memory_is_still_exact(monkeypatch):
+    monkeypatch.setattr(importing, "MOST_BYTES_HELD", 30_000)
+    random.Random(0).shuffle(rows := rows_of("langsmith"))
+    assert run(lines(rows), "langsmith")[0].is_whole
+    assert_true(stored_calls(), *EXPORTS["langsmith"][0])
+
+
+def test_bad_parts_are_named_and_the_rest_is_kept():
+    rows = rows_of("langsmith")
+    undated = rows[0] | {"start_time": "02.01.27 16:10"}
+    result, complaints = run(lines([*rows, undated, {"id": 1}]) + b'{"id": ', "langsmith")
+    assert (result.added, result.bad_spans, result.is_whole) == (7, 3, False)
+    assert complaints[0].startswith(f"line {len(rows) + 1}: the time '02.01.27 16:10' is not")
+    cut = b"".join(map(content, named("openllmetry.openai", "pb.gz")))[:-9]
+    result, complaints = run(cut, "otlp")
+    assert result.added >= 5
+    assert complaints == ["reading stopped, since it is not OTLP's protobuf, or is cut short"]
+
+
+@pytest.mark.parametrize("format_", ["otlp", *EXPORTS])
+def test_a_file_of_another_kind_is_refused(format_):
+    with pytest.raises(ParsewatchError):
+        run(lines([record()]), format_)
+
+
+def test_a_record_may_have_a_tracers_keys_in_its_input():
+    given = lines([record(input={"run_type": "a", "observations": []})])
+    assert Importer(Warehouse(), pytest.fail).run(io.BytesIO(given)).added == 1
+
+
+def test_the_command_says_what_is_unjudged_and_what_a_file_is(tmp_path):
+    path = tmp_path / "traces.pb"
+    names = ("genai-default.openai.recovers", "genai.openai.clean", "genai.openai.fails")
+    path.write_bytes(b"".join(content(f"{name}.pb.gz") for name in names))
+    refused = cli("import", path, check=False)
+    advice = "Error: The file holds OpenTelemetry traces. Import it with `--format otlp`.\n"
+    assert (refused.returncode, refused.stderr) == (2, advice)
+    said = cli("import", path, "--format", "otlp", "--app", "till").stdout
+    assert said.startswith("Imported 2 calls from 3 traces.\nUnjudged, in no call: 2 responses.")
+    assert "CAPTURE_MESSAGE_CONTENT=span_only" in said
+    assert "Judged only as JSON: 1 call." in said
+    assert {call.app for call in stored_calls()} == {"till"}
+    own = b"".join(csv_lines(stored_calls()))
+    with pytest.raises(ParsewatchError, match="parsewatch's own CSV"):
+        Importer(Warehouse(), pytest.fail).run(io.BytesIO(own))
