@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import bindparam, select
 
 from parsewatch.plurals import counted
 from parsewatch.privacy.hashing import hash_key
@@ -19,14 +20,16 @@ from parsewatch.warehouse.sightings import (
     PLACES_A_QUERY,
     TRACE_ID,
     Mark,
+    Place,
     Sighting,
     mark_of,
     marks_in,
-    within,
+    rows_at,
 )
 
 _CALLS_A_READ = 200
-_c, _s = tables.calls.c, tables.sightings.c
+_s = tables.sightings.c
+_IN_BUCKETS = _s.bucket.in_(bindparam("buckets", expanding=True))
 
 
 def calls_with_id(warehouse: Warehouse, call_id: str) -> list[Call]:
@@ -52,20 +55,22 @@ def calls_with_labels(
         for key, value in labels
     ]
 
-    def has_all(row: Any) -> bool:
+    since, until = scope.times
+    signatures = _signatures(warehouse, scope)
+
+    def is_wanted(row: Any) -> bool:
         marks = marks_in(row)
-        return not any(spellings.isdisjoint(marks) for spellings in wanted)
+        return (
+            since <= row.time < until
+            and (signatures is None or row.signature_id in signatures)
+            and not any(spellings.isdisjoint(marks) for spellings in wanted)
+        )
 
     reader = CallReader()
-    for sightings in _sightings(warehouse, wanted[0], scope):
-        places = []
+    for places in _places(warehouse, wanted, scope):
         with warehouse.reading() as connection:
-            for start in range(0, len(sightings), PLACES_A_QUERY):
-                query = select(_c.time, _c.key, _c.trace_id, _c.labels).where(
-                    within(sightings[start : start + PLACES_A_QUERY]), *_narrowing(scope)
-                )
-                places += [(row.time, row.key) for row in connection.execute(query) if has_all(row)]
-        keys = [call_key for _, call_key in sorted(set(places), reverse=True)]
+            found = [(row.time, row.key) for row in rows_at(connection, places) if is_wanted(row)]
+        keys = [call_key for _, call_key in sorted(found, reverse=True)]
         for start in range(0, len(keys), _CALLS_A_READ):
             yield from reader.by_key(warehouse, keys[start : start + _CALLS_A_READ]).values()
 
@@ -83,23 +88,30 @@ def other_keys_warning(warehouse: Warehouse) -> str | None:
     )
 
 
-def _narrowing(scope: Scope) -> list[ColumnElement[bool]]:
-    start, end = scope.times
-    return [(_c.time + 0).between(start, end - 1), *scope.signature_conditions(_c.signature_id + 0)]
+def _signatures(warehouse: Warehouse, scope: Scope) -> set[int] | None:
+    identity = tables.signatures.c.id
+    if not (conditions := scope.signature_conditions(identity)):
+        return None
+    with warehouse.reading() as connection:
+        return set(connection.scalars(select(identity).where(*conditions)))
 
 
-def _sightings(warehouse: Warehouse, marks: set[Mark], scope: Scope) -> Iterator[list[Sighting]]:
-    """Newest first, in lots of whole minutes."""
+def _places(warehouse: Warehouse, wanted: list[set[Mark]], scope: Scope) -> Iterator[list[Place]]:
+    """Those in which every label was seen: newest first, in lots of whole minutes."""
     days = [day_number(row["day"]) for row in warehouse.totals("calls", scope, ["day"], ["calls"])]
-    query = select(*_s).where(*scope.slice_conditions(_s.slice_id + 0))
+    query = select(*_s).where(_IN_BUCKETS, *scope.slice_conditions(_s.slice_id + 0))
+    any_sighting = query.limit(1)
     for day in reversed(days):
+        each_label = [{"buckets": [mark.bucket(day) for mark in marks]} for marks in wanted]
         with warehouse.reading() as connection:
-            found = connection.execute(query.where(_s.bucket.in_([m.bucket(day) for m in marks])))
-            of_day = sorted((Sighting(*row) for row in found), key=lambda each: -each.minute)
-        lot: list[Sighting] = []
-        for _, of_minute in groupby(of_day, key=lambda each: each.minute):
+            # A common label has many rows a day, which are not read where another label has none.
+            if not all(connection.execute(any_sighting, each).first() for each in each_label):
+                continue
+            seen = [{Sighting(*r).place for r in connection.execute(query, e)} for e in each_label]
+        lot: list[Place] = []
+        for _, of_minute in groupby(sorted(set.intersection(*seen), reverse=True), itemgetter(0)):
             lot += of_minute
-            if len(lot) >= PLACES_A_QUERY // 10:
+            if len(lot) >= PLACES_A_QUERY:
                 yield lot
                 lot = []
         if lot:

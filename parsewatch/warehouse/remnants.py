@@ -110,17 +110,25 @@ def _reword(connection: Connection, signature: int, their_evidence: set[str]) ->
 
 def _other_findings(connection: Connection, signature: int) -> Iterator[tuple[Attempt, Finding]]:
     """Those of the calls that it leads, which an index finds, then of the days that mention it."""
+    for search, most in _searches(connection, signature):
+        query = select(_c.detail).where(_c.detail.is_not(None), search).order_by(_c.time.desc())
+        for detail in connection.scalars(query.limit(most)).all():
+            yield from _findings(rows.decode_detail(detail), signature)
+
+
+def _searches(connection: Connection, signature: int) -> Iterator[tuple[Any, int]]:
+    """The cheapest first, since the latest call nearly always ends the search."""
+    yield _c.signature_id == signature, 1
+    yield _c.signature_id == signature, _MOST_CALLS_SEARCHED
     daily = tables.daily_findings.c
     mentions = select(daily.day, daily.slice_id).where(daily.signature_id == signature)
-    searches = [_c.signature_id == signature]
-    for day, slice_id in connection.execute(mentions.order_by(daily.day.desc())):
+    for day, slice_id in connection.execute(mentions.order_by(daily.day.desc())).all():
         start = day * MICROSECONDS_A_DAY
         during = _c.time.between(start, start + MICROSECONDS_A_DAY - 1)
-        searches.append((_c.slice_id == slice_id) & during & _c.signature_id.is_not(None))
-    for search in searches:
-        query = select(_c.detail).where(_c.detail.is_not(None), search).order_by(_c.time.desc())
-        for detail in connection.scalars(query.limit(_MOST_CALLS_SEARCHED)).all():
-            yield from _findings(rows.decode_detail(detail), signature)
+        yield (
+            (_c.slice_id == slice_id) & during & _c.signature_id.is_not(None),
+            _MOST_CALLS_SEARCHED,
+        )
 
 
 def _findings(detail: rows.Detail, signature: int) -> Iterator[tuple[Attempt, Finding]]:

@@ -4,11 +4,13 @@ A row says that a slice had the label in one minute, so a label that many calls 
 """
 
 import hashlib
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, delete, or_, select
 
 from parsewatch.privacy.sealing import split_seal
 from parsewatch.records import Call
@@ -17,11 +19,13 @@ from parsewatch.warehouse.days import MICROSECONDS_A_DAY
 
 TRACE_ID = ""
 """The key under which a trace id is indexed."""
-PLACES_A_QUERY = 100
+PLACES_A_QUERY = 20
 _MINUTE = 60_000_000
+_IS_HEX_ID = re.compile("[0-9a-f]{32}").fullmatch
 _c, _s = tables.calls.c, tables.sightings.c
-_MARKED = or_(_c.trace_id.is_not(None), _c.labels.is_not(None))
-_COLUMNS = (_c.time, _c.slice_id, _c.trace_id, _c.labels)
+_MARKED = select(_c.key, _c.time, _c.slice_id, _c.signature_id, _c.trace_id, _c.labels).where(
+    or_(_c.trace_id.is_not(None), _c.labels.is_not(None))
+)
 
 
 class Mark(NamedTuple):
@@ -35,20 +39,31 @@ class Mark(NamedTuple):
         return rows.hash_bucket(day, hashlib.blake2b(text, digest_size=4).digest())
 
 
+class Place(NamedTuple):
+    """One minute of a slice."""
+
+    start: int
+    slice_id: int
+
+
 class Sighting(NamedTuple):
     bucket: int
     slice_id: int
     minute: int
 
     @property
-    def start(self) -> int:
-        return (self.bucket >> 32) * MICROSECONDS_A_DAY + self.minute * _MINUTE
+    def place(self) -> Place:
+        return Place(
+            (self.bucket >> 32) * MICROSECONDS_A_DAY + self.minute * _MINUTE, self.slice_id
+        )
 
 
 def mark_of(key: str, stored: str) -> Mark:
-    """Tracers write one id with and without hyphens."""
+    """Tracers write one id with and without hyphens. Any other text is compared as it is."""
     value, seal = split_seal(stored)
-    return Mark(key, seal or (value.lower().replace("-", "") if key == TRACE_ID else value))
+    if key == TRACE_ID and _IS_HEX_ID(digits := value.lower().replace("-", "")):
+        return Mark(key, digits)
+    return Mark(key, seal or value)
 
 
 def marks_of(trace_id: str | None, labels: Mapping[str, str] | None) -> list[Mark]:
@@ -69,11 +84,14 @@ def add_sightings(connection: Connection, stored: Iterable[tuple[Any, Call]]) ->
 
 def remove_sightings(connection: Connection, keys: Collection[bytes]) -> None:
     """Before calls are deleted, remove the rows that no other call needs."""
-    theirs = _stored(connection, _c.key.in_(keys))
-    places = iter({(each.slice_id, each.start): each for each in theirs}.values())
+    theirs = _of_rows(connection.execute(_MARKED.where(_c.key.in_(keys))))
+    if not theirs:
+        return
+    # A writer adds no row that is there already, so its call must be seen here, or come after.
+    dialects.exclude_writers(connection, tables.sightings)
     doomed = set(keys)
-    while some := [*islice(places, PLACES_A_QUERY)]:
-        theirs -= _stored(connection, within(some), but=doomed)
+    neighbours = rows_at(connection, {each.place for each in theirs})
+    theirs -= _of_rows(row for row in neighbours if row.key not in doomed)
     if theirs:
         this = [_s[name] == bindparam(f"its_{name}") for name in Sighting._fields]
         each = [
@@ -82,14 +100,24 @@ def remove_sightings(connection: Connection, keys: Collection[bytes]) -> None:
         connection.execute(delete(tables.sightings).where(*this), each)
 
 
-def within(sightings: Iterable[Sighting]) -> ColumnElement[bool]:
-    """The condition for the calls of their slices and minutes."""
-    return or_(
-        *(
-            (_c.slice_id == each.slice_id) & _c.time.between(each.start, each.start + _MINUTE - 1)
-            for each in sightings
-        )
-    )
+def rows_at(connection: Connection, places: Iterable[Place]) -> Iterator[Any]:
+    """Of the calls in these slices and minutes that have a label or a trace id."""
+    rest = iter(places)
+    while some := [*islice(rest, PLACES_A_QUERY)]:
+        values = {f"{n}_{i}": v for i, place in enumerate(some) for n, v in place._asdict().items()}
+        yield from connection.execute(_at_places(len(some)), values).all()
+
+
+@cache
+def _at_places(count: int) -> Select[*tuple[Any, ...]]:
+    """Building a statement takes far longer than running it."""
+
+    def at(index: int) -> ColumnElement[bool]:
+        start = bindparam(f"start_{index}", type_=BigInteger)
+        during = _c.time.between(start, start + (_MINUTE - 1))
+        return (_c.slice_id == bindparam(f"slice_id_{index}")) & during
+
+    return _MARKED.where(or_(*map(at, range(count))))
 
 
 def marks_in(row: Any) -> list[Mark]:
@@ -97,11 +125,8 @@ def marks_in(row: Any) -> list[Mark]:
     return marks_of(trace_id, row.labels and rows.decode_labels(row.labels))
 
 
-def _stored(
-    connection: Connection, condition: ColumnElement[bool], but: Collection[bytes] = ()
-) -> set[Sighting]:
-    found = connection.execute(select(_c.key, *_COLUMNS).where(condition, _MARKED))
-    return {each for row in found if row.key not in but for each in _sightings(row, marks_in(row))}
+def _of_rows(found: Iterable[Any]) -> set[Sighting]:
+    return {each for row in found for each in _sightings(row, marks_in(row))}
 
 
 def _sightings(row: Any, marks: list[Mark]) -> Iterator[Sighting]:

@@ -2,13 +2,18 @@
 
 import json
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
-from parsewatch.warehouse import Warehouse, tables
+from parsewatch.warehouse import Scope, Warehouse, tables
+from parsewatch.warehouse.finding import calls_with_labels
+from parsewatch.warehouse.ingest import Ingest
+from parsewatch.warehouse.retention import erase
 from tests.scenarios.models import GOOD, INPUT, PROMPT, ScriptedModel, person_parser
-from tests.support import MONDAY, record
+from tests.support import MONDAY, bad, call, eventually, record
 
 HEX = "4bf92f3577b34da6a3ce929d0e0e4736"
 
@@ -90,3 +95,41 @@ def test_opentelemetrys_trace_id_comes_first(user):
     with trace.use_span(span):
         user.invoke(PROMPT | ScriptedModel(GOOD) | person_parser(), INPUT)
     assert [call["trace_id"] for call in user.calls()] == [HEX]
+
+
+def test_trace_ids_of_other_forms_are_not_taken_for_each_other(user, found):
+    user.load(line(n, trace_id=given) for n, given in enumerate(["1-23", "12-3", "aB", "Ab"]))
+    assert (found("--trace-id", "1-23"), found("--trace-id", "Ab")) == (["c0"], ["c3"])
+
+
+def test_a_search_keeps_to_its_scope(warehouse):
+    labels = {"tenant": "acme"}
+    Ingest(warehouse).write(
+        [call(*[bad()] * (n % 2), id=f"c{n}", time=MONDAY + n, labels=labels) for n in range(6)]
+    )
+    since, until = (datetime.fromtimestamp(MONDAY + n, UTC) for n in (2, 5))
+
+    def ids(**scope):
+        return [each.id for each in calls_with_labels(warehouse, [*labels.items()], Scope(**scope))]
+
+    assert ids(since=since, until=until) == ["c4", "c3", "c2"]
+    assert ids(since=since, category="value.unit_in_number") == ["c5", "c3"]
+
+
+def test_a_call_that_is_written_during_an_erasure_is_still_found(postgres, monkeypatch):
+    warehouse, labels = Warehouse(postgres.new_database()), {"tenant": "acme"}
+    ingest, erased = Ingest(warehouse), call(labels=labels)
+    ingest.write([erased])
+    with ThreadPoolExecutor() as pool:
+        erasures = []
+
+        def before_the_commit(connection, _):
+            erasures.append(pool.submit(erase, warehouse, [erased]))
+            waiting = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+            eventually(lambda: erasures[0].done() or connection.scalar(waiting))
+
+        monkeypatch.setattr("parsewatch.warehouse.ingest.write_tallies", before_the_commit)
+        ingest.write([kept := call(labels=labels)])
+        erasures[0].result()
+    assert [each.id for each in calls_with_labels(warehouse, [*labels.items()])] == [kept.id]
+    warehouse.close()
