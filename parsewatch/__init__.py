@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from parsewatch.analysis.frames import read_attempts, read_calls, read_findings, read_types
     from parsewatch.analysis.predictor import Predictor
     from parsewatch.collector.context import context
     from parsewatch.collector.sources.langchain.handler import ParseWatch
@@ -19,6 +20,10 @@ __all__ = [
     "diagnose",
     "hash_input",
     "heal",
+    "read_attempts",
+    "read_calls",
+    "read_findings",
+    "read_types",
     "repair",
     "unwatch",
     "watch",
@@ -32,6 +37,10 @@ _MODULES = {
     "diagnose": "diagnosis",
     "hash_input": "privacy",
     "heal": "healing",
+    "read_attempts": "analysis.frames",
+    "read_calls": "analysis.frames",
+    "read_findings": "analysis.frames",
+    "read_types": "analysis.frames",
     "repair": "diagnosis",
     "unwatch": "collector.sources.watching",
     "watch": "collector.sources.watching",

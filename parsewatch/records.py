@@ -88,6 +88,10 @@ class Attempt(AttemptFacts, gc=False):
     def is_provider_error(self) -> bool:
         return bool(self.findings) and self.findings[0].from_provider
 
+    @property
+    def is_silent(self) -> bool:
+        return self.ok and bool(self.findings)
+
     def evidence(self, finding: Finding) -> str:
         """The offending text, where it is known and was kept."""
         if self.output is None or finding.start is None:

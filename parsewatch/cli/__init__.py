@@ -19,8 +19,8 @@ from parsewatch.cli import (
     statuses,
     transfer,
 )
-from parsewatch.cli.distribution import needs_full
 from parsewatch.cli.terminal import say
+from parsewatch.distribution import needs_full
 from parsewatch.settings import ParsewatchError, visiting
 
 app = typer.Typer(

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from parsewatch.cli import terminal
-from parsewatch.cli.distribution import is_collector
 from parsewatch.cli.report import open_clustered
 from parsewatch.cli.terminal import App, Db, Json, one_line, show
 from parsewatch.cli.user_code import OneChain, Schema, chain_scope, load
+from parsewatch.distribution import is_collector
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 

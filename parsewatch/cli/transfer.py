@@ -12,8 +12,9 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from parsewatch.cli import terminal
-from parsewatch.cli.distribution import require_full
+from parsewatch.cli.report import open_clustered
 from parsewatch.cli.terminal import App, Chain, Db, Json, Out, StoreText, say
+from parsewatch.distribution import is_collector, require_full
 from parsewatch.settings import ParsewatchError
 from parsewatch.transfer.file_kinds import SourceFile
 
@@ -107,15 +108,16 @@ def export(
     db: Db = None,
 ) -> None:
     """Write calls out, oldest first. A file whose name ends in .gz is compressed."""
+    from parsewatch.analysis.grouping.titles import Titles
     from parsewatch.transfer.exporting import csv_lines, json_lines
     from parsewatch.transfer.failure_types import OutgoingTypes
     from parsewatch.warehouse import Scope
     from parsewatch.warehouse.calls import each_call
 
-    warehouse = terminal.open_warehouse(db)
+    as_csv = format_ == Format.CSV if format_ else bool(out and ".csv" in out.suffixes)
+    warehouse = open_clustered(db) if as_csv and not is_collector() else terminal.open_warehouse(db)
     if out and out.resolve() == warehouse.path:
         raise ParsewatchError(f"{out} is the warehouse itself.")
-    as_csv = format_ == Format.CSV if format_ else bool(out and ".csv" in out.suffixes)
     scope = Scope(
         app=app,
         chain=chain,
@@ -128,7 +130,10 @@ def export(
             terminal.progress_bar(hidden=out is None and sys.stdout.isatty())
         )
         calls = progress.track(each_call(warehouse, scope), total, description="Exporting")
-        lines = csv_lines(calls) if as_csv else json_lines(calls, OutgoingTypes(warehouse, scope))
+        if as_csv:
+            lines = csv_lines(calls, Titles(warehouse, scope).of)
+        else:
+            lines = json_lines(calls, OutgoingTypes(warehouse, scope))
         if out and out.suffix == ".gz":
             stack.enter_context(gzip.GzipFile("", "wb", 6, file)).writelines(lines)
         else:

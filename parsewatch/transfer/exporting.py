@@ -2,14 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import msgspec
 
 from parsewatch.collector.record_format import as_record
-from parsewatch.records import Call
+from parsewatch.records import Call, Finding
 from parsewatch.transfer.failure_types import KEY, OutgoingTypes
+from parsewatch.transfer.label_columns import (
+    MOST_COLUMNS,
+    OTHER_LABELS,
+    label_columns,
+    other_labels,
+)
 
 _CALL_COLUMNS = ("id", "time", "app", "chain", "prompt_version", "input_hash", "outcome")
 _FINDING_COLUMNS = ("category", "field", "type")
@@ -18,6 +25,11 @@ _ATTEMPT_COLUMNS = (
     *("input_tokens", "output_tokens", "error", "output"),
     *("provider", "served_model", "cache_read_tokens", "cache_write_tokens"),
 )
+_HEADINGS = (
+    *(*_CALL_COLUMNS, "attempt", *_FINDING_COLUMNS, *_ATTEMPT_COLUMNS),
+    *("title", "silent", "findings", "trace_id"),
+)
+_MOST_BYTES_IN_MEMORY = 32 << 20
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
@@ -34,20 +46,43 @@ def json_lines(calls: Iterable[Call], types: OutgoingTypes) -> Iterator[bytes]:
         yield line + b"\n"
 
 
-def csv_lines(calls: Iterable[Call]) -> Iterator[bytes]:
+def csv_lines(calls: Iterable[Call], title_of: Callable[[Finding], str]) -> Iterator[bytes]:
     """One row for each attempt. The byte order mark tells a spreadsheet that it is UTF-8."""
-    yield b"\xef\xbb\xbf" + _row([*_CALL_COLUMNS, "attempt", *_FINDING_COLUMNS, *_ATTEMPT_COLUMNS])
-    for call in calls:
-        record = as_record(call)
-        yield b"".join(
-            _row(
-                [record[column] for column in _CALL_COLUMNS]
-                + [number]
-                + [(attempt["findings"] or [{}])[0].get(column) for column in _FINDING_COLUMNS]
-                + [attempt.get(column) for column in _ATTEMPT_COLUMNS]
-            )
-            for number, attempt in enumerate(record["attempts"], 1)
-        )
+    keys: dict[str, None] = {}
+    # The heading names every label, so the rows wait until all are known.
+    with SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as waiting:
+        for call in calls:
+            if len(keys) <= MOST_COLUMNS:
+                keys |= dict.fromkeys(call.labels or ())
+            waiting.write(msgspec.json.encode([[*_cells(call, title_of)], call.labels]) + b"\n")
+        columns = label_columns(keys)
+        others = [OTHER_LABELS] * (len(keys) > len(columns))
+        yield b"\xef\xbb\xbf" + _row([*_HEADINGS, *columns.values(), *others])
+        waiting.seek(0)
+        for rows, labels in map(msgspec.json.decode, waiting):
+            ending = [*map((labels or {}).get, columns)]
+            ending += [other_labels(labels or {}, columns)] if others else []
+            yield b"".join(_row(cells + ending) for cells in rows)
+
+
+def _cells(call: Call, title_of: Callable[[Finding], str]) -> Iterator[list[Any]]:
+    record = as_record(call)
+    for number, (attempt, given) in enumerate(
+        zip(call.attempts, record["attempts"], strict=True), 1
+    ):
+        findings = [
+            {name: getattr(each, name) for name in _FINDING_COLUMNS} | {"title": title_of(each)}
+            for each in attempt.findings
+        ]
+        first = findings[0] if findings else {}
+        yield [
+            *(record[column] for column in _CALL_COLUMNS),
+            number,
+            *map(first.get, _FINDING_COLUMNS),
+            *map(given.get, _ATTEMPT_COLUMNS),
+            *(first.get("title"), attempt.is_silent),
+            *(msgspec.json.encode(findings).decode() if findings else None, call.trace_id),
+        ]
 
 
 def _row(cells: list[Any]) -> bytes:

@@ -10,7 +10,19 @@ from itertools import chain, compress, cycle
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, event, make_url
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Engine,
+    Integer,
+    QueuePool,
+    Table,
+    create_engine,
+    event,
+    literal_column,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, DisconnectionError
 
 from parsewatch.settings import ParsewatchError, new_private_file, sqlite_path, without_password
@@ -240,6 +252,16 @@ def exclude_writers(connection: Connection, table: Table) -> None:
     """Wait for those who have written to a table, and keep others out until the commit."""
     if not is_sqlite(connection):
         connection.exec_driver_sql(f"LOCK TABLE {table.name} IN EXCLUSIVE MODE")
+
+
+def in_stored_order(
+    connection: Connection, table: Table, conditions: Sequence[ColumnElement[bool]]
+) -> Sequence[ColumnElement[bool]]:
+    """The same rows, but each page is read once. Postgres does so of its own accord."""
+    if not is_sqlite(connection):
+        return conditions
+    rowid = literal_column("rowid", Integer)
+    return [rowid.in_(select(rowid).select_from(table).where(*conditions).correlate(None))]
 
 
 def insert_new(connection: Connection, table: Table, rows: Sequence[Row]) -> set[bytes] | None:

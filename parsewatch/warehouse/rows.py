@@ -5,7 +5,7 @@ cannot hold goes into `detail`, as JSON.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, get_args
 from uuid import UUID
@@ -38,8 +38,9 @@ class Detail(Struct, omit_defaults=True, gc=False):
 _encode = msgspec.json.Encoder().encode
 decode_detail = msgspec.json.Decoder(Detail).decode
 decode_labels = msgspec.json.Decoder(dict[str, str]).decode
+_decode_label_lines = msgspec.json.Decoder(dict[str, str]).decode_lines
 _encode_measures = msgspec.msgpack.Encoder().encode
-_decode_measures = msgspec.msgpack.Decoder(tuple[int, ...]).decode
+decode_measures = msgspec.msgpack.Decoder(tuple[int, ...]).decode
 _SLICE_NAMES = [name for name in SliceKey._fields if name in Call.__struct_fields__]
 _CallRow: Any = defstruct("CallRow", [str(c.name) for c in tables.calls.c], gc=False)
 
@@ -185,14 +186,24 @@ def _from_columns(row: Any, model: str | None) -> Attempt:
     )
 
 
+def typed_detail(text: str, types: Mapping[int, int | None]) -> Detail:
+    """Each finding gets the type of its signature."""
+    detail = decode_detail(text)
+    findings = (finding for attempt in detail.attempts for finding in attempt.findings)
+    for finding, signature in zip(findings, detail.signatures, strict=True):
+        finding.type = types[signature]
+    return detail
+
+
+def decode_all_labels(texts: Iterable[str | None]) -> list[dict[str, str]]:
+    return _decode_label_lines("\n".join([text or "{}" for text in texts]))
+
+
 def from_row(row: Any, slice_: Any, types: Mapping[int, int | None]) -> Call:
     if row.detail is None:
         detail = Detail((_from_columns(row, slice_.model or None),))
     else:
-        detail = decode_detail(row.detail)
-        findings = (finding for attempt in detail.attempts for finding in attempt.findings)
-        for finding, signature in zip(findings, detail.signatures, strict=True):
-            finding.type = types[signature]
+        detail = typed_detail(row.detail, types)
     call = Call(
         id=detail.id or row.key.hex(),
         time=row.time / 1e6,
@@ -205,7 +216,7 @@ def from_row(row: Any, slice_: Any, types: Mapping[int, int | None]) -> Call:
         input_hash=detail.input_hash or (row.input_hash and row.input_hash.hex()),
         hash_key_id=slice_.hash_key_id or None,
         prompt_measures=row.prompt_measures
-        and PromptMeasures(*_decode_measures(row.prompt_measures)),
+        and PromptMeasures(*decode_measures(row.prompt_measures)),
         sample_weight=row.sample_weight,
         trace_id=row.trace_id and unpack_trace_id(row.trace_id),
         labels=row.labels and decode_labels(row.labels),

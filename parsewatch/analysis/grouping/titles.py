@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from parsewatch.analysis.formatting import category_of, quoted
 from parsewatch.diagnosis.taxonomy import describe
-from parsewatch.warehouse.failure_types import Signature
+from parsewatch.records import Finding
+from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.failure_types import Signature, read_signatures
 from parsewatch.warehouse.ingest import EVIDENCE_CHARACTERS
 from parsewatch.warehouse.limits import OTHER
 
@@ -62,3 +64,21 @@ def description(signatures: Sequence[Signature], counts: Mapping[int, int]) -> D
     if is_value and not title.endswith(")"):
         title += f" ({quoted(evidence.strip(chr(34)))})"
     return Description(title, fix, usual.category, fields, evidence)
+
+
+class Titles:
+    """The title of any finding's type, as the scope's list of types words it."""
+
+    def __init__(self, warehouse: Warehouse, scope: Scope) -> None:
+        rows = warehouse.totals("findings", scope, ["signature"], ["calls"])
+        self._counts = {row["signature"]: row["calls"] for row in rows}
+        self._warehouse = warehouse
+        self._titles: dict[TypeKey, str] = {}
+
+    def of(self, finding: Finding) -> str:
+        if finding.type is None:
+            return category_of(finding.category).label
+        if finding.type not in self._titles:
+            types = by_type(read_signatures(self._warehouse)).items()
+            self._titles = {key: description(members, self._counts).title for key, members in types}
+        return self._titles[finding.type]

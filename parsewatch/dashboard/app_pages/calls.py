@@ -9,6 +9,7 @@ from itertools import islice
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.grouping.titles import Titles
 from parsewatch.dashboard import attempts, markup
 from parsewatch.dashboard.markup import tag
 from parsewatch.dashboard.view import View
@@ -79,10 +80,13 @@ def _export(
     def with_types(found: Iterable[Call]) -> Iterator[bytes]:
         return json_lines(found, OutgoingTypes(view.warehouse, view.scope))
 
+    def with_titles(found: Iterable[Call]) -> Iterator[bytes]:
+        return csv_lines(found, Titles(view.warehouse, view.scope).of)
+
     place.caption(f"The latest {MOST_EXPORTED:,} that match. `parsewatch export` has no limit.")
     for label, name, lines in (
         ("JSON Lines", "calls.jsonl", with_types),
-        ("CSV", "calls.csv", csv_lines),
+        ("CSV", "calls.csv", with_titles),
     ):
         place.download_button(label, partial(content, lines), name, on_click="ignore")
 

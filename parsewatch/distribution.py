@@ -1,9 +1,13 @@
-"""Which distribution is installed, and the commands that `parsewatch-collector` cannot run."""
+"""Which distribution is installed, and what `parsewatch-collector` cannot run."""
 
 from collections.abc import Callable
 from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from parsewatch.settings import ParsewatchError
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def is_collector() -> bool:
@@ -25,12 +29,12 @@ def require_full(command: str) -> None:
         )
 
 
-def needs_full(command: Callable[..., None]) -> Callable[..., None]:
-    """The command, which in the collector says what to install before it does anything."""
+def needs_full(command: Callable[_P, _R]) -> Callable[_P, _R]:
+    """The same, but in the collector it says what to install before it does anything."""
 
     @wraps(command)
-    def checked(**options: object) -> None:
+    def checked(*arguments: _P.args, **options: _P.kwargs) -> _R:
         require_full(command.__name__)
-        command(**options)
+        return command(*arguments, **options)
 
     return checked

@@ -1,0 +1,35 @@
+"""The frame of failure types."""
+
+import pandas as pd
+
+from parsewatch.analysis.failure_types import failure_types
+from parsewatch.analysis.frames.dtypes import typed
+from parsewatch.warehouse import Scope, Warehouse
+
+_COUNTS = ("lost", "silent", "recovered", "repairable", "tokens", "retry_tokens")
+_DAYS = ("first_seen", "last_seen")
+
+
+def types_frame(warehouse: Warehouse, scope: Scope) -> pd.DataFrame:
+    found = failure_types(warehouse, scope)
+
+    def of(*names: str) -> dict[str, list[object]]:
+        return {name: [getattr(each, name) for each in found] for name in names}
+
+    columns = {
+        **of("id", "key", "title", "state", "status", "category", "fields"),
+        "chains": [tuple(each.chains) for each in found],
+        "calls": [each.count for each in found],
+        **of("share"),
+        "rate": [each.rate.value for each in found],
+        **of(*_COUNTS, *_DAYS, "fix"),
+    }
+    return typed(
+        columns,
+        id="Int64",
+        title="string",
+        **dict.fromkeys(("fields", "chains"), object),
+        **dict.fromkeys(("share", "rate"), "float64"),
+        **dict.fromkeys(("calls", *_COUNTS), "int64"),
+        **dict.fromkeys(_DAYS, "datetime64[us, UTC]"),
+    )
