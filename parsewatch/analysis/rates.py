@@ -61,8 +61,14 @@ def shift(pairs: Iterable[tuple[Rate, Rate]]) -> Shift:
         down += before.count * (now.total - now.count) / both.total
     if not events:
         return Shift()
+    evidence = log_likelihood_ratio(observed, events, expected, variance)
+    return Shift(up / down if down else float("inf"), erfc(sqrt(evidence)))
+
+
+def log_likelihood_ratio(observed: float, events: float, expected: float, variance: float) -> float:
+    """Of the 2×2 table in which one side has so many of the events, with this mean and variance."""
     part = expected / events
-    others = events / (1 - variance / (expected * (1 - part))) - events
+    others = events / max(1 - variance / (expected * (1 - part)), 1e-9) - events
     excess = copysign(max(abs(observed - expected) - 0.5, 0), observed - expected)
     cells = (
         (expected, excess),
@@ -73,7 +79,7 @@ def shift(pairs: Iterable[tuple[Rate, Rate]]) -> Shift:
     deviance = sum(
         (mean + d) * log(1 + d / mean) - d if mean + d > 0 else mean for mean, d in cells
     )
-    return Shift(up / down if down else float("inf"), erfc(sqrt(max(deviance, 0))))
+    return max(deviance, 0)
 
 
 @dataclass(frozen=True, slots=True)

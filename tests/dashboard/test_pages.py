@@ -249,3 +249,26 @@ def test_an_unreachable_warehouse_says_so(page, path):
         expect(page.get_by_role("heading", name="Cannot reach the warehouse")).to_be_visible()
         expect(page.get_by_test_id("stException")).to_have_count(0)
         assert "hunter2" not in page.content()
+
+
+def test_what_sets_the_failing_calls_apart(tmp_path, page):
+    db, start = str(tmp_path / "warehouse.db"), time.time() - 600
+    fails = [n < 40 or n >= 370 for n in range(400)]
+    fill(
+        db,
+        *(
+            record(
+                UNIT if failed else GOOD,
+                time=start + n,
+                labels={"tenant": "<b>acme</b>" if n < 100 else "other"},
+            )
+            for n, failed in enumerate(fails)
+        ),
+    )
+    cli("types", "--db", db)
+    with dashboard(db) as server:
+        for path in ("type?type=1", "predictor"):
+            page.goto(f"{server.address}/{path}")
+            main = page.get_by_test_id("stMain")
+            expect(main).to_contain_text("4 times as often for tenant=<b>acme</b>")
+            expect(main).to_contain_text("40.0% of 100 calls, against 10.0% of 300 calls otherwise")

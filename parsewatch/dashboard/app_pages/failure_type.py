@@ -13,6 +13,7 @@ from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.savings import saving
 from parsewatch.dashboard import attempts, charts, markup, statuses
+from parsewatch.dashboard.contrasts import show_contrasts
 from parsewatch.dashboard.cure import show_cure
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.view import View, section, type_key
@@ -52,6 +53,7 @@ def show(view: View) -> None:
             key="all_places",
             most=6,
         )
+    show_contrasts(view, view.scope, found)
     section("Examples")
     typical = examples(view.warehouse, view.scope, found)
     if not typical:

@@ -1,5 +1,6 @@
 """Try the predictor, and see how good it is."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import streamlit as st
@@ -9,6 +10,7 @@ from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.predictor import Predictor
 from parsewatch.analysis.predictor.versions import StageMetrics, stored_versions
 from parsewatch.dashboard import charts, markup
+from parsewatch.dashboard.contrasts import show_contrasts
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section
 
@@ -19,6 +21,8 @@ def show(view: View) -> None:
     with st.container(border=True):
         section("Try it", "What you type is not stored.")
         _try(view, versions[0].version if versions else 0)
+    if (chain := st.session_state.get("predicted_chain")) is not None:
+        show_contrasts(view, replace(view.scope, chain=chain))
     if not versions:
         st.info("No predictor is trained yet. `parsewatch analyze` trains one.")
         return
@@ -43,7 +47,9 @@ def _predictor(version: int) -> Predictor:
 def _try(view: View, version: int) -> None:
     pairs = [names for names, _ in totals_by(view.warehouse, view.scope, ["chain", "model"])]
     left, right = st.columns(2)
-    chain = left.selectbox("For chain", list(dict.fromkeys(chain for chain, _ in pairs)))
+    chain = left.selectbox(
+        "For chain", [*dict.fromkeys(c for c, _ in pairs)], key="predicted_chain"
+    )
     models = [model for each, model in pairs if each == chain]
     model = right.selectbox("On model", models, format_func=fmt.name)
     prompt = left.text_area("Prompt", placeholder="The rendered prompt")
