@@ -2,18 +2,20 @@
 
 200 slices and 300 signatures, both Zipf-distributed. A tenth of the calls fail, each with about
 600 characters of output and error; seven in ten of those are retried. Clean calls keep their
-text as the real sampler decides.
+text as the real sampler decides. With `labelled`, each call has a trace id, a `request_id` of its
+own and one of 100 tenants.
 """
 
 import json
 import random
+import uuid
 from itertools import accumulate
 
 from parsewatch.collector.sampling import Sampler
 from parsewatch.records import Attempt, Call, Finding, PromptMeasures
 
 DAY = 86_400
-CHAINS, SLICES_A_CHAIN, SIGNATURES_A_CHAIN = 20, 10, 15
+CHAINS, SLICES_A_CHAIN, SIGNATURES_A_CHAIN, TENANTS = 20, 10, 15, 100
 MODELS = ["gpt-4o-mini", "gpt-4o", "claude-haiku-4-5", "qwen2.5-7b", "llama-3.1-8b"]
 WORDS = ["invoice", "order", "total", "net", "tax", "freight", "pallet", "课程", "学分", "terms"]
 CAUSES = [
@@ -30,7 +32,8 @@ def _zipf(count):
 
 
 class Traffic:
-    def __init__(self, seed=0):
+    def __init__(self, seed=0, labelled=False):
+        self.labelled, self.tenant_weights = labelled, _zipf(TENANTS)
         self.chance = chance = random.Random(seed)
         self.sampler = Sampler()
         self.slices = [
@@ -79,7 +82,16 @@ class Traffic:
             hash_key_id="0a1b2c3d",
             prompt_measures=measures,
             sample_weight=weight,
+            **(self._marks() if self.labelled else {}),
         )
+
+    def _marks(self):
+        (tenant,) = self.chance.choices(range(TENANTS), cum_weights=self.tenant_weights)
+        request = str(uuid.UUID(int=self.chance.getrandbits(128), version=4))
+        return {
+            "trace_id": f"{self.chance.getrandbits(128):032x}",
+            "labels": {"request_id": request, "tenant": f"tenant-{tenant}"},
+        }
 
     def _attempt(self, model, **more):
         latency = round(self.chance.lognormvariate(6.5, 0.5), 1)

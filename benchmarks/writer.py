@@ -2,6 +2,7 @@
 
 Fills each database with simulated calls over 90 days, then times further batches: alone, and
 beside a thread that computes on the other core. With --db it fills that warehouse and keeps it.
+With --labels each call has a trace id and two labels.
 """
 
 import argparse
@@ -55,10 +56,15 @@ def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--calls", type=int, default=3_000_000)
     options.add_argument("--db")
+    options.add_argument("--labels", action="store_true")
     given = options.parse_args()
     with nullcontext({"given": given.db}) if given.db else databases.both() as warehouses:
         for name, db in warehouses.items():
-            warehouse, traffic, end = Warehouse(db), Traffic(), time.time() - DAY
+            warehouse, traffic, end = (
+                Warehouse(db),
+                Traffic(labelled=given.labels),
+                time.time() - DAY,
+            )
             properties.mark_simulated(warehouse)
             ingest = fill(warehouse, given.calls, end - 90 * DAY, end, traffic)
             disk = health.size_in_bytes(warehouse) / given.calls

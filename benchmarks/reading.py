@@ -1,0 +1,83 @@
+"""From a request to its calls, DataFrames and contrasts: `python -m benchmarks.reading --db FILE`.
+
+Takes a warehouse that `benchmarks.writer --labels --db FILE` filled, and erases some of its calls.
+Gives this process's CPU time, without imports, and the time on the clock.
+"""
+
+import argparse
+import time
+from contextlib import contextmanager
+from itertools import islice
+
+import parsewatch
+from benchmarks.simulated import TENANTS
+from parsewatch.analysis.contrasts import contrasts
+from parsewatch.analysis.failure_types import failure_types
+from parsewatch.analysis.periods import Period
+from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.calls import latest_calls
+from parsewatch.warehouse.finding import calls_of_trace, calls_with_labels
+from parsewatch.warehouse.retention import erase
+
+
+@contextmanager
+def timed(name):
+    cpu, clock, counted = time.process_time(), time.perf_counter(), []
+    yield counted.append
+    cpu, clock = time.process_time() - cpu, time.perf_counter() - clock
+    print(f"{name} ({counted[0]:,}): {cpu:.3f} s of CPU, {clock:.3f} s", flush=True)
+
+
+def frames(warehouse):
+    parsewatch.read_calls(warehouse.url, chain="")
+    for name in ("read_calls", "read_attempts", "read_findings", "read_types"):
+        with timed(name) as count:
+            count(len(getattr(parsewatch, name)(warehouse.url)))
+
+
+def apart(warehouse):
+    first, *_, last = failure_types(warehouse, Scope())
+    for name, scope, failure_type in [
+        ("the commonest type", Scope(), first),
+        ("the rarest type", Scope(), last),
+        ("a chain", Scope(chain=next(iter(first.chains))), None),
+    ]:
+        with timed(f"contrasts of {name}") as count:
+            count(contrasts(warehouse, scope, failure_type).calls)
+
+
+def finding(warehouse):
+    early = Scope(end=Period.of(warehouse, Scope()).start)
+    one, other = latest_calls(warehouse, early, outcome="failed", limit=2)
+    request, common = ("request_id", one.labels["request_id"]), ("tenant", "tenant-0")
+    searches = {
+        "a unique label": lambda: calls_with_labels(warehouse, [request]),
+        "a trace id": lambda: calls_of_trace(warehouse, other.trace_id),
+        "a rare tenant": lambda: calls_with_labels(
+            warehouse, [("tenant", f"tenant-{TENANTS - 1}")]
+        ),
+        "the commonest tenant": lambda: calls_with_labels(warehouse, [common]),
+        "that tenant and a unique label": lambda: calls_with_labels(warehouse, [common, request]),
+    }
+    for name, calls in searches.items():
+        with timed(f"find {name}") as count:
+            count(len([*islice(calls(), 1_000)]))
+    for name, calls in islice(searches.items(), 3):
+        with timed(f"prune {name}") as count:
+            found = [*calls()]
+            erase(warehouse, found)
+            count(len(found))
+
+
+def main():
+    parts = {part.__name__: part for part in (frames, apart, finding)}
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--db", required=True)
+    options.add_argument("--only", choices=parts)
+    given = options.parse_args()
+    for name in [given.only] if given.only else parts:
+        parts[name](Warehouse(given.db))
+
+
+if __name__ == "__main__":
+    main()
