@@ -100,7 +100,7 @@ def _places(warehouse: Warehouse, wanted: list[set[Mark]], scope: Scope) -> Iter
     """Those in which every label was seen: newest first, in lots of whole minutes."""
     days = [day_number(row["day"]) for row in warehouse.totals("calls", scope, ["day"], ["calls"])]
     query = select(*_s).where(_IN_BUCKETS, *scope.slice_conditions(_s.slice_id + 0))
-    any_sighting = query.limit(1)
+    any_sighting = query.order_by(_s.bucket).limit(1)  # unordered, Postgres may scan the table
     for day in reversed(days):
         each_label = [{"buckets": [mark.bucket(day) for mark in marks]} for marks in wanted]
         with warehouse.reading() as connection:
