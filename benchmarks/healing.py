@@ -1,183 +1,187 @@
-"""A plain parser, RetryWithErrorOutputParser and heal on a real, small model.
+"""The retries of RetryWithErrorOutputParser and of heal, on a real, small model.
 
-`python -m benchmarks.healing [--model NAME] [--prompts 120]` needs torch, transformers and
-langchain-classic. The texts are generated, so each has a known right answer. Decoding is greedy,
-and all three get the same first replies. Requests and tokens are read from the warehouse.
+`python -m benchmarks.healing REPLIES.json` needs torch, transformers and langchain-classic. Both
+get the same first replies, and only those count that neither the parser nor a local repair can use.
+Decoding is greedy and stops where the JSON ends. The file keeps every reply, so a run can resume.
 """
 
 import argparse
-import queue
-import random
-import tempfile
-import threading
-from concurrent.futures import Future
-from typing import Any, Literal
+import json
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from langchain_classic.output_parsers import RetryWithErrorOutputParser
-from langchain_core.language_models import BaseChatModel
+from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, convert_to_openai_messages
-from langchain_core.output_parsers import PydanticOutputParser, StrOutputParser
-from langchain_core.outputs import ChatGeneration, ChatResult
-from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableParallel
-from pydantic import BaseModel
+from langchain_core.output_parsers import PydanticOutputParser
+from langchain_core.prompt_values import StringPromptValue
+from langchain_core.runnables import RunnableLambda
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import parsewatch
-from parsewatch.warehouse import Scope, Warehouse
+from benchmarks.retry_tasks import DEVELOPMENT, HELD_OUT, cases
 
-BATCH, MOST_NEW_TOKENS, MAX_RETRIES = 20, 128, 2
-
-
-class Course(BaseModel):
-    name: str
-    credits: int
-    level: Literal["beginner", "advanced"]
+BATCH, MOST_NEW_TOKENS = 16, 64
 
 
-class Order(BaseModel):
-    item: str
-    quantity: int
-    price: float
-    express: bool
+class NotGeneratedYet(BaseException):
+    """Sets a call aside until the next batch. No retry loop catches it."""
 
 
-class Recipe(BaseModel):
-    dish: str
-    minutes: int
-    ingredients: list[str]
+class PackedLinear(torch.nn.Module):
+    """Lays its weights out for the CPU once, which makes decoding half as fast again."""
+
+    def __init__(self, linear):
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), BATCH)
+        self.bias = linear.bias
+
+    def forward(self, x):
+        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
 
 
-def course(chance):
-    name = chance.choice(["Linear Algebra", "Optics", "Databases", "Latin", "Ecology", "Drawing"])
-    answer = Course(
-        name=name, credits=chance.randint(1, 9), level=chance.choice(["beginner", "advanced"])
-    )
-    return f"{name} is a course at {answer.level} level, worth {answer.credits} credits.", answer
+class LocalModel:
+    """Answers from its file, and generates what is missing there in batches."""
 
-
-def order(chance):
-    item = chance.choice(["notebooks", "cables", "mugs", "lamps", "chairs", "pencils"])
-    price, express = chance.randint(150, 9_900) / 100, chance.random() < 0.5
-    answer = Order(item=item, quantity=chance.randint(2, 60), price=price, express=express)
-    shipping = "express" if express else "standard"
-    return f"Send {answer.quantity} {item} at ${price:.2f} each by {shipping} shipping.", answer
-
-
-def recipe(chance):
-    dish = chance.choice(["Soup", "Stew", "Curry", "Risotto", "Pie", "Salad"])
-    parts = chance.sample(["onions", "rice", "lentils", "carrots", "beans", "leeks"], 3)
-    answer = Recipe(dish=dish, minutes=chance.randrange(10, 95, 5), ingredients=parts)
-    return f"{dish} takes {answer.minutes} minutes and needs {', '.join(parts)}.", answer
-
-
-TASKS = {
-    course: "name (string), credits (integer), level (beginner or advanced)",
-    order: "item (string), quantity (integer), price (number), express (boolean)",
-    recipe: "dish (string), minutes (integer), ingredients (list of strings)",
-}
-
-
-class Engine:
-    """Generates for the requests of many threads at once, and remembers each reply."""
-
-    def __init__(self, name):
+    def __init__(self, name, file):
+        self.name, self.file, self.wanted = name, file, set()
         self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
-        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-        self.waiting, self.replies = queue.Queue(), {}
-        threading.Thread(target=self._serve, daemon=True).start()
+        self.stored = json.loads(file.read_text()) if file.exists() else {}
+        self.replies = self.stored.setdefault(name, {})
 
-    def ask(self, messages):
-        chat = convert_to_openai_messages(messages)
+    def ask(self, request):
+        chat = convert_to_openai_messages([request] if isinstance(request, str) else request)
         text = self.tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
-        mine = Future()
-        if self.replies.setdefault(text, mine) is mine:
-            self.waiting.put(text)
-        return self.replies[text].result()
+        if text not in self.replies:
+            self.wanted.add(text)
+            raise NotGeneratedYet
+        return AIMessage(**self.replies[text])
 
-    def _serve(self):
-        while True:
-            texts = [self.waiting.get()]
-            threading.Event().wait(1)
-            while len(texts) < BATCH and not self.waiting.empty():
-                texts.append(self.waiting.get())
-            given = self.tokenizer(texts, return_tensors="pt", padding=True)
-            made = self.model.generate(**given, max_new_tokens=MOST_NEW_TOKENS, do_sample=False)
-            new = made[:, given.input_ids.shape[1] :].tolist()
-            for text, mask, tokens in zip(texts, given.attention_mask, new, strict=True):
-                self.replies[text].set_result(self._reply(int(mask.sum()), tokens))
+    def generate_wanted(self):
+        texts = sorted(self.wanted, key=lambda text: (len(self.tokenizer.encode(text)), text))
+        self.wanted.clear()
+        for start in range(0, len(texts), BATCH):
+            self._generate(texts[start : start + BATCH])
+            self.file.write_text(json.dumps(self.stored))
 
-    def _reply(self, read, tokens):
-        ended = self.tokenizer.eos_token_id in tokens
-        written = tokens.index(self.tokenizer.eos_token_id) if ended else len(tokens)
-        return AIMessage(
-            self.tokenizer.decode(tokens[:written]),
-            response_metadata={"finish_reason": "stop" if ended else "length"},
-            usage_metadata={
-                "input_tokens": read,
-                "output_tokens": written,
-                "total_tokens": read + written,
-            },
+    @cached_property
+    def _network(self):
+        network = AutoModelForCausalLM.from_pretrained(self.name, dtype=torch.bfloat16)
+        for name, part in list(network.model.named_modules()):
+            if isinstance(part, torch.nn.Linear):
+                network.model.set_submodule(name, PackedLinear(part))
+        return network
+
+    def _generate(self, texts):
+        given = self.tokenizer(texts, return_tensors="pt", padding=True)
+        start = given.input_ids.shape[1]
+
+        def have_ended(tokens, scores, **_):
+            return torch.tensor(
+                list(map(closes_json, self.tokenizer.batch_decode(tokens[:, start:])))
+            )
+
+        made = self._network.generate(
+            **given,
+            max_new_tokens=MOST_NEW_TOKENS,
+            do_sample=False,
+            stopping_criteria=[have_ended],
+            cache_implementation="static",
         )
+        for text, mask, row in zip(texts, given.attention_mask, made[:, start:], strict=True):
+            tokens = [each for each in row.tolist() if each not in self.tokenizer.all_special_ids]
+            self.replies[text] = {
+                "content": self.tokenizer.decode(tokens),
+                "response_metadata": {
+                    "finish_reason": "stop" if len(tokens) < MOST_NEW_TOKENS else "length",
+                    "tokens": int(mask.sum()) + len(tokens),
+                },
+            }
 
 
-class LocalModel(BaseChatModel):
-    engine: Any
-    model: str
-
-    @property
-    def _llm_type(self):
-        return "local"
-
-    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
-        message = self.engine.ask(messages).model_copy()
-        return ChatResult(generations=[ChatGeneration(message=message)])
+def closes_json(text):
+    return 0 < text.count("{") <= text.count("}")
 
 
-def chains(llm, schema, keys):
-    prompt = ChatPromptTemplate.from_template(
-        f"Extract one JSON object with the keys {keys} from this text.\nText: {{text}}"
-    )
+def with_langchain(llm, schema, prompt, retries):
     parser = PydanticOutputParser(pydantic_object=schema)
-    retrying = RetryWithErrorOutputParser.from_llm(llm, parser, max_retries=MAX_RETRIES)
-    both = RunnableParallel(completion=prompt | llm | StrOutputParser(), prompt_value=prompt)
-    return {
-        "plain parser": prompt | llm | parser,
-        "RetryWithErrorOutputParser": both | (lambda given: retrying.parse_with_prompt(**given)),
-        "heal": prompt | parsewatch.heal(llm, schema, max_retries=MAX_RETRIES),
-    }
+    retrying = RetryWithErrorOutputParser.from_llm(llm, parser, max_retries=retries)
+    return retrying.parse_with_prompt(llm.invoke(prompt).content, StringPromptValue(text=prompt))
+
+
+def with_heal(llm, schema, prompt, retries):
+    return parsewatch.heal(llm, schema, max_retries=retries).invoke(prompt)
+
+
+SIDES = {"RetryWithErrorOutputParser": with_langchain, "heal": with_heal}
+
+
+class Outcome(NamedTuple):
+    parsed: bool
+    right: bool
+    retries: int
+    retry_tokens: int
+
+
+def outcome(model, side, case, retries):
+    replies, answer = [], None
+
+    def ask(request):
+        is_prompt_value = hasattr(request, "to_messages")
+        replies.append(model.ask(request.to_messages() if is_prompt_value else request))
+        return replies[-1]
+
+    with suppress(OutputParserException, NotGeneratedYet):
+        answer = side(RunnableLambda(ask), type(case.answer), case.prompt, retries)
+    tokens = sum(reply.response_metadata["tokens"] for reply in replies[1:])
+    return Outcome(answer is not None, answer == case.answer, len(replies) - 1, tokens)
+
+
+def outcomes(model, side, chosen, retries):
+    while True:
+        results = [outcome(model, side, case, retries) for case in chosen]
+        if not model.wanted:
+            return results
+        model.generate_wanted()
+
+
+def needing_a_retry(model, chosen):
+    firsts = [outcomes(model, side, chosen, retries=0) for side in SIDES.values()]
+    tried = zip(chosen, *firsts, strict=True)
+    return [case for case, *results in tried if not any(each.parsed for each in results)]
+
+
+def report(name, chosen, results):
+    total = Outcome(*map(sum, zip(*results, strict=True)))
+    print(
+        f"{name}: {total.parsed} parsed, {total.right} exactly right;"
+        f" {total.retries} retries of {total.retry_tokens:,} tokens"
+    )
+    groups = {}
+    for case, result in zip(chosen, results, strict=True):
+        for group in (case.kind, "English" if case.prompt.isascii() else "Chinese"):
+            groups.setdefault(group, Counter()).update(result._asdict(), cases=1)
+    for group, count in sorted(groups.items()):
+        print(f"  {group}: {count['parsed']} parsed, {count['right']} right, of {count['cases']}")
 
 
 def main():
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    options.add_argument("--prompts", type=int, default=120)
-    options.add_argument("--db", default=f"{tempfile.mkdtemp()}/healing.db")
+    options.add_argument("replies", type=Path)
+    options.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    options.add_argument("--retries", type=int, default=2)
+    options.add_argument("--development", action="store_true")
     given = options.parse_args()
-    llm, chance = LocalModel(engine=Engine(given.model), model=given.model), random.Random(0)
-    handler, warehouse, results = parsewatch.watch(db=given.db), Warehouse(given.db), {}
-    for task, keys in TASKS.items():
-        cases = {}
-        while len(cases) < given.prompts // len(TASKS):
-            cases.update([task(chance)])
-        texts, answers = [{"text": text} for text in cases], list(cases.values())
-        for name, chain in chains(llm, type(answers[0]), keys).items():
-            config = {"metadata": {"parsewatch_chain": name}, "max_concurrency": len(texts)}
-            asked = chain.batch(texts, config, return_exceptions=True)
-            results.setdefault(name, []).extend(zip(asked, answers, strict=True))
-    assert handler.flush(60)
-    for name, pairs in results.items():
-        (total,) = warehouse.totals("calls", Scope(chain=name))
-        (retries,) = warehouse.totals("retries", Scope(chain=name))
-        parsed = sum(isinstance(got, BaseModel) for got, _ in pairs)
-        assert (total["calls"], total["calls"] - total["failed"]) == (len(pairs), parsed), total
-        print(
-            f"{name}: {parsed} of {len(pairs)} parsed ({total['repaired']} by local repair),"
-            f" {sum(got == right for got, right in pairs)} exactly right;"
-            f" {retries['attempts']} extra requests;"
-            f" {total['input_tokens'] + total['output_tokens']:,} tokens"
-        )
+    model = LocalModel(given.model, given.replies)
+    every = list(cases(DEVELOPMENT if given.development else HELD_OUT))
+    chosen = needing_a_retry(model, every)
+    print(f"{len(chosen)} of {len(every)} prompts need a retry")
+    for name, side in SIDES.items():
+        report(name, chosen, outcomes(model, side, chosen, given.retries))
 
 
 if __name__ == "__main__":
