@@ -33,7 +33,7 @@ class NotGeneratedYet(BaseException):
 
 
 class PackedLinear(torch.nn.Module):
-    """Lays its weights out for the CPU once, which makes decoding half as fast again."""
+    """Lays its weights out for the CPU once, and not again for each token."""
 
     def __init__(self, linear):
         super().__init__()
