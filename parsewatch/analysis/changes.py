@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from parsewatch.analysis.comparison import LEAST_CALLS, Comparison, compare
 from parsewatch.analysis.formatting import quoted
+from parsewatch.analysis.overview import Totals
 from parsewatch.analysis.periods import WEEK, Period
 from parsewatch.analysis.stints import COMPARED, MEMORY, STRAGGLERS, Handover, History
 from parsewatch.plurals import counted
@@ -71,11 +72,9 @@ class Change:
 
     def sides(self, effect: Comparison, zone: tzinfo = UTC) -> list[str]:
         """A sentence with the old one's counts and dates, and one with the new one's."""
-        rates = effect.before.failure_rate, effect.after.failure_rate
-        return [
-            f"{quoted(name)}: {rate.count:,} of {counted(rate.total, 'call')} failed, {dates}."
-            for name, rate, dates in zip((self.old, self.new), rates, self.dates(zone), strict=True)
-        ]
+        counts = map(_counts, (effect.before, effect.after))
+        sides = zip((self.old, self.new), counts, self.dates(zone), strict=True)
+        return [f"{quoted(name)}: {words}, {dates}." for name, words, dates in sides]
 
     def effect(self, warehouse: Warehouse) -> Comparison:
         return compare(warehouse, self.before, self.after, day_by_day=self.side_by_side)
@@ -118,6 +117,14 @@ class _Step(NamedTuple):
     kind: Kind
     handover: Handover
     timeline: Timeline
+
+
+def _counts(totals: Totals) -> str:
+    failed, unanswered = totals.failure_rate, totals.unanswered_rate.count
+    if not failed.total:
+        return f"{counted(unanswered, 'call')} got no response"
+    more = f" and {unanswered:,} more got no response" * bool(unanswered)
+    return f"{failed.count:,} of {counted(failed.total, 'call')} failed{more}"
 
 
 def _touching(warehouse: Warehouse, found: Sequence[Change], scope: Scope) -> Sequence[Change]:

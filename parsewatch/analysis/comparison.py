@@ -52,7 +52,24 @@ class Comparison:
     """Both sides have enough calls, but hardly any that are alike in all else."""
 
     @property
+    def unanswered(self) -> Verdict:
+        """The verdict on the calls that got no response, which the failure rate leaves out."""
+        return verdict(self.before.unanswered_rate, self.after.unanswered_rate)
+
+    @property
     def summary(self) -> str:
+        before, after = self.before.unanswered_rate, self.after.unanswered_rate
+        moved = {"worse": "rose", "better": "fell"}.get(self.unanswered)
+        if not moved:
+            return self._of_failures
+        words = (
+            f"Calls that got no response {moved} from {percent(before.value)}"
+            f" to {percent(after.value)}."
+        )
+        return words if self.verdict == "not enough data" else f"{words} {self._of_failures}"
+
+    @property
+    def _of_failures(self) -> str:
         before, after = self.before.failure_rate, self.after.failure_rate
         if self.is_confounded:
             return (
@@ -60,10 +77,11 @@ class Comparison:
                 f" but the {self.mix} differ too, so neither can be credited."
             )
         if self.verdict == "not enough data":
+            needed = f" A verdict needs {LEAST_CALLS} responses on each side."
             return (
                 f"Not enough data to tell: {before.count:,} of {before.total:,} calls failed,"
                 f" then {after.count:,} of {after.total:,}."
-            )
+            ) + needed * (min(before.total, after.total) < LEAST_CALLS)
         old, new = map(percent, self.rates)
         is_plain = (old, new) == (percent(before.value), percent(after.value))
         subject = "The" if is_plain else f"At the same mix of {self.mix}, the"

@@ -49,6 +49,11 @@ class Totals:
         return Rate(self.silent, self.responded)
 
     @property
+    def unanswered_rate(self) -> Rate:
+        """Of all calls, those that got only provider errors. No failure rate counts them."""
+        return Rate(self.calls - self.responded, self.calls)
+
+    @property
     def success_before_retries(self) -> Rate:
         """Of all calls, those whose first attempt the parser accepted, silent failures too."""
         return Rate(self.first_try, self.calls)

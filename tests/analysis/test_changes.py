@@ -16,6 +16,7 @@ from parsewatch.analysis.overview import headline, trend
 from parsewatch.analysis.periods import HOUR, Period
 from parsewatch.analysis.rates import Rate, difference
 from parsewatch.analysis.report import render, weekly_report
+from parsewatch.analysis.report.summary import summary
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.retention import Pruning
 from tests.analysis.histories import monday, week, write
@@ -32,13 +33,16 @@ def local(tmp_path):
     return Warehouse(tmp_path / "changes.db")
 
 
-def traffic(start, end, calls, failing=0, prompt="v1", model="a", cause="value.unit_in_number"):
+def traffic(
+    start, end, calls, failing=0, prompt="v1", model="a", cause="value.unit_in_number", **names
+):
     """Calls spread evenly between two days, counted from `START`, as are those that fail."""
     return [
         call(
             bad(cause, model=model) if n * failing % calls < failing else good(model=model),
             time=START.timestamp() + DAY * (start + (end - start) * n / calls),
             prompt_version=prompt,
+            **names,
         )
         for n in range(calls)
     ]
@@ -187,6 +191,20 @@ def test_a_model_that_only_gives_errors_is_a_change(local):
     ]
     write(local, traffic(0, 1, 100), errors)
     assert told(local) == [("a", "small", "not enough data")]
+    text = render(weekly_report(local, monday(5)), "md")
+    assert "to `small`: calls that got no response rose from 0% to 100%." in text
+    assert "`small`: 30 calls got no response" in text
+    assert "30 calls got no response. The commonest provider error is “Rate limit”: wait" in text
+    assert "30 of these got only provider errors: 30 of 130 in `course_info`." in text
+    assert "no failure to fix" not in text
+
+
+def test_the_report_opens_with_the_harm_that_still_stands(local):
+    for part in ((0, 4, 40), (4, 5, 40, 30, "v2"), (5, 7, 40)):
+        write(local, traffic(*part, chain="rolled_back"))
+    assert "from prompt `v2` to `v1`" in summary(weekly_report(local, monday(5)))[1]
+    write(local, traffic(0, 1, 40), traffic(1, 7, 40, 20, "v2", "b"))
+    assert "from 0% to 50.0%" in summary(weekly_report(local, monday(5)))[1]
 
 
 def test_a_canary_is_compared_with_what_ran_beside_it(local):

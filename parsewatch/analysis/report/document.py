@@ -3,8 +3,10 @@
 In every text, backticks enclose what was recorded.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import explain
@@ -141,33 +143,38 @@ def _title(failure_type: FailureType) -> Cell:
     return Cell(failure_type.title, failure_type.family)
 
 
+def _chains(failure_type: FailureType) -> str:
+    return fmt.listed([*map(quoted, failure_type.chains)], 2)
+
+
 def _losses(report: WeeklyReport) -> Iterator[str]:
     now = report.now
     if not (now.failed or now.silent):
         yield "Every call ended with an answer that the parser accepted, or that was repaired."
+    totals = {chain: each.totals for chain, each in report.retries_by_chain.items()}
     for name, what in (
-        ("failed", "ended with no usable answer"),
-        ("silent", "got past the parser with a fault"),
+        ("failed", "{calls} ended with no usable answer"),
+        ("unanswered_rate.count", "{count:,} of these got only provider errors"),
+        ("silent", "{calls} got past the parser with a fault"),
     ):
-        chains = sorted(report.retries_by_chain.items(), key=lambda c: -getattr(c[1].totals, name))
-        where = [
-            f"{count:,} of {each.totals.calls:,} in {quoted(chain)}"
-            for chain, each in chains
-            if (count := getattr(each.totals, name))
-        ]
+        counts = +Counter({chain: attrgetter(name)(each) for chain, each in totals.items()})
+        where = [f"{n:,} of {totals[c].calls:,} in {quoted(c)}" for c, n in counts.most_common()]
+        if rest := sum(n for _, n in counts.most_common()[_MOST_CHAINS_NAMED:]):
+            where[_MOST_CHAINS_NAMED:] = [f"and {rest:,} elsewhere"]
         if where:
-            yield f"{counted(getattr(now, name), 'call')} {what}: {fmt.listed(where)}."
+            words = what.format(count=counts.total(), calls=counted(counts.total(), "call"))
+            yield f"{words}: {', '.join(where)}."
 
 
 def _trouble(report: WeeklyReport) -> Iterator[str | Table]:
     if report.is_first:
         yield "This is the first week on record, so every type is new."
     rows = [
-        (Cell(alert.kind, state=True), _title(each), alert.detail)
+        (Cell(alert.kind, state=True), _title(each), _chains(each), alert.detail)
         for alert in report.trouble
         if (each := alert.failure_type) and not (report.is_first and alert.kind == "new")
     ]
-    yield from _table(("State", "Failure type", "What happened"), rows)
+    yield from _table(("State", "Failure type", "Chains", "What happened"), rows)
     if any(each.state is None for each in report.types):
         yield "Some failures are not clustered yet and have no state. Run `parsewatch analyze`."
 
@@ -222,7 +229,7 @@ def _types(report: WeeklyReport) -> Iterator[str | Table]:
         (
             _title(each),
             Cell(each.status if each.is_quiet else each.state or fmt.NO_VALUE, state=True),
-            fmt.listed([quoted(chain) for chain in each.chains], 2),
+            _chains(each),
             Cell(number(each.count), each.family, sparkline=each.sparkline),
             share(each.share),
             number(each.lost),

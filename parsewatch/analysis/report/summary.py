@@ -1,6 +1,6 @@
 """The sentences that open a report."""
 
-from parsewatch.analysis.comparison import verdict
+from parsewatch.analysis.comparison import Comparison, Verdict, verdict
 from parsewatch.analysis.formatting import (
     category_of,
     compact,
@@ -28,7 +28,7 @@ def subtitle(report: WeeklyReport) -> str:
 def summary(report: WeeklyReport) -> list[str]:
     if not report.now.calls:
         return _without_calls(report)
-    parts = (_stand_in, _rate, _last_change, _first_fix, _movement, _retries)
+    parts = (_stand_in, _rate, _main_change, _unanswered, _first_fix, _movement, _retries)
     return [sentence for part in parts if (sentence := part(report))]
 
 
@@ -39,11 +39,32 @@ def _stand_in(report: WeeklyReport) -> str:
     )
 
 
-def _last_change(report: WeeklyReport) -> str:
-    for change, effect in reversed(report.changes):
-        if effect.verdict in ("better", "worse"):
-            return f"{change.summary}: {effect.summary[0].lower()}{effect.summary[1:]}"
-    return ""
+def _main_change(report: WeeklyReport) -> str:
+    """The latest that did harm and was not made good, or else the latest that helped."""
+    latest = {(c.app, c.chain): (c, effect) for c, effect in report.changes if _moves(effect)}
+    if not latest:
+        return ""
+    change, effect = max(latest.values(), key=lambda c: ("worse" in _moves(c[1]), c[0].time))
+    return f"{change.summary}: {effect.summary[0].lower()}{effect.summary[1:]}"
+
+
+def _moves(effect: Comparison) -> set[Verdict]:
+    """Also where a prompt and a model came at once, and neither can be credited."""
+    rates = effect.before.failure_rate, effect.after.failure_rate
+    failures = verdict(*rates) if effect.is_confounded else effect.verdict
+    return {each for each in (failures, effect.unanswered) if each in ("better", "worse")}
+
+
+def _unanswered(report: WeeklyReport) -> str:
+    """Provider errors are no failure type, but may have cost more calls than any that is."""
+    calls = report.now.unanswered_rate.count
+    if calls <= max((fix.saving.lost or 0 for fix in report.fixes), default=0):
+        return ""
+    cause = category_of(next(iter(report.provider_errors)))
+    return (
+        f"{counted(calls, 'call')} got no response. The commonest provider error is"
+        f" “{cause.label}”: {cause.fix[0].lower()}{cause.fix[1:]}"
+    )
 
 
 def _without_calls(report: WeeklyReport) -> list[str]:
@@ -79,7 +100,7 @@ def _first_fix(report: WeeklyReport) -> str:
     if not report.fixes:
         if report.now.failure_rate.count:
             return "Nothing is left to fix: each failure type has stopped, or is resolved or muted."
-        return "There is no failure to fix." if report.now.responded else ""
+        return "" if report.now.failed else "There is no failure to fix."
     first = report.fixes[0].failure_type
     advice = _first_sentence(first.fix)
     companions = "; ".join(each.description.title for each in report.fixes[0].saving.companions)
