@@ -185,20 +185,25 @@ class _Side:
     totals: Totals
     groups: dict[_Group, Totals]
     signatures: Counter[int]
-    findings: Counter[tuple[int, _Group]]
+    leads: Counter[tuple[int, _Group]]
+    mentions: Counter[tuple[int, _Group]]
 
     @classmethod
     def read(cls, warehouse: Warehouse, scope: Scope, by: Sequence[str]) -> "_Side":
         rows = warehouse.totals("calls", scope, by)
         groups = {tuple(row[name] for name in by): Totals.of([row]) for row in rows}
-        side = cls(Totals.of(rows), groups, Counter(), Counter())
-        for row in warehouse.totals("findings", scope, ["signature", *by], ["calls"]):
-            side.signatures[row["signature"]] += row["calls"]
-            side.findings[row["signature"], tuple(row[name] for name in by)] = row["calls"]
+        side = cls(Totals.of(rows), groups, Counter(), Counter(), Counter())
+        for row in warehouse.totals("findings", scope, ["signature", *by], ["calls", "mentions"]):
+            key = row["signature"], tuple(row[name] for name in by)
+            side.signatures[row["signature"]] += row["mentions"]
+            side.leads[key], side.mentions[key] = row["calls"], row["mentions"]
         return side
 
     def rates(self, signatures: Sequence[Signature]) -> dict[_Group, Rate]:
-        return {
-            group: Rate(sum(self.findings[each.id, group] for each in signatures), totals.responded)
-            for group, totals in self.groups.items()
-        }
+        """A type that another finding hid has neither come nor gone. No call is counted twice."""
+
+        def calls(group: _Group) -> int:
+            keys = [(each.id, group) for each in signatures]
+            return max(sum(self.leads[key] for key in keys), *(self.mentions[key] for key in keys))
+
+        return {group: Rate(calls(group), each.responded) for group, each in self.groups.items()}

@@ -1,13 +1,14 @@
 """The ranked list of failure types."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
 from parsewatch.analysis import formatting
 from parsewatch.analysis.grouping.harm import Harm, harms
+from parsewatch.analysis.grouping.origins import origin
 from parsewatch.analysis.grouping.states import Standing, Standings, State, standings
 from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, type_key
 from parsewatch.analysis.periods import DAY, WEEK, Period, Step, monday_of
@@ -22,12 +23,9 @@ from parsewatch.warehouse.failure_types import (
     read_signatures,
     read_slices,
 )
-from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.statuses import Status
 
 _MEASURES = ("calls", "silent", "recovered", "repairable", "tokens", "retry_tokens")
-_SOON_AFTER = 2 * DAY
-_LEAST_MISSED_CALLS = 3
 
 _Counts = defaultdict[TypeKey, dict[date, int]]
 
@@ -230,7 +228,7 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
                 models=_by_name(slices, "model", places[key]),
                 prompt_versions=_by_name(slices, "prompt_version", places[key]),
                 chain_share=chains[chain] / chain_failures[chain] if chains else 0.0,
-                since=_since(warehouse, identity, by_chain[chain], places[key], min(days)),
+                since=origin(warehouse, identity, by_chain[chain], places[key], min(days)),
                 first_seen=min(days),
                 last_seen=max(days),
                 sparkline=tuple(by_step[key].get(at, 0) / (responded[at] or 1) for at in points),
@@ -295,32 +293,3 @@ def _by_name(slices: Mapping[int, Slice], name: str, *places: Counter[int]) -> d
         for identity, count in counts.items():
             totals[getattr(slices[identity], name)] += count
     return dict(totals.most_common())
-
-
-def _since(
-    warehouse: Warehouse,
-    type_id: int | None,
-    chain: Sequence[Slice],
-    counts: Counter[int],
-    first_seen: date,
-) -> str:
-    """The prompt or model with which a type began, where older ones ran enough to show it."""
-    first = next((each for each in chain if counts[each.id]), None)
-    if type_id is None or first is None:
-        return ""
-    count = sum(counts[each.id] for each in chain)
-    for name, word in (("prompt_version", "prompt"), ("model", "model")):
-        if (value := getattr(first, name)) in ("", OTHER):
-            continue
-        start = next(each.first_seen for each in chain if getattr(each, name) == value)
-        older = {getattr(each, name) for each in chain if each.first_seen < start}
-        spared = sum(each.responded for each in chain if getattr(each, name) in older)
-        rate = count / max(sum(each.responded for each in chain) - spared, 1)
-        is_soon = start.date() <= first_seen <= start.date() + _SOON_AFTER
-        if is_soon and rate * spared >= _LEAST_MISSED_CALLS:
-            # The scope may hide that an older one had it too.
-            that_day = Scope(start=first_seen, end=first_seen, chain=first.chain, types=(type_id,))
-            rows = warehouse.totals("findings", that_day, [name], ["calls"])
-            if not any(row["calls"] and row[name] in older for row in rows):
-                return f"{word} {formatting.quoted(value)}"
-    return ""

@@ -21,7 +21,7 @@ from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.retention import Pruning
 from tests.analysis.histories import monday, week, write
 from tests.analysis.planted_changes import STORIES, score
-from tests.support import DAY, bad, call, good, outage
+from tests.support import DAY, bad, call, good, outage, record
 from tests.warehouse.test_times import as_format_one_left_it
 
 START = datetime.combine(monday(5), datetime.min.time(), UTC)
@@ -239,6 +239,34 @@ def test_a_prompt_and_a_model_that_change_at_once_are_not_told_apart(local):
     prompt, model = (change.effect(local) for change in changes(local, Scope()))
     assert prompt.verdict == model.verdict == "not enough data"
     assert "from 2.0% to 40.0%, but the models differ too" in prompt.summary
+
+
+@pytest.mark.parametrize(
+    ("between", "since"),
+    [
+        ({"prompt": "v2"}, "model `b`"),
+        ({"model": "b"}, "prompt `v2`"),
+        ({}, "prompt `v2` and model `b`"),
+    ],
+)
+def test_a_type_is_dated_from_the_change_that_brought_it(local, between, since):
+    write(local, traffic(0, 1, 30), traffic(1, 2, 30, **between), traffic(2, 3, 30, 15, "v2", "b"))
+    assert failure_types(local, week(5))[0].since == since
+
+
+def test_a_type_that_a_fix_uncovers_did_not_come_with_it(user):
+    replies = {"v1": '{"credit": "3学分"}', "v2": '{"name": "数据结构", "credit": "3学分"}'}
+    user.load(
+        record(reply, prompt_version=version, time=START.timestamp() + day * DAY + n)
+        for day, (version, reply) in enumerate(replies.items())
+        for n in range(30)
+    )
+    report = user.json("report")
+    moved = {
+        (t["before"], t["after"]): t["movement"] for t in report["changes"][0]["failure_types"]
+    }
+    assert moved == {(30, 0): "went", (30, 30): "not enough data"}
+    assert "since" not in " ".join(report["summary"])
 
 
 def test_pruning_changes_no_change(fixed_then_swapped):
