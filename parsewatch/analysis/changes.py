@@ -3,13 +3,13 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from parsewatch.analysis.comparison import LEAST_CALLS, Comparison, compare
-from parsewatch.analysis.formatting import quoted
+from parsewatch.analysis.formatting import place_name, quoted
 from parsewatch.analysis.overview import Totals
 from parsewatch.analysis.periods import WEEK, Period
 from parsewatch.analysis.stints import COMPARED, MEMORY, STRAGGLERS, Handover, History
@@ -43,6 +43,8 @@ class Change:
     """The new one's first two weeks, up to the chain's next change."""
     side_by_side: bool = False
     """The new one was a canary. Both scopes are then the time in which both ran."""
+    has_namesake: bool = field(default=False, compare=False)
+    """Another app in the scope has a chain of this name."""
 
     @property
     def day(self) -> date:
@@ -60,7 +62,8 @@ class Change:
 
     @property
     def summary(self) -> str:
-        chain, old, new = map(quoted, (self.chain, self.old, self.new))
+        chain = place_name(self.app, self.chain) if self.has_namesake else quoted(self.chain)
+        old, new = quoted(self.old), quoted(self.new)
         if self.side_by_side:
             return f"{chain} ran {_KINDS[self.kind]} {new} beside {old}"
         return f"{chain} went from {_KINDS[self.kind]} {old} to {new}"
@@ -87,15 +90,19 @@ def changes(warehouse: Warehouse, scope: Scope) -> list[Change]:
     chains = Scope(app=scope.app, chain=scope.chain)
     daily_from = as_date(max(start - MEMORY - COMPARED, 0) // DAY)
     steps: defaultdict[Scope, list[_Step]] = defaultdict(list)
+    apps: defaultdict[str, set[str]] = defaultdict(set)
     for kind in _KINDS:
         for (app, chain), timeline in read_timelines(warehouse, chains, kind, daily_from).items():
+            apps[chain].add(app)
             own = Scope(app=app, chain=chain)
             known = {name: spans for name, spans in timeline.items() if name not in ("", OTHER)}
             if len(known) > 1:
                 history = _history(warehouse, own, kind, known, start - COMPARED, end + COMPARED)
                 steps[own] += [_Step(kind, each, known) for each in history.handovers()]
     found = [
-        _change(warehouse, own, step, neighbours)
+        replace(
+            _change(warehouse, own, step, neighbours), has_namesake=len(apps[str(own.chain)]) > 1
+        )
         for own, neighbours in steps.items()
         for step in neighbours
         if start <= step.handover.time < end

@@ -1,5 +1,6 @@
 """Which changes a chain is said to have made, and what each is credited with."""
 
+import html
 import json
 import random
 import time
@@ -267,6 +268,27 @@ def test_a_type_that_a_fix_uncovers_did_not_come_with_it(user):
     }
     assert moved == {(30, 0): "went", (30, 30): "not enough data"}
     assert "since" not in " ".join(report["summary"])
+
+
+def test_a_change_links_to_its_comparison_where_the_address_is_set(fixed_then_swapped, monkeypatch):
+    report = weekly_report(fixed_then_swapped, monday(5))
+    assert "in the dashboard" not in render(report, "md") + render(report, "html")
+    monkeypatch.setenv("PARSEWATCH_DASHBOARD_URL", "https://example.com/watch/")
+    key = changes(fixed_then_swapped, Scope())[0].key
+    link = f"https://example.com/watch/chains?tab=Compare&range=All+time&change={key}"
+    assert f"](<{link}>)" in render(report, "md")
+    assert f'href="{html.escape(link)}"' in render(report, "html")
+    assert json.loads(render(report, "json"))["changes"][0]["link"] == link
+
+
+def test_edits_in_staging_neither_crowd_out_production_nor_pass_for_it(local):
+    edits = [traffic(2 + n / 4, 2.1 + n / 4, 20, prompt=f"v{n}", app="staging") for n in range(14)]
+    write(local, traffic(0, 1, 30), traffic(1, 2, 30, 20, model="b"), *edits)
+    report = weekly_report(local, monday(5))
+    first, second, *_ = (change.summary for change, _ in report.changes)
+    assert first == "`course_info` of the app `default` went from model `a` to `b`"
+    assert second == "`course_info` of the app `staging` went from prompt `v2` to `v3`"
+    assert report.changes_left_out == 2
 
 
 def test_pruning_changes_no_change(fixed_then_swapped):

@@ -1,10 +1,11 @@
-"""Where the dashboard shows more of an alert."""
+"""Where the dashboard shows more of an alert or a change."""
 
 import os
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from parsewatch.analysis.attention import Alert
+from parsewatch.analysis.changes import Change
 from parsewatch.analysis.periods import DAY
 from parsewatch.settings import ParsewatchError
 
@@ -24,7 +25,14 @@ def page_of(alert: Alert) -> tuple[str, dict[str, str]]:
 
 
 def link(alert: Alert) -> str | None:
-    path, filters = page_of(alert)
+    return _address_of(*page_of(alert))
+
+
+def link_to_comparison(change: Change) -> str | None:
+    return _address_of("chains", {"tab": "Compare", "range": "All time", "change": change.key})
+
+
+def _address_of(path: str, filters: dict[str, str]) -> str | None:
     return (address := dashboard_address()) and f"{address}/{path}?{urlencode(filters)}"
 
 

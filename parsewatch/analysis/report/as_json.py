@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from parsewatch.analysis.alerts.links import link_to_comparison
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.comparison import Comparison
 from parsewatch.analysis.examples import excerpt
@@ -149,6 +150,7 @@ def _change(change: Change, effect: Comparison) -> Json:
         **{name: getattr(change, name) for name in ("day", "app", "chain", "kind", "old", "new")},
         "time": change.time.isoformat(),
         "side_by_side": change.side_by_side,
+        "link": link_to_comparison(change),
         "verdict": effect.verdict,
         "summary": effect.summary,
         "before": _totals(effect.before) | _window(change.before),

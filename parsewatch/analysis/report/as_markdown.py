@@ -42,6 +42,8 @@ def _table(table: Table) -> str:
 def _card(card: Card) -> Iterator[str]:
     yield f"### {markdown(card.title)}"
     yield from map(markdown, card.lines)
+    if card.link:
+        yield f"[Open in the dashboard](<{card.link}>)"
     if card.excerpt:
         yield _fenced("".join(card.excerpt), "text")
     for paste in card.pastes:

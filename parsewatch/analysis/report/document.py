@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from parsewatch.analysis import formatting as fmt
+from parsewatch.analysis.alerts.links import link_to_comparison
 from parsewatch.analysis.attention import explain
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.comparison import Comparison
@@ -52,6 +53,8 @@ class Card:
     lines: Sequence[str]
     excerpt: tuple[str, str, str] | None = None
     pastes: Sequence[Paste] = ()
+    link: str | None = None
+    """Where the dashboard shows more."""
 
 
 @dataclass(frozen=True)
@@ -331,7 +334,8 @@ def _chain(chain: str, economics: RetryEconomics) -> Sequence[str]:
 
 def _changes(report: WeeklyReport) -> Iterator[str | Card]:
     for change, effect in report.changes:
-        yield Card(f"{fmt.moment(change.time)}: {change.summary}", [*_effects(change, effect)])
+        title = f"{fmt.moment(change.time)}: {change.summary}"
+        yield Card(title, [*_effects(change, effect)], link=link_to_comparison(change))
     if report.changes_left_out:
         yield f"Not shown: {counted(report.changes_left_out, 'more change')}."
     if not report.changes:

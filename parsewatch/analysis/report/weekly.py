@@ -1,10 +1,10 @@
 """All that a week's report says, before it is put into words."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import islice
+from itertools import islice, zip_longest
 
 from parsewatch.analysis.attention import Alert, type_alerts
 from parsewatch.analysis.changes import Change, changes
@@ -123,6 +123,14 @@ def usual_week(weeks: Sequence[date]) -> date:
     return full if full in weeks else max((week for week in weeks if week <= today()), default=full)
 
 
+def _in_turns(found: Sequence[Change]) -> list[Change]:
+    """Each chain's latest of each kind first, so that one's many edits crowd out no other's."""
+    queues = defaultdict(list)
+    for change in reversed(found):
+        queues[change.app, change.chain, change.kind].append(change)
+    return [change for turn in zip_longest(*queues.values()) for change in turn if change]
+
+
 def weekly_report(
     warehouse: Warehouse, week: date | None = None, scope: Scope = EVERYTHING
 ) -> WeeklyReport:
@@ -134,9 +142,7 @@ def weekly_report(
     first = max(period.start - (TREND_WEEKS - 1) * WEEK, Period.week(known.start).start)
     types = failure_types(warehouse, scope)
     retries, by_chain = retry_economics(warehouse, scope)
-    changed = sorted(
-        changes(warehouse, scope), key=lambda c: (c.kind == "model", -c.time.timestamp())
-    )
+    changed = _in_turns(changes(warehouse, scope))
     return WeeklyReport(
         period=period,
         scope=scope,
