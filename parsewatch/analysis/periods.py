@@ -10,6 +10,7 @@ from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.days import as_datetime
 from parsewatch.warehouse.scope import EVERYTHING
+from parsewatch.warehouse.timeline import first_and_last_calls, is_quick_by_minute
 
 Step = Literal["minute", "hour", "day", "week"]
 
@@ -91,6 +92,14 @@ class Period:
         if scope.since or scope.until:
             return cls.between(*map(as_datetime, replace(scope, start=start, end=end).times))
         return cls(start, end)
+
+    @classmethod
+    def of_all_calls(cls, warehouse: Warehouse) -> "Period":
+        """To the minute while that is short and quick to total, else in days."""
+        first, last = first_and_last_calls(warehouse) or (datetime.now(UTC),) * 2
+        exact = cls.between(floored(first, MINUTE), floored(last, MINUTE) + MINUTE)
+        is_short = exact.step in ("minute", "hour") and is_quick_by_minute(warehouse, first)
+        return exact if is_short else cls(first.date(), last.date())
 
     @classmethod
     def week(cls, day: date) -> "Period":

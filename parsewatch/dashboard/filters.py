@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from parsewatch.analysis.periods import DAY, HOUR, MINUTE, Period, floored, today
+from parsewatch.analysis.periods import DAY, HOUR, Period, today
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.timeline import first_and_last_calls, is_quick_by_minute
+from parsewatch.warehouse.timeline import first_and_last_calls
 
 _NAMES = {"app": "App", "chain": "Chain", "model": "Model", "prompt_version": "Prompt version"}
 _HOURS = {"Last hour": 1, "Last 24 hours": 24}
@@ -40,11 +40,7 @@ def _period(warehouse: Warehouse) -> Period:
         start = st.date_input("From (UTC)", first.date(), *limits, key="from", bind="query-params")
         end = st.date_input("To", last.date(), *limits, key="to", bind="query-params")
         return Period(min(start, end), max(start, end))
-    if choice in presets:
-        return presets[choice]
-    exact = Period.between(floored(first, MINUTE), floored(last, MINUTE) + MINUTE)
-    is_short = exact.step in ("minute", "hour") and is_quick_by_minute(warehouse, first)
-    return exact if is_short else Period(first.date(), last.date())
+    return presets.get(choice) or Period.of_all_calls(warehouse)
 
 
 def default_range(first: datetime, last: datetime) -> str:

@@ -2,14 +2,16 @@
 
 import json
 import random
+from datetime import UTC, datetime
 
 import pytest
 from pydantic import BaseModel, ValidationError
 
 from parsewatch.analysis.failure_types import failure_types
+from parsewatch.analysis.periods import HOUR
 from parsewatch.analysis.report import render, weekly_report
 from parsewatch.analysis.report.summary import summary
-from parsewatch.warehouse import Warehouse
+from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.retention import Pruning
 from tests.analysis.histories import calls, import_records, mixed, monday, week, write
 from tests.support import DAY, bad, good
@@ -54,6 +56,21 @@ def test_a_type_is_ranked_at_its_latest_rate_in_each_chain(local):
     assert ranked == [("sudden", 140), ("steady", 30), ("eased", 7)]
     fixes = weekly_report(local, monday(0)).fixes
     assert (fixes[1].saving.calls, fixes[1].saving.chains) == (30, ("c",))
+
+
+def test_in_a_first_hour_what_the_second_run_eased_is_not_the_first_fix(local):
+    first = days(0.5, 0.501, 20, 20, wrong("eased"))
+    second = days(0.51, 0.511, 39, 1, wrong("eased"), prompt_version="v2")
+    write(local, first, second, days(0.51, 0.511, 30, 10, wrong("steady"), chain="b"))
+    assert top_fixes(local) == ["steady", "eased"]
+    assert "at its latest rate, that would be 2." in render(weekly_report(local), "md")
+
+
+def test_a_few_good_minutes_with_no_change_are_no_fix(local):
+    write(local, days(0.5, 0.501, 0, 30, wrong("qty")), days(0.502, 0.503, 70, 0))
+    start = datetime.fromtimestamp(START + DAY / 2, UTC)
+    for scope in (week(0), Scope(since=start, until=start + HOUR)):
+        assert failure_types(local, scope)[0].harm.lost == 30
 
 
 def test_a_rare_type_or_a_chain_at_rest_has_not_stopped(local):

@@ -1,15 +1,15 @@
 """How much a failure type hurts now, by which types are ranked."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from itertools import accumulate
 from math import log
 from typing import Any
 
 from parsewatch.analysis.grouping.titles import TypeKey
-from parsewatch.analysis.periods import DAY, Period
+from parsewatch.analysis.periods import DAY, HOUR, Period, Step, floored
 from parsewatch.analysis.rates import Rate, shift
 from parsewatch.analysis.statuses import Place
 from parsewatch.warehouse import Scope, Warehouse
@@ -47,21 +47,47 @@ def harms(
         return {}
     start = last_day - (RECENT_DAYS - 1) * DAY
     scope = replace(scope, start=max(start, scope.start or start))
-    step = Period.of(warehouse, scope).step if scope.since else "day"
-    traffic: defaultdict[Place, dict[date, int]] = defaultdict(dict)
-    for row in warehouse.totals("calls", scope, [step, "app", "chain"], ["responded"]):
-        if row["responded"]:
-            traffic[row["app"], row["chain"]][row[step]] = row["responded"]
+    # In a first hour, a day would hide that the second run did better.
+    step = (Period.of(warehouse, scope) if scope.since else Period.of_all_calls(warehouse)).step
+    step = "day" if step == "week" else step
+    stretches = _stretches(warehouse, scope, step)
+    traffic: defaultdict[Place, Counter[date]] = defaultdict(Counter)
+    for (place, _), (began, responded) in stretches.items():
+        traffic[place][began] += responded
     seen: defaultdict[tuple[TypeKey, Place], dict[date, Any]] = defaultdict(dict)
     by = [step, "type", "category", "app", "chain"]
     for row in warehouse.totals("findings", scope, by, _MEASURES):
         place = row["app"], row["chain"]
-        if row["calls"] and row[step] in traffic[place]:  # or it has only just arrived
-            seen[row["type"] or row["category"], place][row[step]] = row
+        if row["calls"] and (place, row[step]) in stretches:  # or it has only just arrived
+            began, _ = stretches[place, row[step]]
+            sums = seen[row["type"] or row["category"], place].setdefault(began, Counter())
+            sums.update({name: row[name] for name in _MEASURES})
     found: defaultdict[TypeKey, Harm] = defaultdict(Harm)
     for (key, place), rows in seen.items():
         if not is_quiet(key, place):
             found[key] += _at_latest_rate(place, rows, traffic[place])
+    return found
+
+
+def _stretches(
+    warehouse: Warehouse, scope: Scope, step: Step
+) -> dict[tuple[Place, date], tuple[date, int]]:
+    """For each place and step, in order: the step at which its stretch began, and its responses.
+
+    A few good minutes may be easier inputs. So a stretch is a day, or an hour of a short range,
+    unless a prompt, model or schema cuts it short.
+    """
+    by = [step, "app", "chain", *["slice"] * (step != "day")]
+    slices: defaultdict[tuple[Place, date], Counter[int]] = defaultdict(Counter)
+    for row in warehouse.totals("calls", scope, by, ["responded"]):
+        if row["responded"]:
+            slices[(row["app"], row["chain"]), row[step]][row.get("slice", 0)] = row["responded"]
+    found, latest = {}, dict[Place, tuple[object, date]]()
+    for (place, at), own in slices.items():
+        period = floored(at, HOUR if scope.since else DAY) if isinstance(at, datetime) else at
+        if place not in latest or latest[place][0] != (period, own.keys()):
+            latest[place] = (period, own.keys()), at
+        found[place, at] = latest[place][1], own.total()
     return found
 
 

@@ -212,7 +212,7 @@ def _fix(rank: int, fix: Fix) -> Card:
     each = fix.failure_type
     notes = [f"Seen since {each.since}."] * bool(each.since)
     if 2 * each.harm.calls < (fix.saving.calls or 0):
-        notes.append(f"It has eased, to about {number(each.harm.calls)} a week.")
+        notes.append(f"It has eased: at its latest rate, that would be {number(each.harm.calls)}.")
     notes += [f"{each.silent:,} got past the parser."] * bool(each.silent)
     if each.repairable:
         notes.append(f"`parsewatch.repair` mends {share(each.repairable_share)}.")
