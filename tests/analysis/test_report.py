@@ -15,7 +15,7 @@ from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.properties import mark_simulated
 from tests.analysis.histories import FIRST, calls, monday, write
-from tests.support import bad, cli, good, outage
+from tests.support import bad, good, outage
 from tests.systems import chromium
 
 HOSTILE = (
@@ -29,7 +29,7 @@ def local(tmp_path):
     return Warehouse(tmp_path / "report.db")
 
 
-def test_figures_agree_with_a_count_of_the_export(warehouse, db):
+def test_figures_agree_with_a_count_of_the_export(user, warehouse, db):
     chance = random.Random(1)
     faults = [bad(), bad(field="hours"), bad("response.empty", None), outage()]
     endings = [good(), good(), bad(), bad(repaired=True), outage()]
@@ -42,12 +42,10 @@ def test_figures_agree_with_a_count_of_the_export(warehouse, db):
         made += calls(1, *attempts, day=day, chain=chance.choice("ab"))
     write(warehouse, made, clustered=False)
 
-    report = json.loads(
-        cli("report", "--week", "2025-W03", "--chain", "a", "--json", "--db", db).stdout
-    )
+    report = user.json("report", "--week", "2025-W03", "--chain", "a", "--db", db)
     records = [
         record
-        for record in map(json.loads, cli("export", "--db", db).stdout.splitlines())
+        for record in map(json.loads, user.cli("export", "--db", db).stdout.splitlines())
         if record["chain"] == "a" and datetime.fromisoformat(record["time"]).isocalendar().week == 3
     ]
     responses = [
