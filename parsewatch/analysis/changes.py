@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -75,7 +75,7 @@ class Change:
 
     def sides(self, effect: Comparison, zone: tzinfo = UTC) -> list[str]:
         """A sentence with the old one's counts and dates, and one with the new one's."""
-        counts = map(_counts, (effect.before, effect.after))
+        counts = map(failure_counts, (effect.before, effect.after))
         sides = zip((self.old, self.new), counts, self.dates(zone), strict=True)
         return [f"{quoted(name)}: {words}, {dates}." for name, words, dates in sides]
 
@@ -111,22 +111,13 @@ def changes(warehouse: Warehouse, scope: Scope) -> list[Change]:
     return sorted(shown, key=lambda change: (change.time, change.chain))
 
 
-def change_before(
-    warehouse: Warehouse, app: str, chain: str, time: datetime, within: timedelta
-) -> Change | None:
-    """A chain's latest change at a time or shortly before it."""
-    until = time + timedelta(microseconds=1)
-    found = changes(warehouse, Scope(app=app, chain=chain, since=time - within, until=until))
-    return found[-1] if found else None
-
-
 class _Step(NamedTuple):
     kind: Kind
     handover: Handover
     timeline: Timeline
 
 
-def _counts(totals: Totals) -> str:
+def failure_counts(totals: Totals) -> str:
     failed, unanswered = totals.failure_rate, totals.unanswered_rate.count
     if not failed.total:
         return f"{counted(unanswered, 'call')} got no response"

@@ -32,6 +32,8 @@ class TypeComparison:
     before: Rate
     after: Rate
     movement: Movement
+    rates: tuple[float | None, float | None]
+    """Those that `movement` was judged by: at the same mix of traffic."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Comparison:
             f"Calls that got no response {moved} from {percent(before.value)}"
             f" to {percent(after.value)}."
         )
-        return words if self.verdict == "not enough data" else f"{words} {self._of_failures}"
+        both_responded = self.before.responded and self.after.responded
+        return f"{words} {self._of_failures}" if both_responded else words
 
     @property
     def _of_failures(self) -> str:
@@ -76,14 +79,16 @@ class Comparison:
                 f"The failure rate went from {percent(before.value)} to {percent(after.value)},"
                 f" but the {self.mix} differ too, so neither can be credited."
             )
-        if self.verdict == "not enough data":
-            needed = f" A verdict needs {LEAST_CALLS} responses on each side."
-            return (
-                f"Not enough data to tell: {before.count:,} of {before.total:,} calls failed,"
-                f" then {after.count:,} of {after.total:,}."
-            ) + needed * (min(before.total, after.total) < LEAST_CALLS)
         old, new = map(percent, self.rates)
         is_plain = (old, new) == (percent(before.value), percent(after.value))
+        if self.verdict == "not enough data":
+            note = f" At the same mix of {self.mix}, that is {old}, then {new}." * (not is_plain)
+            if min(before.total, after.total) < LEAST_CALLS:
+                note = f" A verdict needs {LEAST_CALLS} responses on each side."
+            return (
+                f"Not enough data to tell: {before.count:,} of {before.total:,} calls failed,"
+                f" then {after.count:,} of {after.total:,}.{note}"
+            )
         subject = "The" if is_plain else f"At the same mix of {self.mix}, the"
         return {
             "better": f"{subject} failure rate fell from {old} to {new}.",
@@ -95,7 +100,7 @@ class Comparison:
         """A sentence each for the types that came, rose, went and fell."""
         moved = {
             movement: [
-                f"{each.title}, {percent(each.before.value)} to {percent(each.after.value)}"
+                f"{each.title}, {' to '.join(map(percent, each.rates))}"
                 for each in self.types
                 if each.movement == movement
             ]
@@ -127,11 +132,18 @@ def compare(
     types = []
     for signatures in kinds.values():
         was, now = (side.rates(signatures) for side in (old, new))
-        result, _ = _judged([(was[group], now[group]) for group in groups], len(kinds))
+        result, found = _judged([(was[group], now[group]) for group in groups], len(kinds))
         rates = sum(was.values(), Rate()), sum(now.values(), Rate())
         words, movement = description(signatures, counts), _movement(result, *rates)
         types.append(
-            TypeComparison(signatures[0].type, words.title, words.category, *rates, movement)
+            TypeComparison(
+                signatures[0].type,
+                words.title,
+                words.category,
+                *rates,
+                movement,
+                (found.before, found.after),
+            )
         )
     types.sort(key=lambda each: -abs((each.after.value or 0) - (each.before.value or 0)))
     result, found = _judged(

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from parsewatch.analysis.changes import change_before, changes
+from parsewatch.analysis.changes import changes
 from parsewatch.analysis.comparison import compare, verdict
 from parsewatch.analysis.failure_types import failure_types
 from parsewatch.analysis.overview import headline, trend
@@ -91,9 +91,6 @@ def test_a_filter_chooses_among_changes_and_alters_none(fixed_then_swapped):
     assert changes(fixed_then_swapped, week(5, prompt_version="v1"))[0] == prompt
     assert changes(fixed_then_swapped, Scope(since=START, until=START + HOUR)) == [prompt]
     assert changes(fixed_then_swapped, week(5, model="unused")) == []
-    place = fixed_then_swapped, "default", "course_info"
-    assert change_before(*place, model.time + HOUR, 2 * HOUR) == model
-    assert change_before(*place, model.time - HOUR, 2 * HOUR) is None
 
 
 def test_a_model_filter_makes_no_old_type_new(local):
@@ -154,6 +151,9 @@ def test_an_edit_after_a_few_calls_is_told_without_a_verdict(local, calls):
     write(local, traffic(0, MINUTE, calls, calls), traffic(0.01, 0.011, calls, prompt="v2"))
     assert told(local) == [("v1", "v2", "not enough data")]
     assert changes(local, Scope())[0].effect(local).difference == (-1, 1)
+    page = render(weekly_report(local), "html")
+    assert "A verdict needs 20 responses on each side." in page
+    assert "Failure rate by week" not in page
 
 
 def test_a_change_after_months_of_rest_is_seen_in_its_week(local):
@@ -232,7 +232,16 @@ def test_a_shift_in_the_mix_of_models_is_not_blamed_on_a_prompt(local):
     assert told(local) == [("v1", "v2", "better")]
     effect = compare(local, Scope(prompt_version="v1"), Scope(prompt_version="v2"))
     assert effect.summary.startswith("At the same mix of models, the failure rate fell")
-    assert effect.types[0].movement == "fell"
+    assert effect.movements(1)[0].endswith(", 27.5% to 16.0%.")
+
+
+def test_with_no_verdict_a_shift_in_the_mix_is_still_named(local):
+    before = traffic(0, 1, 90) + traffic(0, 1, 10, 4, model="weak")
+    write(local, before, traffic(1, 2, 10, 0, "v2") + traffic(1, 2, 90, 36, "v2", "weak"))
+    assert compare(local, Scope(prompt_version="v1"), Scope(prompt_version="v2")).summary == (
+        "Not enough data to tell: 4 of 100 calls failed, then 36 of 100."
+        " At the same mix of models, that is 20.0%, then 20.0%."
+    )
 
 
 def test_a_prompt_and_a_model_that_change_at_once_are_not_told_apart(local):

@@ -41,7 +41,7 @@ def as_html(report: WeeklyReport) -> str:
 def _chart(weeks: Sequence[Point]) -> dict[str, Any] | None:
     """Each week's failure rate, stacked by family. Heights are fractions of the axis."""
     highest = max(week.totals.failure_rate.value or 0 for week in weeks)
-    if not highest:
+    if not highest or sum(bool(week.totals.responded) for week in weeks) < 2:
         return None
     power = 10 ** floor(log10(highest / _GRID_LINES))
     step = next(n * power for n in (1, 2, 2.5, 5, 10) if n * power * _GRID_LINES >= highest)

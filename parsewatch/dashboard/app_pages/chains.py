@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
-from parsewatch.analysis.changes import Change, changes
+from parsewatch.analysis.changes import Change, changes, failure_counts
 from parsewatch.analysis.comparison import Comparison, compare
 from parsewatch.analysis.overview import Totals, field_rates, totals_by
 from parsewatch.analysis.periods import Period
@@ -16,7 +16,6 @@ from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section
-from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.timeline import first_seen
 
@@ -169,7 +168,8 @@ def _comparison(result: Comparison, names: Sequence[str], dates: Sequence[str]) 
     for column, name, when, totals in sides:
         with column.container(border=True, gap="xsmall"):
             _side(name, when, totals)
-    section("Failure types")
+    mix = f"Rates are of all calls. A change is judged at the same mix of {result.mix}."
+    section("Failure types", mix if result.mix else None)
     markup.table(
         ["Type", "Change", "Before", "After"],
         (
@@ -192,6 +192,5 @@ def _side(name: str, when: str, totals: Totals) -> None:
     low, high = map(fmt.percent, totals.failure_rate.interval)
     rate = fmt.percent(totals.failure_rate.value)
     st.metric("Failure rate", rate, delta_description=f"95% interval {low} to {high}")
-    failed = f"{totals.failure_rate.count:,} of {counted(totals.responded, 'call')} failed"
     after_retries = fmt.percent(totals.success_after_retries.value)
-    markup.show(markup.facts(failed, f"{after_retries} succeed in the end"))
+    markup.show(markup.facts(failure_counts(totals), f"{after_retries} succeed in the end"))
