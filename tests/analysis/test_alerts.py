@@ -63,6 +63,14 @@ def test_two_weeks_of_a_new_busy_chain_raise_no_alarm(day):
     assert traffic.false_alarms(day, seed=0, days=14) == 0
 
 
+def test_two_small_clusters_close_together_are_no_spike(store):
+    calls = [
+        spread(n, (1 - step / 4, 0.75 - step / 4), each)
+        for step, (n, each) in enumerate([(4, bad()), (5, good()), (4, bad())])
+    ]
+    assert kinds(store, usual(), *calls) == []
+
+
 @pytest.mark.parametrize("name", ["office hours", "a daily batch, up to 4 hours late"])
 def test_nights_weekends_and_batches_are_no_silence(name):
     assert traffic.false_silences(SCHEDULES[name], seed=0, days=25, shortest_pause=HOUR) == 0

@@ -20,7 +20,9 @@ CALLS_JUDGED = 600
 LEAST_FAILURES = 8
 """Fewer are no surge, however rare failures were."""
 _MODEST, _STEEP = 5, 12  # times the usual odds of failing
-_WEIGHT_IN_A_RUN = 0.4  # failures come in small clusters, which are no modest jump
+# Failures come in small clusters. No run is a modest jump, and a steep one's are longer or many.
+_WEIGHT_IN_A_RUN = 0.4
+_END_OF_A_CLUSTER = (3, 4)  # places in a run
 _LOWEST_USUAL_RATE = 0.01
 _UNREACHED_IN_A_ROW = 10
 _EVIDENCE_OF_AN_END = 12
@@ -140,13 +142,12 @@ def _weigh(gauge: Gauge, failures: Sequence[bool], start: int, usual: float) -> 
     steep_gain, steep_loss = _weights(_raised(usual, _STEEP), usual)
     enough_modest, enough_steep = gauge.thresholds
     modest = steep = 0.0
-    count = 0  # of the failures behind `steep`
+    count = run = 0  # the failures behind `steep`, and those in a row
     for place in range(start, len(failures)):
-        if failures[place]:
-            is_in_a_run = place > start and failures[place - 1]
+        if run := run + 1 if failures[place] else 0:
             count = count + 1 if steep else 1
-            modest += modest_gain * (_WEIGHT_IN_A_RUN if is_in_a_run else 1)
-            steep += steep_gain
+            modest += modest_gain * (_WEIGHT_IN_A_RUN if run > 1 else 1)
+            steep += steep_gain * (_WEIGHT_IN_A_RUN if run in _END_OF_A_CLUSTER else 1)
             if (modest >= enough_modest and sum(failures[start : place + 1]) >= LEAST_FAILURES) or (
                 steep >= enough_steep and count >= LEAST_FAILURES
             ):
