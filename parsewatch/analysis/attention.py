@@ -34,6 +34,8 @@ class Alert:
     usual_rate: float | None = None
     causes: tuple[str, ...] = ()
     change: str | None = None
+    is_an_outage_too: bool = False
+    """For a spike that leaves nearly all calls with no answer."""
     resolved: datetime | None = None
     """For a type that is back: when it was resolved."""
 

@@ -13,7 +13,7 @@ from parsewatch.analysis.rates import Rate
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.failure_types import latest_times, read_signatures
+from parsewatch.warehouse.failure_types import latest_times
 from parsewatch.warehouse.scope import EVERYTHING
 from parsewatch.warehouse.statuses import (
     NOTE_CHARACTERS,
@@ -160,13 +160,10 @@ def statuses(
     }
 
 
-def quiet_signatures(warehouse: Warehouse, app: str, chain: str) -> set[int]:
-    """Those of the types that are muted in a chain, or resolved and not back."""
+def quiet_types(warehouse: Warehouse, app: str, chain: str) -> tuple[int, ...]:
+    """Those that are muted in a chain, or resolved and not back."""
     said = statuses(warehouse, Scope(app=app, chain=chain))
-    quiet = {type_id for type_id, places in said.items() if places[app, chain].is_quiet}
-    return (
-        {each.id for each in read_signatures(warehouse) if each.type in quiet} if quiet else set()
-    )
+    return tuple(type_id for type_id, places in said.items() if places[app, chain].is_quiet)
 
 
 def places_of(warehouse: Warehouse, type_id: int, scope: Scope = EVERYTHING) -> list[Place]:

@@ -187,7 +187,7 @@ def _as_json(result: "Check") -> dict[str, Any]:
 
     alerts = [
         {
-            "kind": alert.kind,
+            "kind": kind,
             "app": alert.app,
             "chain": alert.chain,
             "week": week_name(alert.week),
@@ -200,6 +200,8 @@ def _as_json(result: "Check") -> dict[str, Any]:
             "failure_type": alert.failure_type and type_as_json(alert.failure_type),
         }
         for alert in result.alerts
+        # A person hears of one event once, but a script may look for only one of its kinds.
+        for kind in [alert.kind] + ["outage"] * alert.is_an_outage_too
     ]
     unjudged = [
         {"kind": kind, "app": state.app, "chain": state.chain}

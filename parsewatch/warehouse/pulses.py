@@ -4,7 +4,7 @@ Each query walks the index of slices and times, for a bounded number of steps.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
@@ -114,12 +114,30 @@ class Pulse:
     setups: dict[int, Setup] = field(default_factory=dict)
     last_times: dict[int, int] = field(default_factory=dict)
     """Of each slice that still has a call."""
+    ignored: Collection[int] = ()
+    """The signatures whose calls count as passed."""
 
     @property
     def last_call(self) -> datetime | None:
         """None where the last day's calls were pruned."""
         last = as_datetime(max(self.last_times.values(), default=0))
         return last if last.date() >= max(self.days) else None
+
+    def without(self, scope: Scope) -> "Pulse":
+        """As if the calls of the scope's types had passed. Its names must be this pulse's."""
+        days, signatures = dict(self.days), set()
+        scope, measures = scope.on_days(min(days), max(days)), ["calls", "silent", "recovered"]
+        for row in self.warehouse.totals("findings", scope, ["day", "signature"], measures):
+            signatures.add(row["signature"])
+            if day := days.get(row["day"]):
+                rejected = row["calls"] - row["silent"]
+                # Calls may have arrived since the days were read.
+                days[row["day"]] = day._replace(
+                    rejected=max(day.rejected - rejected, 0),
+                    silent=max(day.silent - row["silent"], 0),
+                    failed=max(day.failed - rejected + row["recovered"], 0),
+                )
+        return replace(self, days=days, ignored=signatures)
 
     def kept_since(self) -> datetime | None:
         """The time from which on no calls were pruned."""
@@ -132,7 +150,8 @@ class Pulse:
         given = self._between(start, end) | {"most": most, "skipped": most - 1}
         with self.warehouse.reading() as connection:
             given["start"] = connection.scalar(_CUTOFF, given) or given["start"]
-            return list(map(Beat._make, connection.execute(_LATEST, given).all()[::-1]))
+            calls = map(Beat._make, connection.execute(_LATEST, given).all()[::-1])
+        return [call.passed() if call.signature_id in self.ignored else call for call in calls]
 
     def has_calls(self, count: int, start: datetime, end: datetime) -> bool:
         with self.warehouse.reading() as connection:

@@ -103,8 +103,40 @@ def test_a_spike_names_its_place_start_types_and_the_change_before(warehouse):
     assert alert.change.startswith("the prompt went from `v1` to `v2`")
 
 
-def test_an_hour_that_fails_throughout_is_a_spike_and_leaves_callers_with_nothing(store):
-    assert kinds(store, usual(), spread(21, (1, 0), bad())) == ["outage", "spike"]
+def test_an_hour_that_fails_throughout_is_one_alert(store):
+    (alert,) = alerts(store, usual(), spread(21, (1, 0), bad()))
+    assert alert.kind == "spike"
+    assert alert.detail.endswith("That is an outage too: 21 got no answer.")
+
+
+def test_a_spike_hides_no_outage_of_the_provider(store):
+    spike = spread(120, (1, 0.1), bad(), every=3)
+    found, _ = alerts(store, usual(), spike, spread(10, (0.1, 0), NOT_FOUND))
+    assert (found.kind, found.causes) == ("outage", ("Request rejected: 100%",))
+
+
+def test_a_spike_that_retries_stop_mending_is_an_outage_from_then_on(store):
+    mended = spread(60, (1, 0.1), bad(), good(), every=2)
+    assert kinds(store, usual(), mended, spread(12, (0.1, 0), bad())) == ["outage", "spike"]
+
+
+def test_the_end_of_a_spike_is_no_outage(store):
+    spike = spread(80, (1, 0.1), bad(), good()), spread(20, (1, 0.1), bad())
+    assert kinds(store, usual(), *spike) == ["spike"]
+    assert kinds(store, spread(14, (0.1, 0))) == []
+
+
+@pytest.mark.parametrize(
+    ("past", "error", "expected"),
+    [
+        (40, "unavailable", ["outage"]),
+        (40, "context_length", []),
+        (0, "request_rejected", ["outage"]),
+    ],
+)
+def test_tries_of_one_input_are_an_outage_unless_it_may_be_at_fault(store, past, error, expected):
+    tries = spread(10, (1, 0), outage(f"provider.{error}"), input_hash="job")
+    assert kinds(store, spread(past, (9, 1)), tries) == expected
 
 
 def test_failures_that_retries_mend_are_no_outage(store):

@@ -126,6 +126,18 @@ def test_a_quiet_type_makes_no_spike_and_hides_no_other(user, local, command):
     assert "25 of its last 25 calls" in spike["detail"]
 
 
+def test_a_muted_type_is_no_part_of_the_usual_rate(user, local):
+    empty = bad("response.empty", None)
+    write(local, traffic(9 * DAY, HOUR, 700, 210))
+    write(local, traffic(HOUR, 0, 75, 45), traffic(HOUR, 0, 75, 75, empty))
+    user.cli("mute", 1)
+    spike = next(each for each in user.json("check")["alerts"] if each["kind"] == "spike")
+    assert ("against 0% before" in spike["detail"], spike["causes"]) == (
+        True,
+        ["Empty reply: 100%"],
+    )
+
+
 def test_each_comeback_is_announced_once(local):
     known = {}
 
@@ -156,6 +168,7 @@ def test_a_mute_ends(user, local):
     [
         (["resolve", "9" * 30], "no failure type 999"),
         (["resolve", 1, "--app", "typo"], "only in `course_info`"),
+        (["resolve", 1, "--chain", "\udc80"], "only in `course_info`"),
         (["mute", 1, "--for", "7"], "as in 7d"),
         (["mute", 1, "--for", "0d"], "as in 7d"),
         (["reopen", 1, "--note", "x" * 2_001], "2,000 characters"),

@@ -140,7 +140,7 @@ def test_the_json_keeps_its_first_keys_and_places_each_alert(tmp_path):
     write(Warehouse(db := tmp_path / "w.db"), spread(60, (9, 3)), spread(30, (3, 2), bad()))
     found = json.loads(run("check", "--db", db, "--json", "--max-failure-rate", "5%").stdout)
     assert found.keys() >= {"week", "calls", "alerts"}
-    assert [alert["kind"] for alert in found["alerts"]] == ["outage", "spike", "limit", "new"]
+    assert [alert["kind"] for alert in found["alerts"]] == ["spike", "outage", "limit", "new"]
     for alert in found["alerts"]:
         assert alert.keys() >= {"kind", "week", "title", "detail", "failure_type"}
         assert (alert["app"], alert["chain"]) == ("default", "course_info")

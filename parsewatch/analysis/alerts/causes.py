@@ -11,6 +11,7 @@ from parsewatch.analysis.alerts.surges import LEAST_FAILURES
 from parsewatch.analysis.formatting import category_of, quoted, share
 from parsewatch.analysis.grouping.titles import TypeKey, by_type, description
 from parsewatch.analysis.periods import DAY
+from parsewatch.diagnosis.taxonomy import Category
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.calls import CallReader
 from parsewatch.warehouse.days import as_datetime
@@ -36,7 +37,7 @@ class Causes:
     def of(self, failures: Sequence[Beat]) -> tuple[str, ...]:
         """The largest types among them, each with its share."""
         counts = Counter(call.signature_id for call in failures if call.signature_id is not None)
-        titles = self._provider_errors([call.key for call in failures if call.is_unreached])
+        titles = self._provider_errors([call for call in failures if call.is_unreached])
         for members in self._types.values():
             if count := sum(counts[each.id] for each in members):
                 titles[description(members, counts).title] += count
@@ -46,16 +47,18 @@ class Causes:
         named = ranked[:1] + [each for each in ranked[1:] if each[1] >= _LEAST_SHARE]
         return tuple(f"{title}: {share(part)}" for title, part in named)
 
-    def _provider_errors(self, keys: Sequence[bytes]) -> Counter[str]:
-        if not keys:
+    def _provider_errors(self, calls: Sequence[Beat]) -> Counter[str]:
+        if not calls:
             return Counter()
-        sample = keys[:: -(-len(keys) // _PROVIDER_ERRORS_READ)]
-        labels = Counter(
-            category_of(finding.category).label
-            for call in CallReader().by_key(self._warehouse, sample).values()
-            for finding in call.attempts[-1].findings[:1]
-        )
-        return Counter({label: n * len(keys) // len(sample) for label, n in labels.items()})
+        sample = calls[:: -(-len(calls) // _PROVIDER_ERRORS_READ)]
+        labels = Counter(error.label for error in provider_errors(self._warehouse, sample))
+        return Counter({label: n * len(calls) // len(sample) for label, n in labels.items()})
+
+
+def provider_errors(warehouse: Warehouse, unreached: Sequence[Beat]) -> list[Category]:
+    """The last that each call met."""
+    calls = CallReader().by_key(warehouse, [call.key for call in unreached]).values()
+    return [category_of(each.category) for call in calls for each in call.attempts[-1].findings[:1]]
 
 
 def changes_before(

@@ -4,18 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
-from functools import partial
 from operator import attrgetter
 from typing import get_args
 
 from parsewatch.analysis.alerts.causes import Causes, changes_before
 from parsewatch.analysis.alerts.latest import Jump, LatestCalls, midnight
-from parsewatch.analysis.alerts.surges import OUTAGE, SPIKE, Gauge
+from parsewatch.analysis.alerts.surges import OUTAGE, SPIKE, Gauge, is_total
 from parsewatch.analysis.attention import Alert, ChainKind
 from parsewatch.analysis.formatting import day_name, moment, percent, place_name
 from parsewatch.analysis.periods import WEEK, monday_of
 from parsewatch.analysis.rates import Rate
-from parsewatch.analysis.statuses import quiet_signatures
+from parsewatch.analysis.statuses import quiet_types
 from parsewatch.collector.health.silence import arrival, describe_past
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
@@ -23,7 +22,6 @@ from parsewatch.warehouse.days import as_datetime
 from parsewatch.warehouse.properties import is_simulated
 from parsewatch.warehouse.pulses import Pulse, pulses
 
-_NEARLY_ALL = 0.9
 _TITLES = {
     "spike": "The failure rate jumped",
     "outage": "Calls end with no answer",
@@ -64,8 +62,7 @@ def chain_states(
         state = ChainState(app, chain, pulse.last_call or midnight(max(pulse.days)))
         is_active = now - state.last_call <= WEEK
         if is_active:
-            quiet = partial(quiet_signatures, warehouse, app, chain)
-            _judge_rates(state, LatestCalls(pulse, now, quiet), causes, zone)
+            _judge_rates(state, pulse, now, causes, zone)
         verdict = arrival(pulse, now) if judge_silence else "unknown"
         if verdict == "stopped":
             state.alerts.append(state.alert("silence", state.last_call, _silence(pulse, zone)))
@@ -94,21 +91,25 @@ def _silence(pulse: Pulse, zone: tzinfo) -> str:
     return f"None since {since}. After {describe_past(pulse)}, some should have come."
 
 
-def _judge_rates(state: ChainState, latest: LatestCalls, causes: Causes, zone: tzinfo) -> None:
+def _judge_rates(
+    state: ChainState, pulse: Pulse, now: datetime, causes: Causes, zone: tzinfo
+) -> None:
+    every = LatestCalls(pulse, now)
     for gauge in (SPIKE, OUTAGE):
-        match latest.judge(gauge):
-            case Jump() as jump if not (state.alerts and _is_only_the_spike(jump)):
-                state.alerts.append(_jump_alert(state, gauge, latest, jump, causes, zone))
-            case Rate() as rate:
-                state.calm[gauge.kind] = rate
-            case "too few":
-                state.unjudged.append(gauge.kind)
-
-
-def _is_only_the_spike(outage: Jump) -> bool:
-    """Rejected responses that no retry mends are an outage too, once nearly all calls end so."""
-    rate, unreached = OUTAGE.rate(outage.calls), sum(call.is_unreached for call in outage.calls)
-    return 2 * unreached < rate.count < _NEARLY_ALL * rate.total
+        latest, verdict = every, every.judge(gauge)
+        if isinstance(verdict, Rate):
+            state.calm[gauge.kind] = verdict
+        elif verdict == "too few":
+            state.unjudged.append(gauge.kind)
+        elif verdict != "unsure" and (
+            quiet := quiet_types(pulse.warehouse, state.app, state.chain)
+        ):
+            # They raise no alert, and muting one does not end an alert either.
+            scope = Scope(app=state.app, chain=state.chain, types=quiet)
+            latest = LatestCalls(pulse.without(scope), now)
+            verdict = latest.judge(gauge)
+        if isinstance(verdict, Jump):
+            state.alerts.append(_jump_alert(state, gauge, latest, verdict, causes, zone))
 
 
 def _jump_alert(
@@ -126,9 +127,12 @@ def _jump_alert(
         f"Since {moment(start, zone)}. {rate.count:,} of its last {rate.total:,} calls {what}"
         f" ({percent(rate.value)}){against}."
     )
+    if is_an_outage_too := gauge is SPIKE and is_total(calls):
+        detail += f" That is an outage too: {OUTAGE.rate(calls).count:,} got no answer."
     return replace(
         state.alert(gauge.kind, start, detail),
         usual_rate=usual,
+        is_an_outage_too=is_an_outage_too,
         causes=causes.of([call for call in calls if gauge.fails(call)]),
         change=", and ".join(changes) or None,
     )

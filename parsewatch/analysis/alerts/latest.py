@@ -1,17 +1,23 @@
 """Holds a chain's latest calls against the days before them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from itertools import groupby, takewhile
+from operator import attrgetter
 from typing import Literal
 
+from parsewatch.analysis.alerts.causes import provider_errors
 from parsewatch.analysis.alerts.surges import (
     CALLS_JUDGED,
     LEAST_FAILURES,
+    OUTAGE,
+    SPIKE,
+    UNREACHED_IN_A_ROW,
     Gauge,
     Surge,
+    is_total,
     is_usual,
     onset,
     surges,
@@ -38,11 +44,8 @@ class Jump:
 
 
 class LatestCalls:
-    def __init__(
-        self, pulse: Pulse, now: datetime, quiet: Callable[[], Collection[int]] = tuple
-    ) -> None:
-        """`quiet` gives the signatures whose calls make no jump."""
-        self.pulse, self._now, self._quiet = pulse, now, quiet
+    def __init__(self, pulse: Pulse, now: datetime) -> None:
+        self.pulse, self._now = pulse, now
         self._days: list[date] = []
         needed = CALLS_JUDGED
         for day, counts in reversed(pulse.days.items()):
@@ -57,17 +60,9 @@ class LatestCalls:
             return whole if whole.total >= LEAST_FAILURES else "too few"
         if not self._calls:
             return "too few"
-        past, calls = self._past(gauge), without_repeats(gauge, self._calls)
-        found = surges(gauge, calls, past)
-        if not _goes_on(found) and (earlier := self._before_repeats(gauge, calls, past)):
-            calls = without_repeats(gauge, self._calls, earlier)
-            found = surges(gauge, calls, past)
-        while _goes_on(found) and self._is_the_new_normal(gauge, calls[found[-1].start :]):
-            middle = (found[-1].start + len(calls)) // 2
-            past, calls = gauge.rate(calls[found[-1].start : middle]), calls[middle:]
-            found = surges(gauge, calls, past)
-        if _goes_on(found) and (quiet := self._quiet()):
-            calls = [call.passed() if call.signature_id in quiet else call for call in calls]
+        calls, past, found = self._surges(gauge)
+        if gauge is OUTAGE and _goes_on(found):
+            calls = self._without_spikes(calls, found[-1])
             if not _goes_on(found := surges(gauge, calls, past)):
                 return "unsure"
         if _goes_on(found):
@@ -114,7 +109,40 @@ class LatestCalls:
             is_cut = len(calls) == CALLS_JUDGED and of_day[0] is calls[0]
             is_pruned = counts and not is_cut and 2 * len(of_day) < counts.calls
             kept = [] if is_pruned else kept + of_day
-        return kept
+        return self._with_a_stall(kept)
+
+    def _with_a_stall(self, calls: list[Beat]) -> list[Beat]:
+        """A worker may try one input until the provider is back. Each of those tries counts."""
+        stall = list(takewhile(attrgetter("is_unreached"), reversed(calls)))[::-1]
+        if len(stall) < UNREACHED_IN_A_ROW:
+            return calls
+        errors = provider_errors(self.pulse.warehouse, stall[-UNREACHED_IN_A_ROW:])
+        has_ever_worked = any(day.responded for day in self.pulse.days.values())
+        if has_ever_worked and any(error.retry != "yes" for error in errors):
+            return calls  # the input may be at fault
+        return calls[: -len(stall)] + [call._replace(input_hash=None) for call in stall]
+
+    def _surges(self, gauge: Gauge) -> tuple[list[Beat], Rate, list[Surge]]:
+        """The calls that count, what they are held against, and the surges among them."""
+        past, calls = self._past(gauge), without_repeats(gauge, self._calls)
+        found = surges(gauge, calls, past)
+        if not _goes_on(found) and (earlier := self._before_repeats(gauge, calls, past)):
+            calls = without_repeats(gauge, self._calls, earlier)
+            found = surges(gauge, calls, past)
+        while _goes_on(found) and self._is_the_new_normal(gauge, calls[found[-1].start :]):
+            middle = (found[-1].start + len(calls)) // 2
+            past, calls = gauge.rate(calls[found[-1].start : middle]), calls[middle:]
+            found = surges(gauge, calls, past)
+        return calls, past, found
+
+    def _without_spikes(self, calls: list[Beat], outage: Surge) -> list[Beat]:
+        """A spike tells of the answers that it costs, unless it has since come to cost them all."""
+        judged, _, spikes = self._surges(SPIKE)
+        told = {call for spike in spikes for call in judged[spike.start : spike.end]}
+        sooner = sum(call.has_finding and call < calls[outage.start] for call in told)
+        if sooner >= LEAST_FAILURES and is_total(calls[outage.start :]):
+            return calls
+        return [call.passed() if call in told else call for call in calls]
 
     def _past(self, gauge: Gauge) -> Rate:
         first = _day_of(self._calls[0])

@@ -19,12 +19,13 @@ from parsewatch.warehouse.pulses import Beat, Day
 CALLS_JUDGED = 600
 LEAST_FAILURES = 8
 """Fewer are no surge, however rare failures were."""
+UNREACHED_IN_A_ROW = 10
 _MODEST, _STEEP = 5, 12  # times the usual odds of failing
 # Failures come in small clusters. No run is a modest jump, and a steep one's are longer or many.
 _WEIGHT_IN_A_RUN = 0.4
 _END_OF_A_CLUSTER = (3, 4)  # places in a run
 _LOWEST_USUAL_RATE = 0.01
-_UNREACHED_IN_A_ROW = 10
+_NEARLY_ALL = 0.9
 _EVIDENCE_OF_AN_END = 12
 _NEARLY_USUAL = 1.25
 _BASELINE_DAYS = 14
@@ -164,7 +165,7 @@ def _never_reached(calls: Sequence[Beat], start: int, end: int) -> int | None:
     run = 0
     for place in range(start, end):
         run = run + 1 if calls[place].is_unreached else 0
-        if run == _UNREACHED_IN_A_ROW:
+        if run == UNREACHED_IN_A_ROW:
             return place + 1
     return None
 
@@ -199,6 +200,11 @@ def onset(failures: Sequence[bool], usual: float) -> int:
 
     starts = (len(failures) - place for place, failed in enumerate(failures) if failed)
     return len(failures) - max(starts, key=evidence, default=len(failures))
+
+
+def is_total(calls: Sequence[Beat]) -> bool:
+    """Whether nearly all of them end with no answer."""
+    return (OUTAGE.rate(calls).value or 0) >= _NEARLY_ALL
 
 
 def is_usual(gauge: Gauge, rate: Rate, past: Rate) -> bool:
