@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
     from parsewatch.warehouse import Warehouse
 
+
+def _name(typed: str) -> str:
+    """As it would be stored. Bytes that are not UTF-8 arrive as lone surrogates."""
+    from parsewatch.privacy.masking import storable
+
+    return storable(typed)
+
+
 Db = Annotated[
     str | None,
     typer.Option(
@@ -28,8 +36,12 @@ Db = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 StoreText = Annotated[bool, typer.Option(help="Store the model's text, masked.")]
-App = Annotated[str | None, typer.Option("--app", metavar="NAME", help="Only this app.")]
-Chain = Annotated[str | None, typer.Option("--chain", metavar="NAME", help="Only this chain.")]
+App = Annotated[
+    str | None, typer.Option("--app", metavar="NAME", parser=_name, help="Only this app.")
+]
+Chain = Annotated[
+    str | None, typer.Option("--chain", metavar="NAME", parser=_name, help="Only this chain.")
+]
 Out = Annotated[
     Path | None, typer.Option("--out", metavar="FILE", help="Default: standard output.")
 ]
