@@ -185,6 +185,11 @@ def test_a_chain_with_one_regular_input_can_still_spike(store, times):
     assert kinds(store, usual(input_hash="probe"), broken) == ["spike"]
 
 
+def test_the_only_input_of_a_chain_counts_each_time(store):
+    write(store, spread(60, (1, 0), bad(), every=3, input_hash="a fixed prompt"))
+    assert [alert.kind for alert in run_check(store, Scope()).alerts] == ["new"]
+
+
 def test_calls_count_by_when_they_were_made_and_not_when_they_arrived(store):
     assert kinds(store, usual(0), spread(60, (200, 199), bad())) == []
 

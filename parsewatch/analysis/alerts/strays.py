@@ -42,23 +42,20 @@ def _telling(warehouse: Warehouse, scope: Scope, alerts: list[Alert]) -> list[Al
     }
     totals = [row for row in totals if (row["type"], row["app"], row["chain"]) not in settled]
     homes = {row["type"]: row for row in sorted(totals, key=lambda row: row["calls"])}
-    return [
-        replace(alert, app=homes[each.id]["app"], chain=homes[each.id]["chain"])
+    placed = (
+        (replace(alert, app=homes[each.id]["app"], chain=homes[each.id]["chain"]), each)
         for alert in alerts
-        if (each := alert.failure_type)
-        and each.id in homes
-        and _is_telling(warehouse, replace(each.narrow(scope), start=alert.week), alert.kind, each)
-    ]
+        if (each := alert.failure_type) and each.id in homes
+    )
+    return [alert for alert, each in placed if _is_telling(warehouse, scope, alert, each)]
 
 
-def _is_telling(warehouse: Warehouse, scope: Scope, kind: str, failure_type: FailureType) -> bool:
-    standings = reversed(failure_type.open_standings)
-    since = [each for each in standings if each and scope.start and each.week >= scope.start]
-    if not since or since[0].state != kind:
-        return True  # it rests on other evidence than the week's counts
-    if kind == "rising":
-        scope = Period.week(since[0].week).limit(scope)
-        rate = _with_one_input_once(warehouse, scope, since[0].rate)
+def _is_telling(warehouse: Warehouse, scope: Scope, alert: Alert, cause: FailureType) -> bool:
+    scope = replace(cause.narrow(scope), start=alert.week)
+    since = [each for each in reversed(cause.open_standings) if each and each.week >= alert.week]
+    if alert.kind == "rising":
+        scope = Period.week(alert.week).limit(scope)
+        rate = _with_one_input_once(warehouse, scope, alert, since[0].rate)
         change = shift([(since[0].baseline, rate)])
         return rate == since[0].rate or (change.odds_ratio > 1 and change.exceeds(_STILL_RISING))
     rate = sum((each.rate for each in since), Rate())
@@ -66,14 +63,19 @@ def _is_telling(warehouse: Warehouse, scope: Scope, kind: str, failure_type: Fai
         repeated, read = commonest_input(warehouse, scope, among=_CALLS_GLANCED_AT)
         if read - repeated >= _LEAST_FAILURES:
             return True
-        rate = _with_one_input_once(warehouse, scope, rate)
+        rate = _with_one_input_once(warehouse, scope, alert, rate)
     is_common = (rate + since[0].baseline).interval[0] >= _RATE_THAT_IS_NEVER_STRAY
     return rate.count >= _LEAST_FAILURES or is_common
 
 
-def _with_one_input_once(warehouse: Warehouse, scope: Scope, rate: Rate) -> Rate:
+def _with_one_input_once(warehouse: Warehouse, scope: Scope, alert: Alert, rate: Rate) -> Rate:
     repeated, read = commonest_input(warehouse, scope, among=_CALLS_READ)
     if read == _CALLS_READ:
         repeated = repeated * rate.count // read
     repeats = max(min(repeated, rate.count) - 1, 0)
+    if repeats:
+        chain = Scope(start=alert.week - WEEK, end=scope.end, app=alert.app, chain=alert.chain)
+        repeated, read = commonest_input(warehouse, chain, among=_CALLS_READ)
+        if repeated == read:
+            return rate  # the chain has no other input
     return Rate(rate.count - repeats, rate.total - repeats)
