@@ -68,7 +68,7 @@ def test_two_small_clusters_close_together_are_no_spike(store):
         spread(n, (1 - step / 4, 0.75 - step / 4), each)
         for step, (n, each) in enumerate([(4, bad()), (5, good()), (4, bad())])
     ]
-    assert kinds(store, usual(), *calls) == []
+    assert kinds(store, spread(2_500, (9 * 24, 1), bad(), every=50), *calls) == []
 
 
 @pytest.mark.parametrize("name", ["office hours", "a daily batch, up to 4 hours late"])

@@ -24,6 +24,7 @@ _MODEST, _STEEP = 5, 12  # times the usual odds of failing
 # Failures come in small clusters. No run is a modest jump, and a steep one's are longer or many.
 _WEIGHT_IN_A_RUN = 0.4
 _END_OF_A_CLUSTER = (3, 4)  # places in a run
+_PAST_OF_A_BUSY_CHAIN = 2_000  # among fewer calls, two clusters hardly ever meet
 _LOWEST_USUAL_RATE = 0.01
 _NEARLY_ALL = 0.9
 _EVIDENCE_OF_AN_END = 12
@@ -125,8 +126,8 @@ def surges(gauge: Gauge, calls: Sequence[Beat], past: Rate) -> list[Surge]:
     while True in failures[learned:]:
         start = failures.index(True, learned)
         past += Rate(0, start - learned)
+        learned, has_jumped = _weigh(gauge, failures, start, past)
         expected = _expected(gauge, past)
-        learned, has_jumped = _weigh(gauge, failures, start, expected)
         if not has_jumped:
             if (reached := _never_reached(calls, start, learned)) is None:
                 past += Rate(sum(failures[start:learned]), learned - start)
@@ -137,8 +138,10 @@ def surges(gauge: Gauge, calls: Sequence[Beat], past: Rate) -> list[Surge]:
     return found
 
 
-def _weigh(gauge: Gauge, failures: Sequence[bool], start: int, usual: float) -> tuple[int, bool]:
+def _weigh(gauge: Gauge, failures: Sequence[bool], start: int, past: Rate) -> tuple[int, bool]:
     """The place at which the evidence is spent or is enough, and whether it is enough."""
+    usual = _expected(gauge, past)
+    in_a_cluster = _WEIGHT_IN_A_RUN if past.total >= _PAST_OF_A_BUSY_CHAIN else 1
     modest_gain, modest_loss = _weights(_raised(usual, _MODEST), usual)
     steep_gain, steep_loss = _weights(_raised(usual, _STEEP), usual)
     enough_modest, enough_steep = gauge.thresholds
@@ -148,7 +151,7 @@ def _weigh(gauge: Gauge, failures: Sequence[bool], start: int, usual: float) -> 
         if run := run + 1 if failures[place] else 0:
             count = count + 1 if steep else 1
             modest += modest_gain * (_WEIGHT_IN_A_RUN if run > 1 else 1)
-            steep += steep_gain * (_WEIGHT_IN_A_RUN if run in _END_OF_A_CLUSTER else 1)
+            steep += steep_gain * (in_a_cluster if run in _END_OF_A_CLUSTER else 1)
             if (modest >= enough_modest and sum(failures[start : place + 1]) >= LEAST_FAILURES) or (
                 steep >= enough_steep and count >= LEAST_FAILURES
             ):
