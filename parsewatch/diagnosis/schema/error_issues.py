@@ -6,7 +6,14 @@ from typing import Any
 
 from parsewatch.diagnosis.errors import text_of
 from parsewatch.diagnosis.schema.compiled import ANYTHING, SchemaNode
-from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, Path, Validation, distance
+from parsewatch.diagnosis.schema.validation import (
+    UNKNOWN,
+    Issue,
+    Path,
+    Validation,
+    distance,
+    of_no_member,
+)
 from parsewatch.libraries.exceptions import is_about_tool_arguments
 from parsewatch.libraries.introspection import causes
 
@@ -161,7 +168,8 @@ def _placed(
         is_another = bool(meant.properties and missing - meant.properties.keys())
         return not is_named, is_another, distance(options[label], depth)
 
-    return here + options[min(options, key=remoteness)]
+    nearest = options[min(options, key=remoteness)]
+    return here + (of_no_member(meant, data, nearest, depth) if objects[1:] else nearest)
 
 
 def child_of(data: Any, step: str | int) -> Any:

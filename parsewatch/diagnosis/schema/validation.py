@@ -58,6 +58,17 @@ def _affinity(node: SchemaNode, value: Any) -> tuple[int, int, int]:
     return tags, keys, min(types, 1)
 
 
+def of_no_member(
+    nearest: SchemaNode, value: Any, issues: list[Issue], depth: int = 0
+) -> list[Issue]:
+    """Where a value has only a union's tag, and that is no member's, only the tag is at fault."""
+    tags, keys, _ = _affinity(nearest, value)
+    of_tags = [
+        each for each in issues if each.type == "literal_error" and len(each.path) == depth + 1
+    ]
+    return of_tags if of_tags and keys == -tags else issues
+
+
 def _remoteness(failure: tuple[SchemaNode, list[Issue], Any]) -> tuple[Any, ...]:
     node, issues, value = failure
     wrong_type, *rest = distance(issues)
@@ -93,7 +104,10 @@ class Validation:
                     break
                 failures.append((branch, issues, value))
             # The value is kept so that no other can take its id.
-            self._unions[key] = min(failures, key=_remoteness) if failures[1:] else failures[0]
+            nearest, issues, _ = min(failures, key=_remoteness) if failures[1:] else failures[0]
+            if sum(bool(branch.properties) for branch, *_ in failures) > 1:
+                issues = of_no_member(nearest, value, issues)
+            self._unions[key] = nearest, issues, value
         return self._unions[key]
 
     def _check(self, node: SchemaNode, value: Any) -> list[Issue]:
