@@ -70,6 +70,7 @@ MISSED = ("failed", "shape.missing_field")
         {"type": "AIMessageChunk", "content": BAD, "response_metadata": {"finish_reason": "STOP"}},
         {"candidates": [{"content": {"role": "model", "parts": [{"text": BAD}]}}]},
         {"generations": [[{"text": BAD}]]},
+        [*ASKED, said(GOOD), *ASKED, said(BAD)],
         {
             "output": [
                 {"type": "reasoning", "summary": []},
@@ -85,7 +86,13 @@ def test_a_response_is_read_in_each_form(output):
 
 @pytest.mark.parametrize(
     "answer",
-    [{"role": "admin", "name": "x"}, {"type": "system"}, [{"type": "car"}], {"message": "hello"}],
+    [
+        {"role": "admin", "name": "x"},
+        {"type": "system"},
+        [{"type": "car"}],
+        {"message": "hello"},
+        {"messages": [{"role": "user", "content": "Hi."}]},
+    ],
 )
 def test_an_answer_that_resembles_a_message_is_still_the_answer(answer):
     (call,) = Reading([generation("a", 0, answer)]).calls
@@ -97,6 +104,9 @@ def test_an_answer_that_resembles_a_message_is_still_the_answer(answer):
     [
         None,
         "__REDACTED__",
+        "<fully masked due to failed mask function>",
+        said("[Scrubbed due to 'auth']"),
+        {"role": "assistant", "finish_reason": "stop"},
         json.dumps(said(GOOD))[:40],
         [{"role": "assistant", "parts": [{"type": "text"}]}],
     ],
@@ -104,6 +114,51 @@ def test_an_answer_that_resembles_a_message_is_still_the_answer(answer):
 def test_a_hidden_or_cut_attribute_is_no_fault_of_the_models(output):
     reading = Reading([generation("a", 0, output)])
     assert (reading.calls, reading.gaps) == ([], ["text"])
+
+
+@pytest.mark.parametrize("hidden", ["__REDACTED__", [{"type": "text", "text": "[REDACTED]"}]])
+def test_hidden_prompts_are_not_one_input(hidden):
+    given = [{"role": "user", "content": hidden}]
+    calls = Reading([generation("a", 0, BAD, given), generation("b", 1, GOOD, given)]).calls
+    assert [(call.outcome, call.input_hash) for call in calls] == [
+        ("failed", None),
+        ("first_try", None),
+    ]
+
+
+SECRET = "张三丰在生殖医学中心接受治疗"
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"args": [], "kwargs": {"letter": SECRET}},
+        json.dumps([{"role": "user", "content": SECRET}, *ASKED])[:-9],
+        {"input": SECRET, "instructions": "Extract it."},
+        [{"role": "user", "content": [{"type": "file", "source": {"data": SECRET}}]}],
+        [{"role": "user", "content": [{"type": "document", "source": {"data": SECRET}}]}],
+        [*ASKED, {"role": "assistant", "tool_calls": [{"name": "find", "args": {"q": SECRET}}]}],
+    ],
+)
+def test_an_echo_of_any_part_of_the_prompt_is_masked(given):
+    (call,) = Reading([generation("a", 0, json.dumps({"name": SECRET}), given)]).calls
+    assert call.attempts[0].output == '{"name": "[input]"}'
+
+
+def test_the_responses_api_says_why_a_message_is_incomplete():
+    message = {"type": "message", "status": "incomplete", **said(GOOD[:12])}
+    output = {"incomplete_details": {"reason": "content_filter"}, "output": [message]}
+    (call,) = Reading([generation("a", 0, output)]).calls
+    assert call.attempts[0].finish_reason == "content_filter"
+
+
+def test_a_trace_that_comes_again_after_it_was_read_is_not_in_parts():
+    given = [step("root", 0, parent=None), generation("a", 1, GOOD)]
+    reading = Reading(given)
+    for each in given:
+        reading.traces.add(each)
+    reading.traces.close_all()
+    assert (len(reading.calls), reading.traces.closed, reading.traces.late) == (1, 1, 0)
 
 
 def test_flat_keys_of_older_openllmetry():

@@ -1,6 +1,7 @@
 """Looks facts up among a span's attributes, in any dialect."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,10 @@ import msgspec
 
 from parsewatch.collector.sources.traces.dialects import KEYS, ROLES, Fact, Role
 
-_WITHHELD = ("__REDACTED__", "<truncated due to size exceeding limit>")
+_PLACEHOLDER = re.compile(
+    r"(?:__|[<\[])[a-z _]{0,20}(?:redact|mask|scrub|truncat|hidden|omit)[\w ']{0,60}(?:__|[>\]])",
+    re.IGNORECASE,
+)
 _MOST_STEPS = 12
 _decode = msgspec.json.Decoder().decode
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
@@ -28,13 +32,13 @@ class Attributes:
     def each(self, fact: Fact) -> Iterator[Any]:
         for key in KEYS[fact]:
             value = self._nested(key) if key[-1] == "." else self.given.get(key)
-            if value is not None and value not in _WITHHELD:
+            if not is_withheld(value):
                 yield value
 
     def get(self, fact: Fact) -> Any:
         """For a fact that has one key in each dialect."""
         for key in KEYS[fact]:
-            if (value := self.given.get(key)) is not None and value not in _WITHHELD:
+            if (value := self.given.get(key)) is not None and not is_withheld(value):
                 return value
         return None
 
@@ -77,6 +81,11 @@ def _with_lists(node: Any) -> Any:
     if all(map(str.isdecimal, node)):
         return [_with_lists(node[key]) for key in sorted(node, key=int)]
     return {key: _with_lists(value) for key, value in node.items()}
+
+
+def is_withheld(value: Any) -> bool:
+    """Whether it is missing, or only a tracer's note that it is, such as `__REDACTED__`."""
+    return value is None or (type(value) is str and _PLACEHOLDER.fullmatch(value) is not None)
 
 
 def decoded(value: Any) -> Any:

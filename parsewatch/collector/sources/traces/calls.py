@@ -28,6 +28,7 @@ class Uncounted(NamedTuple):
     service: str | None
     gap: Gap | None
     """What the trace lacks. None for plain chat."""
+    chain: str | None = None
 
 
 def read_trace(steps: dict[str, Step]) -> list[ObservedCall | Uncounted]:
@@ -39,7 +40,8 @@ def read_trace(steps: dict[str, Step]) -> list[ObservedCall | Uncounted]:
         if last.exchange.judgement and any(map(_was_for_an_answer, attempts)):
             found.append(_call(attempts))
         elif gap := _gap(last):  # the outcome of the whole call is unknown
-            found += [Uncounted(first.service, gap) for each in attempts if each.exchange.response]
+            unjudged = Uncounted(first.service, gap, _chain(first))
+            found += [unjudged for each in attempts if each.exchange.response]
         elif last.error is None:
             found.append(Uncounted(first.service, None))
     return found
@@ -100,16 +102,23 @@ def _call(attempts: list[ModelStep]) -> ObservedCall:
     digest = hashlib.blake2b(f"{call.trace_id} {first.id}".encode(errors="replace"), digest_size=10)
     call.id = f"{int(first.start) * 1000:012x}{digest.hexdigest()}"
     call.app = first.service
-    names = (step.name for step in first.ancestors() if step.role != "model")
-    call.chain = call.chain or next((name for name in names if not _STOCK_NAME.match(name)), None)
+    call.chain = _chain(first)
     if not first.exchange.request.messages:
         call.input = call.prompt = None
     else:
         call.attempts[0].input = messages = _messages(first)
         call.input = _variables(first, call.prompt or "") or messages
     for attempt, model in zip(call.attempts, attempts, strict=True):
+        if model.values:
+            attempt.input = [attempt.input, model.values]
         attempt.is_output_lost = not model.has_text and attempt.parser != "provider"
     return call
+
+
+def _chain(model: ModelStep) -> str | None:
+    names = (step.name for step in model.ancestors() if step.role != "model")
+    own = (name for name in names if not _STOCK_NAME.match(name))
+    return model.exchange.context.chain or next(own, None)
 
 
 def _messages(model: ModelStep) -> Any:

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from parsewatch.collector.sources.traces.attributes import as_text, decoded
+from parsewatch.collector.sources.traces.attributes import as_text, decoded, is_withheld
 from parsewatch.libraries.provider_bodies import finish_reason_in, model_in, read_body, read_usage
 from parsewatch.libraries.responses import Response, ToolCall
 
@@ -16,6 +16,7 @@ _TEXTS = ("text", "input_text", "output_text")
 _CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "function", "invalid_tool_call")
 _RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
 _REASONING = ("reasoning", "thinking", "redacted_thinking")
+_MEDIA = ("image", "file", "document", "audio", "blob", "uri")
 _KEYS_OF_GEMINIS_PARTS = {
     *("text", "thought", "thought_signature", "thoughtSignature"),
     *("inline_data", "inlineData", "file_data", "fileData"),
@@ -38,12 +39,17 @@ class Message(Struct):
     fields: dict[str, Any]
     text: str = ""
     calls: list[ToolCall] = []
-    attachments: str = ""
-    """A digest of each image or file, so that two requests with one text are still told apart."""
+    attachments: list[Any] = []
     has_reasoning: bool = False
     is_refusal: bool = False
     is_withheld: bool = False
-    """The tracer kept its parts, without their content."""
+    """The tracer kept its role or its parts, without their content."""
+
+    @property
+    def content(self) -> str:
+        """With a digest of each image or file, so that two requests with one text still differ."""
+        digests = (crc32(as_text(each).encode(errors="replace")) for each in self.attachments)
+        return self.text + "".join([f"[{digest:08x}]" for digest in digests])
 
 
 def messages_in(value: Any) -> list[Message]:
@@ -54,7 +60,9 @@ def messages_in(value: Any) -> list[Message]:
 def response_in(value: Any) -> tuple[Response, bool] | None:
     """The response, and whether its text is there. None where the value is in no known form."""
     response = Response()
-    messages = messages_in(value)
+    messages: list[Message] = []
+    for message in messages_in(value):  # an output may repeat the conversation before it
+        messages = [] if message.role in ("system", "user", "tool") else [*messages, message]
     if not messages:
         return None
     # The Responses API's items make one response. Other lists hold alternatives.
@@ -69,7 +77,7 @@ def response_in(value: Any) -> tuple[Response, bool] | None:
     response.tool_calls = tuple(call for each in parts for call in each.calls)
     response.has_reasoning = not response.text and any(each.has_reasoning for each in messages)
     whole = value if isinstance(value, dict) else {}
-    for holder in (whole, fields, said, fields.get("generation_info") or {}):
+    for holder in (fields, whole, said, fields.get("generation_info") or {}):
         response.finish_reason = finish_reason_in(holder) or response.finish_reason
         response.model = model_in(holder) or response.model
         read_usage(response, holder.get("usage_metadata") or holder.get("usage"))
@@ -152,11 +160,13 @@ def _message(role: str, fields: dict[str, Any]) -> Message:
         _add_calls(message, extras.get("tool_calls") or parsed or [legacy])
     if refusal := fields.get("refusal") or extras.get("refusal"):
         message.text, message.is_refusal = message.text or as_text(refusal), True
+    elif not message.calls and fields.keys().isdisjoint(("content", "contents", "parts")):
+        message.is_withheld = True
     return message
 
 
 def _add(message: Message, content: Any) -> None:
-    if content == "__REDACTED__":
+    if content is not None and is_withheld(content):
         message.is_withheld = True
     elif isinstance(content, list) and content and any(map(_is_part, content)):
         for part in content:
@@ -171,7 +181,7 @@ def _is_part(part: Any) -> bool:
         return False
     if "type" in part:
         kind = str(part["type"])
-        is_media = kind.removeprefix("input_").startswith(("image", "file", "audio", "blob", "uri"))
+        is_media = kind.removeprefix("input_").startswith(_MEDIA)
         return is_media or kind in (*_TEXTS, *_CALLS, *_RESULTS, *_REASONING, "refusal")
     return part.keys() <= _KEYS_OF_GEMINIS_PARTS or not part.keys().isdisjoint(_WRAPPERS)
 
@@ -192,11 +202,13 @@ def _add_part(message: Message, part: dict[str, Any]) -> None:
         _add(message, result["value"] if is_wrapped else result)
     elif kind in (*_TEXTS, "refusal") or (kind is None and "text" in part):
         text = _first_of(part, "text", "content", "refusal")
-        message.is_withheld |= text in (None, "__REDACTED__")
         message.is_refusal |= kind == "refusal"
-        message.text += as_text(text)
+        if is_withheld(text):
+            message.is_withheld = True
+        else:
+            message.text += as_text(text)
     else:
-        message.attachments += f"[{crc32(as_text(part).encode(errors='replace')):08x}]"
+        message.attachments.append(part)
 
 
 def _add_calls(message: Message, calls: Any) -> None:
@@ -206,7 +218,7 @@ def _add_calls(message: Message, calls: Any) -> None:
             call = given.get("tool_call") or given
             function = call.get("function") or call
             arguments = _first_of(function, "arguments", "args", "input")
-            message.is_withheld |= arguments is None
+            message.is_withheld |= is_withheld(arguments)
             identity = _first_of(call, "call_id", "toolCallId", "toolUseId", "id")
             name = _first_of(function, "name", "toolName") or ""
             message.calls.append(ToolCall(as_text(identity) or None, str(name), as_text(arguments)))

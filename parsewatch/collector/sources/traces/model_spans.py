@@ -25,20 +25,25 @@ _SCHEMA_START = re.compile(
     r'(?:^|(?<=: ))[ \t]*(?=\{\s*"(?:\$\w+|properties|description|title|type|additionalProp\w+)")',
     re.MULTILINE,
 )
+_JSON_TEXT = re.compile(r'(?<!\\)"(?:[^"\\]++|\\.)*+"')
 _MOST_SCHEMAS_TRIED = 20
 _value_at = json.JSONDecoder().raw_decode
 
 
-def request_of(attributes: Attributes, metadata: dict[str, Any]) -> Request:
+def request_of(attributes: Attributes, metadata: dict[str, Any]) -> tuple[Request, list[Any]]:
+    """The request, and the data in it that is not the text of a message."""
     settings = _settings(attributes)
     messages: list[Message] = []
-    bare = ""
+    bare = None
     for given in map(decoded, attributes.each("prompt")):
         if isinstance(given, dict) and not given.keys().isdisjoint(("messages", "input")):
             settings = {**given, **settings}
         if messages := messages_in(given):
             break
-        bare = bare or as_text(given or None)
+        bare = bare or given
+    if bare and not messages:
+        question = settings.get("input")  # the Responses API takes one text
+        messages = [Message("user", {}, as_text(question if isinstance(question, str) else bare))]
     tools = decoded(next(attributes.each("tools"), None) or settings.get("tools"))
     tools = [*map(_tool, tools)] if isinstance(tools, list) else []
     # Langfuse lists LangChain's tools among the messages.
@@ -53,17 +58,24 @@ def request_of(attributes: Attributes, metadata: dict[str, Any]) -> Request:
     )
     system = decoded(attributes.get("system")) or settings.get("system")
     system = text_of(system or settings.get("instructions"))
-    request.messages = [{"role": "system", "content": system}] * bool(system) + [
-        {"role": each.role, "content": each.text + each.attachments}
-        for each in messages or [Message("user", {}, bare)] * bool(bare)
-        if not (listed and each in listed)
-    ]
+    said = [{"role": each.role, "content": each.content} for each in messages if each not in listed]
+    if any(each["content"] for each in said):  # hidden requests must not pass for one and the same
+        request.messages = [{"role": "system", "content": system}] * bool(system) + said
     model = attributes.text("model") or decoded(metadata.get("ls_model_name")) or request.model
     request.model = model if isinstance(model, str) else None
     stated = (attributes.get("temperature"), request.temperature, metadata.get("ls_temperature"))
     request.temperature = next((number_in(each) for each in stated if each is not None), None)
     _add_format(request, attributes, settings)
-    return request
+    return request, _values(messages, bare) + [system] * bool(system and not request.messages)
+
+
+def _values(messages: list[Message], bare: Any) -> list[Any]:
+    """`bare` is a prompt in no known form: a traced function's arguments, or JSON that was cut."""
+    values = [each.attachments for each in messages if each.attachments]
+    values += [decoded(call.arguments) for each in messages for call in each.calls]
+    if isinstance(bare, str):
+        return [*values, *map(decoded, _JSON_TEXT.findall(bare) if bare[:1] in "[{" else ())]
+    return [*values, bare] if bare else values
 
 
 def _settings(attributes: Attributes) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from parsewatch.collector.sources.traces.spans import Span
 from parsewatch.collector.sources.traces.steps import CLOCK_SECONDS, ModelStep, Step, step_of
 
 _BYTES_A_STEP = 500
-_REMEMBERED = 50_000
+_REMEMBERED = 100_000
 
 
 def weight_of(size: int) -> int:
@@ -113,10 +113,9 @@ class OpenTraces:
         self.closed += 1
         self._closed.add(trace_id)
         for key, step in [*trace.steps.items()]:
-            if isinstance(step, ModelStep):
-                self._closed.add((trace_id, key))
-                if self._repeats_langchains(step, trace):
-                    del trace.steps[key]
+            self._closed.add((trace_id, key))
+            if isinstance(step, ModelStep) and self._repeats_langchains(step, trace):
+                del trace.steps[key]
         try:
             found = read_trace(trace.steps)
         except Exception as error:

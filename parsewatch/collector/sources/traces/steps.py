@@ -62,6 +62,8 @@ class Step(Struct, kw_only=True, eq=False):
 
 class ModelStep(Step, kw_only=True, eq=False):
     exchange: Exchange
+    values: list[Any]
+    """What its prompt holds beside text: files, tools' arguments, a function's."""
     has_text: bool
     service: str | None
     is_langchains: bool
@@ -99,7 +101,7 @@ def step_of(span: Span) -> Step:
 def _model_step(span: Span, attributes: Attributes, common: dict[str, Any]) -> ModelStep:
     metadata = attributes.metadata()
     response, has_text = response_of(attributes)
-    request = request_of(attributes, metadata)
+    request, values = request_of(attributes, metadata)
     # An error names the model that was asked for, and a response its snapshot. They share a slice.
     request.model = request.model or (response.model and _SNAPSHOT.sub("", response.model))
     provider = _name(metadata.get("ls_provider")) or attributes.text("provider")
@@ -119,6 +121,7 @@ def _model_step(span: Span, attributes: Attributes, common: dict[str, Any]) -> M
     return ModelStep(
         name=span.name,
         exchange=exchange,
+        values=values,
         has_text=has_text and (common["error"] is None or bool(response.output)),
         service=span.service,
         is_partial=span.is_partial,
