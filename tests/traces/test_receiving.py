@@ -25,9 +25,10 @@ from parsewatch.transfer.traces import receiving
 from parsewatch.transfer.traces.receiving import LARGEST_BODY
 from parsewatch.transfer.traces.serving import serve
 from tests.servers import running_python
-from tests.support import cli, stored_calls
+from tests.support import stored_calls
 from tests.traces.checking import assert_true
 from tests.traces.recordings import TRUTH, content
+from tests.user import User
 
 JSON, PROTOBUF = ({"content-type": f"application/{name}"} for name in ("json", "x-protobuf"))
 GZIP = {"content-encoding": "gzip"}
@@ -81,7 +82,7 @@ def test_the_real_exporter_with_a_token_and_no_raw_text_on_disk(home):
     assert not any(b"Zofia" in path.read_bytes() for path in home.rglob("*") if path.is_file())
 
 
-def test_spans_one_by_one_in_reverse_and_twice_and_what_is_unjudged():
+def test_spans_one_by_one_in_reverse_and_twice_and_what_is_unjudged(home):
     names = [
         name for name in TRUTH if name.startswith("openinference.langchain_js") and "json" in name
     ]
@@ -99,7 +100,7 @@ def test_spans_one_by_one_in_reverse_and_twice_and_what_is_unjudged():
     assert_true(stored_calls(), *names)
     assert client.summary.startswith("Received 7 calls in 12 traces.")
     assert "CAPTURE_MESSAGE_CONTENT" in client.summary
-    assert "CAPTURE_MESSAGE_CONTENT" in cli("doctor", check=False).stdout
+    assert "CAPTURE_MESSAGE_CONTENT" in User(home).cli("doctor").stdout
 
 
 def test_bad_requests_get_the_specifications_answers_and_stop_nothing():
@@ -113,6 +114,7 @@ def test_bad_requests_get_the_specifications_answers_and_stop_nothing():
     refusals = [
         (400, good[:-5], PROTOBUF),
         (400, b"\xff" * 30, PROTOBUF),
+        (400, b"\x20\x41" * 100, PROTOBUF),
         (400, good, PROTOBUF | GZIP),
         (400, b"{", JSON),
         (400, b"[]", JSON),
@@ -121,6 +123,7 @@ def test_bad_requests_get_the_specifications_answers_and_stop_nothing():
         (403, b"{}", JSON | {"origin": "http://localhost"}),
         (413, gzip.compress(bytes(LARGEST_BODY + 1), 1), PROTOBUF | GZIP),
         (413, bytes(LARGEST_BODY + 1), PROTOBUF),
+        (413, b"\n\0" * 1_000_001, PROTOBUF),
         (413, b"[" + b"{}," * 1_000_000 + b"{}]", JSON),
         (415, good, {"content-type": "text/plain"}),
         (415, good, PROTOBUF | {"content-encoding": "br"}),
@@ -135,30 +138,36 @@ def test_bad_requests_get_the_specifications_answers_and_stop_nothing():
             )
         answer = client.post("/v1/traces", content=with_span(name="no ids"), headers=JSON)
         assert answer.json()["partialSuccess"]["rejectedSpans"] == "1"
-        assert client.get("/v1/traces").status_code == 405
+        for status, answer in ((405, client.get("/v1/traces")), (404, client.post("/v1/logs"))):
+            assert answer.status_code == status
+            assert "traces" in Status.FromString(answer.content).message
         for body in (b"", good):
             answer = client.post("/v1/traces", content=body, headers=PROTOBUF)
             assert (answer.status_code, answer.content) == (200, b"")
             assert answer.headers["content-type"] == PROTOBUF["content-type"]
     assert len(stored_calls()) == 1
-    assert f"refused {len(refusals)} requests" in client.summary
+    assert f"refused {len(refusals) + 2} requests" in client.summary
 
 
 def test_stalled_bodies_are_limited_in_bytes_and_in_time(monkeypatch):
     monkeypatch.setattr(receiving, "MOST_BYTES_ARRIVING", 150)
     monkeypatch.setattr(receiving, "BODY_SECONDS", 0.1)
     export = receiving.Receiver(Recorder(), None, None, lambda _: None).export
-    transport = httpx.ASGITransport(Starlette(routes=[Route("/", export, methods=["POST"])]))
+    transport = httpx.ASGITransport(
+        Starlette(routes=[Route("/v1/traces", export, methods=["POST"])])
+    )
 
     async def stalling():
         yield bytes(100)
         await asyncio.Event().wait()
 
     async def statuses():
-        async with httpx.AsyncClient(transport=transport, headers=JSON) as client:
-            both = [client.post("http://test/", content=stalling()) for _ in range(2)]
+        async with httpx.AsyncClient(
+            transport=transport, base_url="http://test", headers=JSON
+        ) as client:
+            both = [client.post("/v1/traces", content=stalling()) for _ in range(2)]
             answers = await asyncio.gather(*both)
-            answers.append(await client.post("http://test/", content=b"{}".ljust(150)))
+            answers.append(await client.post("/v1/traces", content=b"{}".ljust(150)))
         return [answer.status_code for answer in answers]
 
     assert asyncio.run(statuses()) == [408, 503, 200]

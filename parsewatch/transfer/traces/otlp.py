@@ -21,6 +21,7 @@ _ERROR = (2, "2", "STATUS_CODE_ERROR")
 _PARENT_IS_REMOTE = 0x300
 _LENGTH_DELIMITED = 2
 _FIXED_SIZES = {1: 8, 5: 4}
+_MOST_STRAY_FIELDS = 8  # around its spans, OTLP has no field without a length
 _IS_HEX = re.compile("[0-9a-fA-F]*").fullmatch
 
 
@@ -58,7 +59,7 @@ def _fields(stream: IO[bytes], size: int | None, wanted: int) -> Iterator[int]:
 
 def _numbered_fields(stream: IO[bytes], size: int | None) -> Iterator[tuple[int, int]]:
     """The number and length of each field that has a length. The caller reads that many bytes."""
-    used = 0
+    used = strays = 0
     while size is None or used < size:
         tag, tag_size = _varint(stream, may_end=size is None)
         if not tag_size:
@@ -75,6 +76,8 @@ def _numbered_fields(stream: IO[bytes], size: int | None) -> Iterator[tuple[int,
             raise DecodeError
         if kind == _LENGTH_DELIMITED:
             yield tag >> 3, length
+        elif (strays := strays + 1) > _MOST_STRAY_FIELDS:
+            raise DecodeError
 
 
 def _varint(stream: IO[bytes], may_end: bool = False) -> tuple[int, int]:
@@ -105,7 +108,7 @@ def _from_protobuf(content: bytes, service: str | None) -> Span | BadSpan:
         span.name,
         (span.start_time_unix_nano, span.end_time_unix_nano),
         _attributes(span.attributes),
-        [(event.name, _attributes(event.attributes)) for event in span.events],
+        [(event.name, _attributes(event.attributes)) for event in span.events if event.attributes],
         span.status.message if span.status.code in _ERROR else None,
         service,
         span.dropped_attributes_count,
@@ -171,7 +174,7 @@ def _hex(given: str | None) -> str:
 
 def _json_attributes(pairs: Any, depth: int = 0) -> dict[str, Any]:
     return {
-        str(pair["key"]): value.get("stringValue") or _json_value(value, depth)
+        str(pair.get("key", "")): value.get("stringValue") or _json_value(value, depth)
         for pair in pairs or ()
         if (value := pair.get("value"))
     }

@@ -18,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from parsewatch.collector.hints import GAP_PLACE
+from parsewatch.collector.hints import GAP_PLACE, NO_SCHEMA
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.traces.attributes import decoded
@@ -30,25 +30,31 @@ from parsewatch.transfer.traces.counts import TraceCounts
 from parsewatch.transfer.traces.faults import BadSpan, Unreadable
 from parsewatch.transfer.traces.otlp import spans_in_json, spans_in_protobuf
 
+PATHS = ("/v1/traces", "/api/public/otel/v1/traces", "/otel/v1/traces")
+"""The specification's, and those that the SDKs of Langfuse and LangSmith add to their address."""
 LARGEST_BODY = 20 * 2**20
 MOST_BYTES_ARRIVING = 64 * 2**20
 MOST_BYTES_HELD = 128 * 2**20
 MOST_SPANS_A_REQUEST = 50_000
 MOST_JSON_OBJECTS = 1_000_000
+MOST_CONTROL_BYTES = 2_000_000
 BODY_SECONDS = 30.0
 WHOLE_TRACE_SECONDS = 6.0
 """Exporters send every 5 seconds, and some send a parent before its children."""
 PARTIAL_TRACE_SECONDS = 300.0
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_CONTROL_BYTES = bytes(range(32))
 _CODES = {
     401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
+    404: code_pb2.NOT_FOUND,
+    405: code_pb2.UNIMPLEMENTED,
     408: code_pb2.DEADLINE_EXCEEDED,
     413: code_pb2.RESOURCE_EXHAUSTED,
     503: code_pb2.UNAVAILABLE,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}, 503: {"Retry-After": "1"}}
 _SMALLER_BATCHES = "Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
 
 
@@ -89,6 +95,10 @@ class Receiver:
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         try:
             self._admit(request)
+            if request.url.path.rstrip("/") not in PATHS:
+                raise _Refusal(404, f"only traces are taken, at {PATHS[0]}")
+            if request.method != "POST":
+                raise _Refusal(405, "traces are sent with POST")
             if media_type not in (_PROTOBUF, _JSON):
                 raise _Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
             spans = _spans(await self._body(request), media_type)
@@ -121,6 +131,8 @@ class Receiver:
     def on_call(self, call: ObservedCall) -> None:
         self._counts.calls += 1
         self._counts.add_call(call)
+        if self._counts.without_schema:
+            self._say_once(f"A call is judged only as JSON. {NO_SCHEMA}")
         with self._recorder.lock:
             self._recorder.submit(call)
 
@@ -197,6 +209,9 @@ def _unpacked(packed: bytearray) -> bytes:
 
 def _spans(body: bytes, media_type: str) -> list[Span | BadSpan]:
     if media_type == _PROTOBUF:
+        # A field that is short, or that holds one, has its length in such a byte. Text has few.
+        if len(body) - len(body.translate(None, _CONTROL_BYTES)) > MOST_CONTROL_BYTES:
+            raise _Refusal(413, f"the body has too many small fields. {_SMALLER_BATCHES}")
         found = spans_in_protobuf(BytesIO(body))
     else:
         if body.count(b"{") + body.count(b"[") > MOST_JSON_OBJECTS:

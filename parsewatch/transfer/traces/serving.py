@@ -4,6 +4,7 @@ import asyncio
 import signal
 import socket
 from collections.abc import Callable
+from http import HTTPMethod
 from ipaddress import ip_address
 
 import uvicorn
@@ -12,10 +13,8 @@ from starlette.routing import Route
 
 from parsewatch.collector.recorder import Recorder
 from parsewatch.settings import Database, ParsewatchError, without_password
-from parsewatch.transfer.traces.receiving import Received, Receiver
+from parsewatch.transfer.traces.receiving import PATHS, Received, Receiver
 
-PATHS = ("/v1/traces", "/api/public/otel/v1/traces", "/otel/v1/traces")
-"""The specification's, and those that the SDKs of Langfuse and LangSmith add to their address."""
 MOST_CONNECTIONS = 500
 _TICK_SECONDS = 0.5
 _LAST_REQUESTS_SECONDS = 3
@@ -35,7 +34,7 @@ def serve(
         recorder = Recorder(db=db, store_text=store_text)
         receiver = Receiver(recorder, token, app, say)
         config = uvicorn.Config(
-            Starlette(routes=[Route(path, receiver.export, methods=["POST"]) for path in PATHS]),
+            Starlette(routes=[Route("/{path:path}", receiver.export, methods=[*HTTPMethod])]),
             log_level="error",
             lifespan="off",
             ws="none",
