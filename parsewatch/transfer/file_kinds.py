@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import re
 import zlib
 from contextlib import suppress
@@ -10,6 +9,8 @@ from typing import IO
 
 from parsewatch.settings import ParsewatchError
 
+LISTS = ("resourceSpans", "batches", "observations", "data", "runs", "spans")
+"""The keys under which a document may list its rows."""
 _HEAD_BYTES = 2**18
 _TRACE_FILES = {
     "otlp": "OpenTelemetry traces",
@@ -36,10 +37,15 @@ _MARKS = {
     "otlp": [{"resourcespans"}, {"scopespans"}],
     "langsmith": [{"runtype"}],
     "phoenix": [{"spankind"}, {"context.spanid"}],
-    "langfuse": [{"observations"}, {"parentobservationid"}, {"traceid", "starttime", "type"}],
+    "langfuse": [
+        {"observations"},
+        {"trace"},
+        {"parentobservationid"},
+        {"traceid", "starttime", "type"},
+    ],
     "langfuse_traces": [{"timestamp", "bookmarked"}],
 }
-_KEY = re.compile(r'(?<!\\)"([\w.]+)"\s*:')
+_KEY_OR_BRACE = re.compile(r'"((?:[^"\\]++|\\.)*+)"?(\s*:)?|[{}]')
 _HEADER = re.compile(r'(?:"?[\w .:@-]*"?[,;\t]){2,}+"?[\w .:@-]*"?')
 _REQUEST = re.compile(rb"(?:[\x00-\x03]...)?\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]", re.DOTALL)
 _IS_BINARY = re.compile(rb"[\x01-\x08\x12]").search
@@ -81,11 +87,10 @@ class SourceFile:
             if self.head.startswith(magic):
                 return kind
         first_line = self.opening.partition("\n")[0].partition("\r")[0]
-        if '"attempts"' in self.opening and not _keys_of_line(first_line):
-            return None
         if _HEADER.fullmatch(first_line):
             return _marked(re.split("[,;\t]", first_line.replace('"', ""))) or "table"
-        return _marked(_keys_of_line(first_line) or _KEY.findall(self.opening))
+        keys = _keys_of_rows(self.opening)
+        return None if "attempts" in keys else _marked(keys)
 
 
 def plain_key(key: object) -> str:
@@ -93,15 +98,18 @@ def plain_key(key: object) -> str:
     return str(key).lower().replace("_", "").replace(" ", "")
 
 
-def _keys_of_line(line: str) -> list[str]:
-    """Only the outermost ones of a record, whose input may have any."""
-    with suppress(ValueError, RecursionError):
-        given = json.loads(line)
-        if isinstance(given, dict) and given.keys().isdisjoint(
-            ("data", "runs", "spans", "batches")
-        ):
-            return ["attempts"] if "attempts" in given else [*given]
-    return []
+def _keys_of_rows(opening: str) -> list[str]:
+    """Those of the first object and of the rows that it lists. Their data may have any."""
+    keys: list[str] = []
+    depth, outermost = 0, ""
+    for token in _KEY_OR_BRACE.finditer(opening):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if token[0] == "}" and not depth:
+            break
+        if token[2] and (depth == 1 or (depth == 2 and outermost in LISTS)):
+            keys.append(token[1])
+            outermost = token[1] if depth == 1 else outermost
+    return keys
 
 
 def _marked(keys: list[str]) -> str | None:

@@ -13,13 +13,16 @@ from pydantic import BaseModel
 
 from parsewatch.settings import ParsewatchError
 from parsewatch.transfer.exporting import csv_lines
+from parsewatch.transfer.file_kinds import SourceFile
 from parsewatch.transfer.importing import Importer
 from parsewatch.transfer.traces import importing
 from parsewatch.transfer.traces.importing import TraceImporter
+from parsewatch.transfer.traces.rows import rows_in
 from parsewatch.warehouse import Warehouse
-from tests.support import cli, record, stored_calls
+from tests.support import record, stored_calls
 from tests.traces.checking import assert_true
 from tests.traces.recordings import FOLDER, TRUTH, as_langfuse, as_langsmith, content
+from tests.user import User
 
 PHOENIX_SPANS, PHOENIX_FRAME = (f"phoenix-{x}.langchain.all.jsonl.gz" for x in ("spans", "frame"))
 
@@ -179,16 +182,46 @@ def test_a_file_of_another_kind_is_refused(format_):
         run(lines([record()]), format_)
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("padding", [0, 300_000])
+def test_an_export_is_known_by_its_rows_keys_and_not_by_its_datas(indent, padding):
+    data = {"run_type": "batch", "span_kind": "{", "attempts": 1, "text": "x" * padding}
+    rows = [row | {"tags": data} for row in as_langfuse("langfuse.openai.recovers.pb.gz")]
+    trace = {"timestamp": "", "bookmarked": False, "input": data}
+    saved = json.dumps({"trace": trace, "observations": rows}, indent=indent).encode()
+    assert run(saved, "langfuse")[0].added == 1
+    with pytest.raises(ParsewatchError, match="holds a Langfuse export"):
+        Importer(Warehouse(), pytest.fail).run(io.BytesIO(saved))
+
+
+def test_a_documents_numbers_are_kept_as_they_are():
+    saved = json.dumps(rows := [{"account": 10**20 + 1, "total": 1200.5, "note": "三"}]).encode()
+    read = [row for _, row in rows_in(SourceFile(io.BytesIO(saved)))]
+    assert repr(read) == repr(rows)
+
+
+def test_a_login_page_is_not_an_export_with_no_traces():
+    with pytest.raises(ParsewatchError, match="no span"):
+        run(b"<html>Sign in</html>", "langfuse")
+
+
+def test_a_chain_whose_successes_cannot_be_seen_is_named():
+    names = ("ai6.vercel_ai.fails.pb.gz", "ai6.vercel_ai.recovers.pb.gz")
+    said = " ".join(run(b"".join(map(content, names)), "otlp")[0].summary())
+    assert "`extract` may be too high. It rests on 1 call, and leaves out 2 unjudged" in said
+
+
 def test_a_record_may_have_a_tracers_keys_in_its_input():
     given = lines([record(input={"run_type": "a", "observations": []})])
     assert Importer(Warehouse(), pytest.fail).run(io.BytesIO(given)).added == 1
 
 
-def test_the_command_says_what_is_unjudged_and_what_a_file_is(tmp_path):
+def test_the_command_says_what_is_unjudged_and_what_a_file_is(tmp_path, home):
+    cli = User(home).cli
     path = tmp_path / "traces.pb"
     names = ("genai-default.openai.recovers", "genai.openai.clean", "genai.openai.fails")
     path.write_bytes(b"".join(content(f"{name}.pb.gz") for name in names))
-    refused = cli("import", path, check=False)
+    refused = cli("import", path)
     advice = "Error: The file holds OpenTelemetry traces. Import it with `--format otlp`.\n"
     assert (refused.returncode, refused.stderr) == (2, advice)
     said = cli("import", path, "--format", "otlp", "--app", "till").stdout

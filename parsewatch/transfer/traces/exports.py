@@ -9,10 +9,9 @@ from typing import Any
 
 from parsewatch.collector.sources.traces.attributes import decoded, number_in
 from parsewatch.collector.sources.traces.spans import Span, error_text
-from parsewatch.transfer.file_kinds import plain_key
+from parsewatch.transfer.file_kinds import LISTS, plain_key
 from parsewatch.transfer.traces.faults import BadSpan
 from parsewatch.transfer.traces.otlp import service_in, size_of
-from parsewatch.transfer.traces.rows import LISTS
 
 Row = dict[str, Any]
 

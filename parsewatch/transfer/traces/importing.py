@@ -97,7 +97,8 @@ class TraceImporter:
         self._write()
         self._warehouse.settle()
         self._result.traces, self._result.split_traces = traces.closed - traces.late, traces.late
-        if not traces.closed and self._result.bad_spans:
+        is_other_text = source.kind is None and source.opening[:1] not in ("", "{", "[")
+        if not traces.closed and (self._result.bad_spans or is_other_text):
             raise ParsewatchError(
                 f"The file has no span in the format `{format_}`. A table must start with its"
                 " header, and JSON may have nothing around it."

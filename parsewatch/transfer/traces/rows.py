@@ -8,15 +8,15 @@ from types import SimpleNamespace
 from typing import IO, Any
 
 import ijson
+import msgspec
 
 from parsewatch.collector.sources.traces.attributes import decoded
-from parsewatch.transfer.file_kinds import SourceFile
+from parsewatch.transfer.file_kinds import LISTS, SourceFile
 from parsewatch.transfer.traces.faults import BadSpan, Unreadable
 
-LISTS = ("resourceSpans", "batches", "observations", "data", "runs", "spans")
-"""The keys under which a document may list its rows."""
 _LONGEST_LINE = 64_000_000
 _ROWS_A_BATCH = 256
+_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def rows_in(source: SourceFile) -> Iterator[tuple[str, Any]]:
@@ -73,7 +73,9 @@ def _items(source: SourceFile, prefix: str) -> Iterator[Any]:
     with _text(source) as text:
         in_utf8 = SimpleNamespace(read=lambda size: text.read(size).encode())
         try:
-            yield from ijson.items(in_utf8, prefix, use_float=True, multiple_values=True)
+            # With `use_float`, ijson would stop at an integer of 20 digits.
+            for item in ijson.items(in_utf8, prefix, multiple_values=True):
+                yield decoded(_encode(item).decode())
         except ijson.JSONError as error:
             cause = str(error).splitlines()[0][:80]  # its further lines quote the text
             raise Unreadable(f"its JSON is damaged or cut short ({cause})") from None
