@@ -12,7 +12,6 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from pydantic import BaseModel
 
 from parsewatch.settings import ParsewatchError
-from parsewatch.transfer.exporting import csv_lines
 from parsewatch.transfer.file_kinds import SourceFile
 from parsewatch.transfer.importing import Importer
 from parsewatch.transfer.traces import importing
@@ -229,6 +228,6 @@ def test_the_command_says_what_is_unjudged_and_what_a_file_is(tmp_path, home):
     assert "CAPTURE_MESSAGE_CONTENT=span_only" in said
     assert "Judged only as JSON: 1 call." in said
     assert {call.app for call in stored_calls()} == {"till"}
-    own = b"".join(csv_lines(stored_calls()))
+    own = cli("export", "--format", "csv").stdout.encode()
     with pytest.raises(ParsewatchError, match="parsewatch's own CSV"):
         Importer(Warehouse(), pytest.fail).run(io.BytesIO(own))
