@@ -134,6 +134,8 @@ SECRET = "张三丰在生殖医学中心接受治疗"
     [
         {"args": [], "kwargs": {"letter": SECRET}},
         json.dumps([{"role": "user", "content": SECRET}, *ASKED])[:-9],
+        {"messages": ASKED, "letter": SECRET},
+        [SECRET, *ASKED],
         {"input": SECRET, "instructions": "Extract it."},
         [{"role": "user", "content": [{"type": "file", "source": {"data": SECRET}}]}],
         [{"role": "user", "content": [{"type": "document", "source": {"data": SECRET}}]}],

@@ -26,6 +26,10 @@ _SCHEMA_START = re.compile(
     re.MULTILINE,
 )
 _JSON_TEXT = re.compile(r'(?<!\\)"(?:[^"\\]++|\\.)*+"')
+_OF_THE_REQUEST = re.compile(
+    r"^(?:messages|input|contents?|role|type|model|text|system|instructions|lc|id|kwargs)$"
+    r"|tool|function|format|schema|config"
+)
 _MOST_SCHEMAS_TRIED = 20
 _value_at = json.JSONDecoder().raw_decode
 
@@ -34,11 +38,12 @@ def request_of(attributes: Attributes, metadata: dict[str, Any]) -> tuple[Reques
     """The request, and the data in it that is not the text of a message."""
     settings = _settings(attributes)
     messages: list[Message] = []
-    bare = None
+    bare, others = None, []
     for given in map(decoded, attributes.each("prompt")):
         if isinstance(given, dict) and not given.keys().isdisjoint(("messages", "input")):
             settings = {**given, **settings}
         if messages := messages_in(given):
+            others = _beside_messages(given)
             break
         bare = bare or given
     if bare and not messages:
@@ -66,7 +71,15 @@ def request_of(attributes: Attributes, metadata: dict[str, Any]) -> tuple[Reques
     stated = (attributes.get("temperature"), request.temperature, metadata.get("ls_temperature"))
     request.temperature = next((number_in(each) for each in stated if each is not None), None)
     _add_format(request, attributes, settings)
-    return request, _values(messages, bare) + [system] * bool(system and not request.messages)
+    others += [system] * bool(system and not request.messages)
+    return request, _values(messages, bare) + others
+
+
+def _beside_messages(prompt: Any) -> list[Any]:
+    """A traced function's other arguments, or texts in a list of messages."""
+    if isinstance(prompt, list):
+        return [item for item in prompt if isinstance(item, str)]
+    return [value for key, value in prompt.items() if not _OF_THE_REQUEST.search(key)]
 
 
 def _values(messages: list[Message], bare: Any) -> list[Any]:
