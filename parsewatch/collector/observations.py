@@ -21,7 +21,7 @@ class ObservedAttempt(AttemptFacts):
     findings: tuple[Finding, ...] | None = None
     """The findings, where they are known already. None has them diagnosed."""
     input: Any = None
-    """A retry's own frozen input and prompt, which may hold more than the call's. Never stored."""
+    """Its own frozen input and prompt, where they may hold more than the call's. Never stored."""
     was_enforced: bool | None = None
     """Whether the request asked the provider for JSON or for a tool call, if that was seen."""
     has_reasoning: bool = False

@@ -16,6 +16,7 @@ _SECTIONS = (
     "structured_outputs",
 )
 _ALL_KEYS = frozenset([*_FORMAT_KEYS, *_SECTIONS, "response_mime_type"])
+_MATERIAL_KEYS = ("prediction", "documents", "chat_template_kwargs")
 _ANY_JSON = {"type": "json_object"}
 
 
@@ -42,6 +43,8 @@ class Request(Struct):
 
     messages: list[Any] = []
     """Plain data, led by the system prompt."""
+    material: list[Any] = []
+    """Plain data that the model or a validator was given beside the messages, and may repeat."""
     model: str | None = None
     temperature: float | None = None
     wants_json: bool = False
@@ -55,6 +58,8 @@ class Request(Struct):
     """Each of these is one form of the same answer."""
     previous_id: str | None = None
     """The response that it continues, where the server keeps the conversation."""
+    conversation: Any = None
+    """The server's conversation to which it adds."""
     is_in_thread: bool = False
     """The server keeps its tools too, so the requests that continue it leave them out."""
 
@@ -75,6 +80,7 @@ def read_request(body: Mapping[str, Any]) -> Request:
     }
     return Request(
         messages=messages_in(body),
+        material=[body[key] for key in _MATERIAL_KEYS if key in body],
         model=body.get("model"),
         temperature=body.get("temperature"),
         wants_json=stated is not None,
@@ -82,6 +88,7 @@ def read_request(body: Mapping[str, Any]) -> Request:
         tools=tools,
         demanded_tools=_demanded(body, tools) if tools else (),
         previous_id=body.get("previous_response_id") or thread.get("previous_message_id"),
+        conversation=body.get("conversation"),
         is_in_thread=bool(thread),
     )
 
@@ -89,6 +96,9 @@ def read_request(body: Mapping[str, Any]) -> Request:
 def messages_in(body: Mapping[str, Any]) -> list[Any]:
     given = body.get("messages") or body.get("input") or body.get("contents") or []
     messages = given if isinstance(given, list) else [{"role": "user", "content": given}]
+    if isinstance(template := body.get("prompt"), dict):  # one that the server keeps
+        variables = (template.get("variables") or {}).values()
+        messages = [*({"role": "user", "content": value} for value in variables), *messages]
     system = body.get("system") or body.get("instructions")
     return [{"role": "system", "content": system}, *messages] if system else messages
 

@@ -22,7 +22,7 @@ from parsewatch.libraries.responses import Response
 from parsewatch.privacy.hashing import plain_copy
 
 _OLDEST = (1, 14, 4)  # as 1.15.0 calls itself
-_PROMPT_KEYS = ("messages", "input", "contents", "system", "instructions")
+_PROMPT_KEYS = ("messages", "input", "contents", "system", "instructions", "prompt")
 _ADDED_BASES = {"ResponseSchema", "OpenAISchema"}
 
 
@@ -93,6 +93,8 @@ class _Run:
     def __init__(self, calls: OpenCalls, kwargs: dict[str, Any]) -> None:
         self._calls, self._create = calls, kwargs["func"]
         self._schema = _users_class(kwargs["response_model"])
+        shown_to_validators = (kwargs.get("context") or {}).values()
+        self._material = [value for value in shown_to_validators if isinstance(value, str)]
         self._exchange: Exchange | None = None
         self._tap: Tap | None = None
         self._wants_tool = False
@@ -148,6 +150,7 @@ class _Run:
         model = kwargs.get("model") or kwargs.get("modelId")
         exchange.request = Request(
             messages=messages_in(prompt) or [prompt],
+            material=self._material,
             model=model if isinstance(model, str) else None,
             temperature=kwargs.get("temperature"),
             wants_json=True,

@@ -148,13 +148,14 @@ def observed_call(last: Exchange) -> ObservedCall:
 def _attempt(exchange: Exchange, judgement: Judgement, is_last: bool) -> ObservedAttempt:
     request, response, output = exchange.request, exchange.response or Response(), exchange.output
     ok, model = judgement.ok if is_last else False, request.model or response.model
+    is_more = exchange.previous or request.material  # than the call's input
     return ObservedAttempt(
         output=output,
         ok=ok,
         error=judgement.error,
         parser=judgement.parser,
         findings=() if ok and not output else None,  # a text that was not seen is not empty
-        input=canonical(request.messages) if exchange.previous else None,
+        input=[*request.material, canonical(request.messages)] if is_more else None,
         model=model,
         provider=exchange.provider,
         served_model=response.model if model and model not in (response.model or "") else None,
