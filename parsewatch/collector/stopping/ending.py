@@ -65,7 +65,9 @@ class _ExitHook:
     def __del__(self) -> None:
         if not self._has_run:  # multiprocessing clears the hooks in a new child
             return
-        _finish()
+        # Next Python freezes the daemon threads. Had one the lock, the finalizer of a half-read
+        # stream would wait for ever. A program that runs the hooks itself may live on.
+        _finish(keeps_lock=sys._getframe().f_back is None)
         # After Ctrl-C Python ends by SIGINT, unless an `exec` has run since, as in our late
         # imports. An `exec` that is interrupted reminds it.
         if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
@@ -120,7 +122,7 @@ def _choose_death(die: Callable[[], object]) -> bool:
     return True
 
 
-def _finish() -> None:
+def _finish(keeps_lock: bool = False) -> None:
     is_locked = False
     try:
         while True:
@@ -133,7 +135,7 @@ def _finish() -> None:
     finally:
         if _death is not None:
             _death()
-        if is_locked:
+        if is_locked and not keeps_lock:
             calls_lock.release()
 
 
