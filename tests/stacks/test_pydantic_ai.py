@@ -13,6 +13,8 @@ from pydantic_ai import (
     ToolOutput,
     UnexpectedModelBehavior,
 )
+from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.messages import ModelRequest
 from pytest import raises
 
 import parsewatch
@@ -195,3 +197,20 @@ def test_a_chain_has_its_agents_name_else_its_schemas(recorded):
         ("gpt-4o-mini", 101, None),
         ("gpt-4o-mini", 102, "agent"),
     ]
+
+
+def test_a_history_processor_may_ask_a_model_and_add_input(recorded):
+    found = "The patient Zebulon Quarrington was seen today."
+    server = Provider(Reply(tool_arguments=GOOD), Reply(tool_arguments=f'{{"name": "{found}"}}'))
+    helper = Agent(server.pydantic_ai(), output_type=Person)
+
+    async def look_up(messages):
+        await helper.run("Who was seen?")
+        return [ModelRequest.user_text_prompt(found), *messages]
+
+    hooks = [ProcessHistory(look_up)]
+    outer = Agent(server.pydantic_ai(), output_type=Person, retries=0, capabilities=hooks)
+    with raises(UnexpectedModelBehavior):
+        outer.run_sync(TEXT)
+    outputs = {call.chain: call.attempts[0].output for call in recorded()}
+    assert outputs == {"helper": GOOD, "outer": '{"name": "[input]"}'}

@@ -30,7 +30,7 @@ _PROVIDERS_ERRORS = {"ModelAPIError", "APIError", "TransportError"}
 
 def attach(patches: Patches, calls: OpenCalls) -> None:
     for hook in vars(_Parsewatch):
-        if hook.startswith("wrap_") and not hasattr(AbstractCapability, hook):
+        if hook.startswith(("wrap_", "before_")) and not hasattr(AbstractCapability, hook):
             raise AttributeError(f"its capabilities have no {hook}")
 
     def add_capability(start: Any, agent: Any, args: Any, kwargs: Any) -> Any:
@@ -62,10 +62,14 @@ class _Parsewatch(AbstractCapability[Any]):
         self._safely(self._run.end, None)
         return result
 
+    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
+        """After the program's own hooks, which may add messages, or ask a model for a summary."""
+        self._safely(self._run.begin, request_context)
+        self._run.claim.is_open = True
+        return request_context
+
     async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
         run = self._run
-        self._safely(run.begin, request_context)
-        run.claim.is_open = True
         try:
             response = await handler(request_context)
         except Exception as error:
@@ -128,15 +132,17 @@ class _Run:
         exchange.provider = provider_of(asked.model)
 
     def fail(self, error: Exception) -> None:
-        if self._exchange and not self._rulings and not isinstance(error, ModelRetry):
-            self._exchange.fail(error)
-            self._calls.stop_clock(self._exchange)
+        if (exchange := self._unanswered()) and not (
+            self._rulings or isinstance(error, ModelRetry)
+        ):
+            exchange.fail(error)
+            self._calls.stop_clock(exchange)
 
     def read(self, response: Any) -> None:
         is_whole = field(response, "state") in (None, "complete")
-        if self._exchange and (is_whole or self._rulings):
-            self._exchange.response = read_response(response)
-            self._calls.stop_clock(self._exchange)
+        if (exchange := self._unanswered()) and (is_whole or self._rulings):
+            exchange.response = read_response(response)
+            self._calls.stop_clock(exchange)
 
     def note(self, history: list[Any], call: Any, output: Any, error: Exception | None) -> None:
         call_id = field(call, "tool_call_id")
@@ -159,6 +165,10 @@ class _Run:
         self._end_exchange(error if isinstance(error, UnexpectedModelBehavior) else None)
         if exchange:
             self._calls.close(exchange)
+
+    def _unanswered(self) -> Exchange | None:
+        """None where a hook of the program's has ended the step before any request began."""
+        return self._exchange if self._exchange and self._exchange.latency_ms is None else None
 
     def _end_exchange(self, error: Exception | None) -> None:
         exchange, self._exchange = self._exchange, None
