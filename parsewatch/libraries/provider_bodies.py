@@ -63,9 +63,7 @@ def _blocks_in(body: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _read_call_block(block: dict[str, Any]) -> ToolCall:
-    arguments = block.get("arguments")
-    if not isinstance(arguments, str):
-        arguments = json.dumps(block.get("input"), ensure_ascii=False)
+    arguments = arguments_text(block.get("arguments", block.get("input")))
     return ToolCall(block.get("call_id") or block.get("id"), block.get("name") or "", arguments)
 
 
@@ -86,10 +84,7 @@ def _call_in(text: str) -> ToolCall | None:
         call = json.loads(text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>"))
         match call[0] if isinstance(call, list) and len(call) == 1 else call:
             case {"name": str(name), "arguments": given} | {"name": str(name), "parameters": given}:
-                arguments = (
-                    given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
-                )
-                return ToolCall(None, name, arguments)
+                return ToolCall(None, name, arguments_text(given))
     return None
 
 
@@ -135,7 +130,16 @@ def content_text(content: Any) -> str:
 
 def read_tool_call(call: dict[str, Any]) -> ToolCall:
     function = call.get("function") or {}
-    return ToolCall(call.get("id"), function.get("name") or "", function.get("arguments") or "")
+    return ToolCall(
+        call.get("id"), function.get("name") or "", arguments_text(function.get("arguments"))
+    )
+
+
+def arguments_text(arguments: Any) -> str:
+    """Some servers send the arguments themselves, in place of their JSON."""
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False)
 
 
 def model_in(metadata: Mapping[str, Any]) -> str | None:

@@ -5,6 +5,8 @@ from base64 import b64decode
 from typing import Any
 
 from parsewatch.libraries.provider_bodies import (
+    arguments_text,
+    content_text,
     finish_reason_in,
     json_object,
     model_in,
@@ -76,7 +78,7 @@ class StreamedResponse:
             if choice.get("index"):
                 continue
             delta = choice.get("delta") or {}
-            if isinstance(text := delta.get("content"), str):
+            if text := content_text(delta.get("content")):
                 self._text.append(text)
             if refusal := delta.get("refusal"):
                 self._refusal.append(refusal)
@@ -123,7 +125,7 @@ class StreamedResponse:
     def _add_to_call(self, index: Any, piece: dict[str, Any]) -> None:
         call, pieces = self._calls.setdefault(index, (ToolCall(None, "", ""), []))
         call.name = call.name or piece.get("name") or ""
-        pieces.append(piece.get("arguments") or "")
+        pieces.append(arguments_text(piece.get("arguments")))
 
     def _count(self, holder: dict[str, Any]) -> None:
         usage = holder.get("usage") or {}
