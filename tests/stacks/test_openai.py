@@ -367,3 +367,83 @@ def test_the_facts_of_an_attempt(recorded):
     ]
     first = retried.attempts[0]
     assert (first.temperature, first.finish_reason) == (0.5, "stop") and first.latency_ms > 0
+
+
+def _user(*texts):
+    return [{"role": "user", "content": text} for text in texts]
+
+
+ASKED = "Who is Ada Lovelace?"
+CACHED = [{"type": "text", "text": ASKED, "cache_control": {"type": "ephemeral"}}]
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [_user(ASKED), _user(ASKED, "Give her age."), _user(ASKED, "Give a number.")],
+        [_user(ASKED), _user(ASKED, "Give her age."), _user(ASKED)],
+        [_user(ASKED + "\nGive every field." * turn) for turn in range(3)],
+        [_user("Extract." + " Miss no field." * turn, ASKED) for turn in range(3)],
+        [_user(CACHED), _user(ASKED, "Give her age."), _user(ASKED, "Give her age.", "Please.")],
+    ],
+    ids=["feedback replaced", "afresh", "prompt grows", "system prompt grows", "cache mark moves"],
+)
+@records(recovered(bad("missing_field", "age"), bad("missing_field", "age")))
+def test_loops_that_rewrite_their_messages(turns):
+    server = Provider(Reply(NO_AGE), Reply(NO_AGE), Reply(GOOD))
+    chat = server.openai().chat.completions
+    for messages in turns:
+        chat.create(model="m", messages=messages, response_format=SHAPE)
+    return server.requests
+
+
+@records(recovered(bad("missing_field", "age"), bad("missing_field", "age")))
+def test_a_schema_is_the_same_in_another_form():
+    server = Provider(Reply(NO_AGE), Reply(NO_AGE), Reply(GOOD))
+    chat = server.openai().chat.completions
+    for _ in range(2):
+        with raises(ValidationError):
+            chat.parse(**gpt(), response_format=type("Person", (Person,), {}))
+    chat.create(**gpt(), response_format=SHAPE)
+    return server.requests
+
+
+@records(recovered(bad("missing_field", "age")))
+def test_a_loop_with_a_timeout_on_each_turn():
+    server = Provider(Reply(NO_AGE), Reply(GOOD))
+
+    async def main():
+        chat = server.openai(asynchronous=True).chat.completions
+        for _ in range(2):
+            await asyncio.wait_for(chat.create(**gpt(), response_format=SHAPE), 60)
+
+    asyncio.run(main())
+    return server.requests
+
+
+@records(*[failed(bad("missing_field", "age"))] * 2, recovered(bad("missing_field", "age")))
+def test_prompts_and_conversations_that_the_server_keeps():
+    server = Provider(*[Reply(NO_AGE)] * 3, Reply(GOOD))
+    responses = server.openai().responses
+    text = {"format": {"type": "json_schema", "name": "Person", "schema": SCHEMA}}
+    for name in ("Bob", "Ada"):
+        prompt = {"id": "pmpt_1", "variables": {"name": name}}
+        responses.create(model="m", input="Go.", prompt=prompt, text=text)
+    for said in (TEXT, "And the age?"):
+        responses.create(model="m", input=said, text=text, conversation="conv_1")
+    return server.requests
+
+
+@records(*[failed(bad("missing_field", "age"))] * 2)
+def test_a_compatible_servers_objects_in_place_of_text():
+    call = {"id": "1", "function": {"name": "save_person", "arguments": {"name": "Ada"}}}
+    delta = {"content": [{"type": "text", "text": NO_AGE}]}
+    chunk = json.dumps({"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}]})
+    server = Provider(
+        Reply(body={"choices": [{"message": {"tool_calls": [call]}}]}),
+        Reply(body=f"data: {chunk}\n\n"),
+    )
+    chat = server.openai().chat.completions
+    chat.create(**gpt("Bob"), tools=TOOLS)
+    list(chat.create(**gpt(), response_format=SHAPE, stream=True))
+    return server.requests

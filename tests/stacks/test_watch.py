@@ -236,3 +236,43 @@ def test_a_waiting_call_is_saved_at_exit_and_not_by_a_forked_child_too():
             os.wait()
     """)
     assert [call.outcome for call in stored_calls()] == ["failed"]
+
+
+def test_a_half_read_stream_does_not_hang_the_exit():
+    python("""
+import threading, time
+import parsewatch
+from tests.stacks.people import GOOD, SHAPE, gpt
+from tests.stacks.provider import Provider, Reply
+
+lock = parsewatch.watch().recorder.lock
+chat = Provider(Reply(GOOD)).openai().chat.completions
+stream = chat.create(**gpt(), response_format=SHAPE, stream=True)
+next(stream)
+
+# As the collector's own thread does. Its globals would keep the stream from being collected.
+tend = "while True:\\n  with lock: sleep(0.05)\\n  sleep(0.0001)"
+threading.Thread(target=exec, args=(tend, {"lock": lock, "sleep": time.sleep}), daemon=True).start()
+""")
+
+
+@pytest.mark.parametrize("chunks_read", [0, 1])
+def test_a_flush_delivers_a_call_whose_next_request_was_abandoned(chunks_read, recorded):
+    chat = Provider(Reply(NO_AGE), Reply(GOOD)).openai().chat.completions
+    chat.create(**gpt(), response_format=SHAPE)
+    with chat.create(**gpt(), response_format=SHAPE, stream=True) as stream:
+        for _ in range(chunks_read):
+            next(stream)
+    assert [call.outcome for call in recorded()] == ["failed"]
+
+
+def test_input_beside_the_messages_is_not_stored(recorded):
+    secret = "The patient Zebulon Quarrington was seen today."
+    client = Provider(*[Reply(json.dumps({"name": secret}))] * 3).openai()
+    prompt = {"id": "pmpt_1", "variables": {"note": secret}}
+    outcome_of(lambda: client.responses.parse(model="m", prompt=prompt, text_format=Person))
+    for beside in {"prediction": {"content": secret}}, {"documents": [{"text": secret}]}:
+        client.chat.completions.create(**gpt(*beside), response_format=SHAPE, extra_body=beside)
+    calls = recorded()
+    assert [call.attempts[0].output for call in calls] == ['{"name": "[input]"}'] * 3
+    assert calls[0].input_hash == parsewatch.hash_input(secret)

@@ -176,3 +176,18 @@ def test_no_input_is_stored(recorded, home):
     assert not any(
         b"Quarrington" in path.read_bytes() for path in home.rglob("*") if path.is_file()
     )
+
+
+def test_what_a_validator_quotes_of_its_context_is_not_stored(recorded):
+    class Cited(Person):
+        @field_validator("name")
+        @classmethod
+        def in_source(cls, name, info):
+            raise ValueError(f"not in {info.context['source']}")
+
+    client = instructor.from_openai(Provider(Reply(tool_arguments=GOOD)).openai())
+    context = {"source": "The patient Zebulon Quarrington was seen today."}
+    with raises(Exception, match="Zebulon"):
+        client.create(**gpt(), response_model=Cited, context=context, max_retries=0)
+    [call] = recorded()
+    assert "not in [input]" in call.attempts[0].error

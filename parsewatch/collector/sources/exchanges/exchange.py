@@ -50,6 +50,8 @@ class Exchange(Struct, eq=False):
     has_ended: bool = False
     is_held: bool = False
     """A retry of it may be under way."""
+    retry_stream: Any = None
+    """A weak reference to that retry's HTTP response, which its reader may close unread."""
     idle_since: float = 0.0
 
     @property
@@ -57,6 +59,19 @@ class Exchange(Struct, eq=False):
         if self.judgement and self.judgement.call:
             return self.judgement.call.arguments
         return self.response.text if self.response else ""
+
+    @property
+    def awaits_retry(self) -> bool:
+        if self.retry_stream is None:
+            return self.is_held
+        return (stream := self.retry_stream()) is not None and not stream.is_closed
+
+    def call(self) -> list[Exchange]:
+        """The attempts that lead to this one, from the first."""
+        exchanges = [self]
+        while earlier := exchanges[-1].previous:
+            exchanges.append(earlier)
+        return exchanges[::-1]
 
     def read(self, content: bytes | bytearray) -> None:
         """A whole body. A gateway may send its error, or a web page, as if it were a success."""
@@ -123,10 +138,7 @@ class Exchange(Struct, eq=False):
 
 
 def observed_call(last: Exchange) -> ObservedCall:
-    exchanges = [last]
-    while earlier := exchanges[-1].previous:
-        exchanges.append(earlier)
-    judged = [(each, each.judgement) for each in reversed(exchanges) if each.judgement]
+    judged = [(each, each.judgement) for each in last.call() if each.judgement]
     first = judged[0][0]
     # A judge knows the schema better than a request that failed.
     judgements = sorted(

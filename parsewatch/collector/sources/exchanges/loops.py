@@ -1,7 +1,9 @@
 """Tells a retry by the program's own loop from its next, separate request."""
 
 from parsewatch.collector.sources.exchanges.exchange import Exchange
+from parsewatch.collector.sources.repeats import holds_whole
 from parsewatch.libraries.complaints import PYDANTIC_ERROR
+from parsewatch.libraries.langchain_parsers import schemas_differ
 from parsewatch.libraries.request_bodies import Request, message_text
 
 _SHORTEST_QUOTE = 12
@@ -14,8 +16,7 @@ def is_same_question(old: Exchange, new: Exchange) -> bool:
     if old.judgement.call and new.judgement.call and old.judgement.call.name in old.request.tools:
         names = {old.judgement.call.name, new.judgement.call.name}
         return len(names) == 1 or names.issubset(old.request.output_tools)
-    schemas = (old.judgement.schema, new.judgement.schema)
-    return None in schemas or schemas[0] == schemas[1]
+    return not schemas_differ(old.judgement.schema, new.judgement.schema)
 
 
 def is_retry(old: Exchange, new: Exchange) -> bool:
@@ -27,6 +28,8 @@ def is_retry(old: Exchange, new: Exchange) -> bool:
     if not judgement or judgement.ok or old.context != new.context:
         return False
     added = added_text(old, new.request)
+    if added is None and old.previous:  # a loop may start afresh, or replace its last feedback
+        added = added_text(old.call()[0], new.request)
     if added is None:
         return False
     if (
@@ -43,15 +46,22 @@ def added_text(old: Exchange, request: Request) -> str | None:
     before, now = old.request.messages, request.messages
     if request.previous_id and old.response and request.previous_id == old.response.message_id:
         return request.prompt()
+    if request.conversation or old.request.conversation:
+        return request.prompt() if request.conversation == old.request.conversation else None
     if not before or request.previous_id != old.request.previous_id:
         return None
     if now[: len(before)] == before:
         return message_text(now[len(before) :])
-    # A prompt that was written anew must show that it is about the rejected answer.
+    # A prompt that was written anew must be about the rejected answer, or add to the question.
     question, prompt, output = message_text(before[-1]), request.prompt(), old.output.strip()
     if not question or question not in prompt:
         return None
     earlier = old.request.prompt()
     quotes_output = len(output) >= _SHORTEST_QUOTE and output in prompt and output not in earlier
     complaints = [said for said in PYDANTIC_ERROR.findall(prompt) if said not in earlier]
-    return "\n\n".join(complaints) if quotes_output or complaints else None
+    if quotes_output or complaints:
+        return "\n\n".join(complaints)
+    # A short question may be part of the next one by chance.
+    size, growth = len(question.encode(errors="replace")), len(prompt) - len(earlier)
+    has_grown = min(size, growth) >= _SHORTEST_QUOTE
+    return "" if has_grown and holds_whole(prompt, map(message_text, before)) else None

@@ -121,7 +121,7 @@ class OpenCalls:
         self.close_finished()
 
     def _wait(self, exchange: Exchange, is_held: bool = False) -> None:
-        exchange.is_held, exchange.idle_since = is_held, monotonic()
+        exchange.is_held, exchange.retry_stream, exchange.idle_since = is_held, None, monotonic()
         if not is_held and (self._is_stopped or (exchange.judgement and exchange.judgement.ok)):
             self.close(exchange)
             return
@@ -132,7 +132,8 @@ class OpenCalls:
     def _sweep(self, idle_seconds: float, held_seconds: float) -> None:
         now = monotonic()
         for exchange in [*self._open]:
-            wait = held_seconds if exchange.is_held else idle_seconds if exchange.asker() else 0.0
+            unheld = idle_seconds if exchange.asker() else 0.0
+            wait = held_seconds if exchange.awaits_retry else unheld
             if now - exchange.idle_since >= wait:
                 self.close(exchange)
 
@@ -145,7 +146,18 @@ class OpenCalls:
 def _current_asker() -> object:
     asyncio = sys.modules.get("asyncio")
     loop = asyncio and asyncio._get_running_loop()
-    return (asyncio and loop and asyncio.current_task(loop)) or threading.current_thread()
+    task = asyncio and loop and asyncio.current_task(loop)
+    return _served_by(task) if task else threading.current_thread()
+
+
+def _served_by(task: Any) -> object:
+    """Before Python 3.12, `wait_for` makes a task for each turn of its caller's loop."""
+    if sys.version_info < (3, 12):
+        for on_done, _ in getattr(task, "_callbacks", None) or ():
+            if getattr(getattr(on_done, "func", None), "__name__", "") == "_release_waiter":
+                for wake_up, _ in on_done.args[0]._callbacks or ():
+                    return _served_by(wake_up.__self__)
+    return task
 
 
 _everyones: WeakSet[OpenCalls] = WeakSet()

@@ -25,6 +25,8 @@ class Tap:
         self._stream = StreamedResponse(content_type)
         self._is_over = False
         self._held = ref(http_response)  # or a cycle would keep a dropped stream's connection open
+        if exchange.previous:
+            exchange.previous.retry_stream = self._held
         for name in _READERS:
             setattr(http_response, name, partial(self._start_reading, name))
 

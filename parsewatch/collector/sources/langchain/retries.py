@@ -4,13 +4,13 @@ Each rule looks at a fork: a run that is an ancestor of both. It returns the att
 one follows, from the rejected ones beneath that fork, newest first.
 """
 
-import re
 from collections.abc import Callable
 from itertools import islice
 
 from parsewatch.collector.hints import HEAL_ATTEMPT_TAG
 from parsewatch.collector.sources.langchain.judges.step_code import function_of
 from parsewatch.collector.sources.langchain.runs import OpenAttempt, Run
+from parsewatch.collector.sources.repeats import holds_whole
 from parsewatch.libraries.introspection import lineage
 from parsewatch.libraries.langchain_parsers import schemas_differ
 from parsewatch.privacy.hashing import texts_in
@@ -239,14 +239,4 @@ def _repeats_input(new: OpenAttempt, old: OpenAttempt) -> bool:
     values = first.input
     if isinstance(values, list):
         values = [item.get("content") if isinstance(item, dict) else item for item in values]
-    texts = [text for text in texts_in(values) if text]
-    return bool(texts) and all(_holds_whole(again, text) for text in texts)
-
-
-def _holds_whole(prompt: str, text: str) -> bool:
-    """`item 1` is not in `item 12`."""
-    start = prompt.find(text)
-    if start < 0:
-        return False
-    around = prompt[max(start - 1, 0) : start] + prompt[start + len(text) :][:1]
-    return not re.search(r"\w", around)
+    return holds_whole(again, texts_in(values))
