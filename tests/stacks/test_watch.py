@@ -240,7 +240,7 @@ def test_a_waiting_call_is_saved_at_exit_and_not_by_a_forked_child_too():
 
 def test_a_half_read_stream_does_not_hang_the_exit():
     python("""
-import threading, time
+import atexit, operator, threading, time
 import parsewatch
 from tests.stacks.people import GOOD, SHAPE, gpt
 from tests.stacks.provider import Provider, Reply
@@ -250,9 +250,17 @@ chat = Provider(Reply(GOOD)).openai().chat.completions
 stream = chat.create(**gpt(), response_format=SHAPE, stream=True)
 next(stream)
 
-# As the collector's own thread does. Its globals would keep the stream from being collected.
-tend = "while True:\\n  with lock: sleep(0.05)\\n  sleep(0.0001)"
-threading.Thread(target=exec, args=(tend, {"lock": lock, "sleep": time.sleep}), daemon=True).start()
+# The thread takes the lock after the last exit hook, as the collector's own may.
+is_late = threading.Event()
+steps = map(operator.call, [is_late.wait, lock.acquire])
+threading.Thread(target=list, args=[steps], daemon=True).start()
+
+class Last:
+    def __del__(self):
+        is_late.set()
+        time.sleep(0.2)
+
+atexit.register(id, Last())
 """)
 
 
