@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from parsewatch.libraries.exceptions import is_rejection_by_sdk
 from parsewatch.libraries.introspection import causes, field, frames_of, lineage
 
 _LONGEST_TEXT = 200_000
@@ -117,6 +118,7 @@ def read_error(error: object) -> ProviderError:
     status = _status(errors, [*said["HTTPStatusCode"], *said["status_code"], *codes], text)
     is_event = bool(said["message"] or classes & _ERRORS_IN_STREAMS) or _is_ollamas(text)
     was_read = any(frame.f_code.co_name in _READERS for e in errors for frame in frames_of(e))
+    was_read = was_read and not is_rejection_by_sdk(errors[0])  # then the body was sound
     return ProviderError(
         status=status,
         codes=frozenset(map(_plain, codes)),

@@ -142,6 +142,15 @@ def test_stream_manager_validator():
     return server.requests
 
 
+@records(failed(bad("no_output")))
+def test_an_empty_answer_that_a_streams_helper_rejects_is_the_models():
+    server = Provider(Reply(""))
+    helper = server.openai().responses.stream(model="m", input=TEXT, text_format=Person)
+    with raises(ValidationError), helper as stream:
+        list(stream)
+    return server.requests
+
+
 @pytest.mark.parametrize("size", [None, 7, 100_000])
 @records(first_try(), failed(bad("invalid_value", "name")), failed(bad("missing_field", "age")))
 def test_streams_however_their_bytes_arrive(size):
