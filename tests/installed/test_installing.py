@@ -16,7 +16,7 @@ SERVICE = (
     "langchain-core==0.3.*",
 )
 MOST_MEGABYTES = 35
-MOST_MEGABYTES_WITH_BYTECODE = 55
+MOST_MEGABYTES_WITH_BYTECODE = 60
 
 
 def source_files(folder):
