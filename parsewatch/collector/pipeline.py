@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakMethod, WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from parsewatch import forks, threads
 from parsewatch.collector.delivery import Delivery
@@ -48,7 +48,8 @@ class Pipeline:
         self._url = url
         self._spool = spool
         self._users: WeakSet[object] = WeakSet()
-        self._tenders: set[WeakMethod[Callable[[bool], None]]] = set()
+        # Not WeakMethods, whose callback may print an error as Python exits.
+        self._tenders: WeakKeyDictionary[object, Callable[[Any, bool], None]] = WeakKeyDictionary()
         self._owes_delivery = True  # of what earlier processes left, if of nothing else
         self._has_preloaded = False
         self._renew()
@@ -76,7 +77,8 @@ class Pipeline:
             self._start()
 
     def tend(self, close_calls: Callable[[bool], None]) -> None:
-        self._tenders.add(WeakMethod(close_calls, self._tenders.discard))
+        method: Any = close_calls
+        self._tenders[method.__self__] = method.__func__
 
     def submit(self, prepare: Prepare, observed: Any, characters: int) -> None:
         self._preload_for_greenlets()  # the host may have patched itself since it joined
@@ -134,10 +136,10 @@ class Pipeline:
         return self._places_taken >= _CALLS_A_BATCH and bool(self._queue)
 
     def _close_calls(self, *, everything: bool) -> None:
-        for tender in list(self._tenders):
+        for held in self._tenders.keyrefs():
             try:
-                if close_calls := tender():
-                    close_calls(everything)
+                if (tender := held()) is not None:
+                    self._tenders[tender](tender, everything)
             except Exception as error:
                 self.losses.add("it could not be closed", 1, error)
 

@@ -249,6 +249,7 @@ lock = parsewatch.watch().recorder.lock
 chat = Provider(Reply(GOOD)).openai().chat.completions
 stream = chat.create(**gpt(), response_format=SHAPE, stream=True)
 next(stream)
+stream.response.close = int  # Python 3.13.0 crashes in httpx's, with or without parsewatch
 
 # The thread takes the lock after the last exit hook, as the collector's own may.
 is_late = threading.Event()
