@@ -1,5 +1,7 @@
 """A model's message, in one form for every library and provider."""
 
+from typing import Any
+
 from msgspec import Struct
 
 
@@ -31,3 +33,17 @@ class Response(Struct, gc=False):
     def output(self) -> str:
         """The text that was meant as the answer: its tool calls' arguments, else its own text."""
         return "\n".join([call.arguments for call in self.tool_calls]) or self.text
+
+    def facts(self, asked_model: str | None) -> dict[str, Any]:
+        """What every source reports of a response, by the names of an attempt's fields."""
+        is_alias = asked_model and asked_model not in (self.model or "")
+        return {
+            "served_model": self.model if is_alias else None,
+            "finish_reason": self.finish_reason,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "cache_read_tokens": self.cache_read_tokens,
+            "cache_write_tokens": self.cache_write_tokens,
+            "cached": self.cached,
+            "has_reasoning": self.has_reasoning,
+        }

@@ -295,3 +295,10 @@ def test_a_full_buffer_closes_the_quietest_trace_and_loses_nothing():
         (each := generation("a", number, GOOD)).trace_id = str(number)
         reading.traces.add(each)
     assert [call.trace_id for call in reading.calls] == [*"0123456"]
+
+
+def test_a_response_that_only_reasoned_is_told_from_an_empty_one():
+    thought = {"role": "assistant", "content": [{"type": "thinking", "thinking": "Ada is 36."}]}
+    calls = [Reading([generation("a", 0, output)]).calls[0] for output in (thought, said(""))]
+    reasoned, empty = (call.attempts[0].findings[0] for call in calls)
+    assert "reasoning" in reasoned.shape and "reasoning" not in empty.shape
