@@ -15,12 +15,31 @@ from pydantic import BaseModel
 WORKLOADS = ("invoke", "stream", "agent", "chat", "long")
 STACKS = ("openai", "anthropic", "instructor", "pydantic_ai")
 FAIL_EVERY = 10
-GOOD = '{"vendor": "Acme GmbH", "total": 1249.5, "currency": "EUR", "tags": ["tools", "q3"]}'
+_LINES = [
+    {"item": "Hex bolt M8 x 40, zinc plated", "quantity": 500, "price": 0.12},
+    {"item": "Washer M8, stainless steel", "quantity": 1000, "price": 0.03},
+    {"item": "Freight, one pallet to Hamburg", "quantity": 1, "price": 89.0},
+    {"item": "Torque wrench, 20 to 100 Nm", "quantity": 4, "price": 64.5},
+]
+_NOTE = "Payable within 30 days of delivery. The goods remain ours until they are paid in full. "
+
+
+def _invoice(size: int, **changes: object) -> str:
+    """An answer of `size` characters. None leaves a field out."""
+    fields = {"vendor": "Acme GmbH", "total": 1249.5, "currency": "EUR", "tags": ["tools", "q3"]}
+    fields |= {"lines": _LINES * (size // 400), **changes}
+    fields = {name: value for name, value in fields.items() if value is not None}
+    room = size - len(json.dumps(fields | {"note": ""}))
+    return json.dumps(fields | {"note": (_NOTE * 20)[:room]})
+
+
+# The lengths are the medians of 23,467 public replies, and of the failures among them.
+GOOD = _invoice(542)
 BAD = (
-    "Sorry, I cannot find an invoice in this text.",
-    '{"vendor": "Acme GmbH", "currency": "EUR", "tags": []}',
-    '{"vendor": "Acme GmbH", "total": "1.249,50", "currency": "EUR", "tags": []}',
-    '{"vendor": "Acme GmbH", "total": 1249.5, "currency": "euros", "tags": []}',
+    ("Sorry, I cannot find an invoice in this text. It seems to be a list of goods. " * 20)[:1295],
+    _invoice(1295, total=None),
+    _invoice(1295, total="1.249,50"),
+    _invoice(1295, currency="euros"),
 )
 WORDS = (
     "invoice",
@@ -38,7 +57,13 @@ WORDS = (
     "price",
     "terms",
 )
-SYSTEM = "Extract the invoice as JSON with the keys vendor, total, currency and tags."
+SYSTEM = "Extract the invoice as JSON: vendor, total, currency, tags, lines and note."
+
+
+class Line(BaseModel):
+    item: str
+    quantity: int
+    price: float
 
 
 class Invoice(BaseModel):
@@ -46,6 +71,8 @@ class Invoice(BaseModel):
     total: float
     currency: Literal["EUR", "USD"]
     tags: list[str]
+    lines: list[Line]
+    note: str
 
 
 class FakeChat(BaseChatModel):
