@@ -57,7 +57,7 @@ def doctor(
     if not state.error:
         facts |= {
             "Schema version": str(state.schema_version),
-            "Calls": f"{state.calls:,}",
+            "Calls": state.calls_listed,
             "Last call": terminal.utc(state.last_call) if state.last_call else "none yet",
             "Size": decimal(state.size_bytes),
             "Growth": f"{counted(round(state.calls_a_day), 'call')} a day, "

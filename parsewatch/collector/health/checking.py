@@ -55,8 +55,9 @@ def _check_warehouse(state: Health, warehouse: Warehouse) -> None:
         span = max(1, (now.date() - days[0]["day"]).days)
         state.calls_a_day = round(sum(row["calls"] for row in days) / span, 1)
     state.size_bytes = health.size_in_bytes(warehouse)
-    if kept := state.calls - health.pruned_calls(warehouse):
-        state.growth_bytes_a_day = round(state.size_bytes / kept * state.calls_a_day)
+    state.stored_calls = state.calls - health.pruned_calls(warehouse)
+    if state.stored_calls:
+        state.growth_bytes_a_day = round(state.size_bytes / state.stored_calls * state.calls_a_day)
     for dropped in health.drops(warehouse):
         state.drops[dropped.reason] = dropped.calls
         if dropped.last >= recently:

@@ -46,6 +46,8 @@ class Health:
     error: str | None = None
     schema_version: str | None = None
     calls: int = 0
+    """All that the trends count, the pruned ones too."""
+    stored_calls: int = 0
     last_call: datetime | None = None
     size_bytes: int = 0
     calls_a_day: float = 0.0
@@ -77,6 +79,11 @@ class Health:
             return "No problems found."
         calls = "No recent calls" if self.calls else "No calls yet"
         return f"{calls}, so nothing shows that records arrive."
+
+    @property
+    def calls_listed(self) -> str:
+        pruned = self.calls - self.stored_calls
+        return f"{self.stored_calls:,}" + f" stored, {pruned:,} pruned" * bool(pruned)
 
     @property
     def hash_keys_listed(self) -> str:

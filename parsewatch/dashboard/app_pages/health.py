@@ -39,7 +39,7 @@ def show(view: View) -> None:
             counted(state.spool_calls, "call"),
             decimal(state.spool_bytes),
         ),
-        "Dropped": (fmt.number(sum(state.drops.values())), f"{state.calls:,} stored"),
+        "Dropped": (fmt.number(sum(state.drops.values())), f"{state.stored_calls:,} stored"),
         "Size": (decimal(state.size_bytes), f"grows {decimal(state.growth_bytes_a_day)} a day"),
     }
     for column, (label, (value, note)) in zip(st.columns(len(cards)), cards.items(), strict=True):
@@ -60,6 +60,7 @@ def show(view: View) -> None:
         [
             ["Warehouse", tag("code", state.warehouse)],
             ["Schema version", str(state.schema_version)],
+            ["Calls", state.calls_listed],
             ["Spool", tag("code", state.spool_folder)],
             ["This host's hash key", state.hash_key_id],
             ["Hash keys in the warehouse", state.hash_keys_listed],
