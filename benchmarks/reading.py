@@ -1,6 +1,6 @@
 """From a request to its calls, DataFrames and contrasts: `python -m benchmarks.reading --db FILE`.
 
-Takes a warehouse that `benchmarks.writer --labels --db FILE` filled, and erases some of its calls.
+Takes a warehouse that `benchmarks.writer --labels --db FILE` filled, and adds and erases calls.
 Gives this process's CPU time, without imports, and the time on the clock.
 """
 
@@ -8,6 +8,8 @@ import argparse
 import time
 from contextlib import contextmanager
 from itertools import islice
+
+from msgspec.structs import replace
 
 import parsewatch
 from benchmarks.simulated import TENANTS
@@ -17,7 +19,9 @@ from parsewatch.analysis.periods import Period
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.calls import latest_calls
 from parsewatch.warehouse.finding import calls_of_trace, calls_with_labels
+from parsewatch.warehouse.ingest import Ingest
 from parsewatch.warehouse.retention import erase
+from parsewatch.warehouse.searching import Search
 
 
 @contextmanager
@@ -46,6 +50,38 @@ def apart(warehouse):
             count(contrasts(warehouse, scope, failure_type).calls)
 
 
+def plant_silent_failures(warehouse):
+    """The hardest to list: one a day, among the rejected calls of the commonest type."""
+    commonest = max(failure_types(warehouse, Scope()), key=lambda each: each.count)
+    days = Period.of(warehouse, Scope()).points("day")
+    planted = [
+        replace(call, id=f"silent {day}", attempts=(replace(call.first_response, ok=True),))
+        for day in days
+        for call in latest_calls(warehouse, commonest.narrow(Scope(start=day, end=day)), limit=1)
+    ]
+    Ingest(warehouse).write(planted)
+
+
+def searching(warehouse):
+    """A first page of the dashboard's Calls."""
+    plant_silent_failures(warehouse)
+    with timed("silent failures") as count:
+        count(len(latest_calls(warehouse, outcome="silent", limit=26)))
+    early = Scope(end=Period.of(warehouse, Scope()).start)
+    (one,) = latest_calls(warehouse, early, outcome="failed", limit=1)
+    for name, text, outcome in [
+        ("an id", one.id, None),
+        ("a trace id", one.trace_id, None),
+        ("a unique label", f"request_id={one.labels['request_id']}", None),
+        ("an input of no call", "one\ntwo\nthree", None),
+        ("the commonest tenant", "tenant=tenant-0", None),
+        ("its failed calls", "tenant=tenant-0", "failed"),
+        ("its silent failures", "tenant=tenant-0", "silent"),
+    ]:
+        with timed(f"search {name}") as count:
+            count(len([*islice(Search(warehouse, text).calls(Scope(), outcome, 26), 26)]))
+
+
 def finding(warehouse):
     early = Scope(end=Period.of(warehouse, Scope()).start)
     one, other = latest_calls(warehouse, early, outcome="failed", limit=2)
@@ -70,7 +106,7 @@ def finding(warehouse):
 
 
 def main():
-    parts = {part.__name__: part for part in (frames, apart, finding)}
+    parts = {part.__name__: part for part in (frames, apart, searching, finding)}
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--db", required=True)
     options.add_argument("--only", choices=parts)

@@ -16,6 +16,7 @@ from parsewatch.cli.wanted import (
     Labels,
     Text,
     TraceId,
+    calls_of,
     named_calls,
 )
 from parsewatch.plurals import counted
@@ -44,7 +45,7 @@ def find(
     wanted = named_calls(text, json_input, input_hash, labels, trace_id, call_id)
     if not wanted:
         raise ParsewatchError(f"Name the calls with {OPTIONS} or --id.")
-    found = iter(wanted.calls(terminal.open_warehouse(db)))
+    found = calls_of(wanted, terminal.open_warehouse(db))
     calls = [*islice(found, limit or (_MOST_WITH_A_LABEL if labels else None))]
     if next(found, None):
         say(f"These are the newest {len(calls):,}. A higher --limit shows more.")

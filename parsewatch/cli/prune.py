@@ -2,7 +2,7 @@
 
 import sys
 from datetime import UTC, date, datetime, timedelta
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,11 +17,14 @@ from parsewatch.cli.wanted import (
     Labels,
     Text,
     TraceId,
-    Wanted,
+    calls_of,
     named_calls,
 )
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
+
+if TYPE_CHECKING:
+    from parsewatch.warehouse.searching import Wanted
 
 
 def _age(meaning: str) -> Any:
@@ -118,12 +121,12 @@ def _scrub(db: str | None, answer: bool | None) -> None:
     show("Removed.")
 
 
-def _erase(db: str | None, wanted: Wanted, answer: bool | None) -> None:
+def _erase(db: str | None, wanted: "Wanted", answer: bool | None) -> None:
     from parsewatch.warehouse.retention import erase
 
     deliver_spool(db)  # or its calls would arrive after the erasure
     warehouse = terminal.open_warehouse(db)
-    calls = [*wanted.calls(warehouse)]
+    calls = [*calls_of(wanted, warehouse)]
     show(f"To remove: {counted(len(calls), 'call')} {wanted}.")
     _confirm(len(calls), answer)
     erase(warehouse, calls)

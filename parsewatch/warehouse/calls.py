@@ -2,12 +2,12 @@
 
 import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from parsewatch.records import Call, Outcome
 from parsewatch.warehouse import rows, tables
@@ -17,43 +17,54 @@ from parsewatch.warehouse.dimensions import newest_stamps
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.spans import active_slices
 
+Ending = Outcome | Literal["silent"]
+"""An outcome, or a first response that the parser accepted in spite of a finding."""
+
 _PAGE = 2_000
 _MOST_SORTED = 5_000
 _c = tables.calls.c
 _BY_KEY = select(tables.calls).where(_c.key.in_(bindparam("keys", expanding=True)))
+# Every silent failure has an accepted attempt and then findings, and hardly any other call does.
+_MAY_BE_SILENT = _c.detail.like('%"ok":true%"findings":%')
+
+
+def ended(call: Call, outcome: Ending | None) -> bool:
+    """Whether the totals count the call under it. None means any."""
+    if outcome == "silent":
+        return call.first_response is not None and call.first_response.is_silent
+    return outcome in (None, call.outcome)
 
 
 def each_call(
     warehouse: Warehouse,
     scope: Scope = EVERYTHING,
     *,
-    outcome: Outcome | None = None,
+    outcome: Ending | None = None,
     with_text: bool = False,
     newest_first: bool = False,
     after: Call | None = None,
     page: int = _PAGE,
 ) -> Iterator[Call]:
     """Calls in order of time, read a page at a time. `after` is the last one already seen."""
-    conditions: list[ColumnElement[bool]] = []
-    if outcome is not None:
-        conditions.append(_c.outcome == rows.OUTCOMES[outcome])
-    if with_text:
-        conditions.append(_c.sample_weight > 0)
-    if with_text or outcome in ("recovered", "failed"):
-        conditions.append(_c.detail.is_not(None))  # lets the smaller index serve
+
+    def within(start: int, end: int) -> list[ColumnElement[bool]]:
+        texts = [_c.sample_weight > 0, _c.detail.is_not(None)] if with_text else []
+        return [*texts, *located(scope, start, end, outcome)]
+
     position = (microseconds(after.time), rows.key_of(after)[0]) if after else None
     if position:
         day = as_date(position[0] // MICROSECONDS_A_DAY)
         scope = replace(scope, end=day) if newest_first else replace(scope, start=day)
     reader, comes_before = CallReader(), operator.gt if newest_first else operator.lt
-    days = _days(warehouse, scope, outcome)
+    days = days_with(warehouse, scope, outcome)
     for start, end in _windows(days[::-1] if newest_first else days, scope, newest_first):
-        for places in _places(warehouse, scope, conditions, start, end, newest_first):
+        for places in _places(warehouse, within, start, end, newest_first):
             keys = [
                 key for time, key in places if not position or comes_before(position, (time, key))
             ]
             for first in range(0, len(keys), page):
-                yield from reader.by_key(warehouse, keys[first : first + page]).values()
+                calls = reader.by_key(warehouse, keys[first : first + page]).values()
+                yield from (call for call in calls if ended(call, outcome))
 
 
 def latest_calls(
@@ -61,7 +72,7 @@ def latest_calls(
     scope: Scope = EVERYTHING,
     *,
     limit: int = 50,
-    outcome: Outcome | None = None,
+    outcome: Ending | None = None,
     with_text: bool = False,
     after: Call | None = None,
 ) -> list[Call]:
@@ -79,22 +90,39 @@ def latest_calls(
 
 
 def calls_for_input(
-    warehouse: Warehouse, input_hash: str, scope: Scope = EVERYTHING, *, limit: int | None = None
+    warehouse: Warehouse,
+    input_hash: str,
+    scope: Scope = EVERYTHING,
+    *,
+    outcome: Ending | None = None,
+    limit: int | None = None,
 ) -> list[Call]:
     """The calls made for one input, newest first."""
     packed, _ = rows.pack(input_hash, 32)
-    buckets = [rows.hash_bucket(day, packed) for day, _ in _days(warehouse, scope, None)]
+    buckets = [rows.hash_bucket(day, packed) for day, _ in days_with(warehouse, scope, outcome)]
+    has_input = _c.hash_bucket.in_(buckets) & (_c.input_hash == packed)
+    return calls_where(warehouse, has_input, scope, outcome, limit)
+
+
+def calls_where(
+    warehouse: Warehouse,
+    indexed: ColumnElement[bool],
+    scope: Scope,
+    outcome: Ending | None,
+    limit: int | None = None,
+) -> list[Call]:
+    """Newest first. Only the given condition's index is used."""
     start, end = scope.times
     query = select(tables.calls).where(
-        _c.hash_bucket.in_(buckets),
-        _c.input_hash == packed,
+        indexed,
         (_c.time + 0).between(start, end - 1),
         *scope.slice_conditions(_c.slice_id + 0),
         *scope.signature_conditions(_c.signature_id + 0),
+        *_may_have(outcome),
     )
     with warehouse.reading() as connection:
-        found = connection.execute(query.order_by(_c.time.desc()).limit(limit)).all()
-        return CallReader().calls(connection, found)
+        found = connection.execute(query.order_by(_c.time.desc(), _c.key.desc()).limit(limit)).all()
+        return [call for call in CallReader().calls(connection, found) if ended(call, outcome)]
 
 
 def commonest_input(warehouse: Warehouse, scope: Scope, *, among: int) -> tuple[int, int]:
@@ -105,16 +133,37 @@ def commonest_input(warehouse: Warehouse, scope: Scope, *, among: int) -> tuple[
     return max(Counter(filter(None, inputs)).values(), default=0), len(inputs)
 
 
-def located(scope: Scope, start: int, end: int) -> list[ColumnElement[bool]]:
+def located(
+    scope: Scope, start: int, end: int, outcome: Ending | None = None
+) -> list[ColumnElement[bool]]:
     """Conditions that find a scope's calls between two times through one index."""
-    during = [_c.time >= start, _c.time < end]
-    if by_signature := scope.signature_conditions(_c.signature_id):
+    during = [_c.time >= start, _c.time < end, *_may_have(outcome)]
+    by_signature = scope.signature_conditions(_c.signature_id)
+    if outcome == "silent":
+        by_signature.append(_c.signature_id.in_(_silent_signatures(start, end)))
+    if by_signature:
         # Adding zero keeps the planner from the index of slices, which is far less selective.
         return [*by_signature, *during, *scope.slice_conditions(_c.slice_id + 0)]
     return [_c.slice_id.in_(active_slices(scope, start, end)), *during]
 
 
-def _days(warehouse: Warehouse, scope: Scope, outcome: Outcome | None) -> list[tuple[int, int]]:
+def _may_have(outcome: Ending | None) -> list[ColumnElement[bool]]:
+    """No column tells a silent failure, so `ended` has the last word."""
+    if outcome is None:
+        return []
+    if outcome == "silent":
+        return [_MAY_BE_SILENT]
+    detailed = [] if outcome == "first_try" else [_c.detail.is_not(None)]  # for the smaller index
+    return [_c.outcome == rows.OUTCOMES[outcome], *detailed]
+
+
+def _silent_signatures(start: int, end: int) -> Select[Any]:
+    daily = tables.daily_findings.c
+    days = daily.day.between(start // MICROSECONDS_A_DAY, (end - 1) // MICROSECONDS_A_DAY)
+    return select(daily.signature_id).where(days, daily.silent > 0)
+
+
+def days_with(warehouse: Warehouse, scope: Scope, outcome: Ending | None) -> list[tuple[int, int]]:
     """The days that have such calls, each with about how many."""
     if scope.signature_conditions(_c.signature_id):
         measure, totals = "calls", warehouse.totals("findings", scope, ["day"], ["calls"])
@@ -142,14 +191,13 @@ def _windows(
 
 def _places(
     warehouse: Warehouse,
-    scope: Scope,
-    conditions: Sequence[ColumnElement[bool]],
+    within: Callable[[int, int], list[ColumnElement[bool]]],
     start: int,
     end: int,
     newest_first: bool,
 ) -> Iterator[list[tuple[int, bytes]]]:
     """The times and keys in a span, in order. A span with a burst of calls is halved."""
-    query = select(_c.time, _c.key).where(*conditions, *located(scope, start, end))
+    query = select(_c.time, _c.key).where(*within(start, end))
     with warehouse.reading() as connection:
         found = connection.execute(query.limit(_MOST_SORTED if end - start > 1 else None)).all()
     if len(found) < _MOST_SORTED or end - start == 1:
@@ -158,7 +206,7 @@ def _places(
     middle = (start + end) // 2
     halves = [(start, middle), (middle, end)]
     for half in halves[::-1] if newest_first else halves:
-        yield from _places(warehouse, scope, conditions, *half, newest_first)
+        yield from _places(warehouse, within, *half, newest_first)
 
 
 class CallReader:

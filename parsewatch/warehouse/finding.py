@@ -5,16 +5,16 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from parsewatch.plurals import counted
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.privacy.sealing import seal_of
 from parsewatch.records import Call
 from parsewatch.warehouse import rows, tables
-from parsewatch.warehouse.calls import CallReader
+from parsewatch.warehouse.calls import CallReader, Ending, calls_where, days_with, ended, located
 from parsewatch.warehouse.connection import Warehouse
-from parsewatch.warehouse.days import day_number
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, MICROSECONDS_A_MINUTE
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.sightings import (
     PLACES_A_QUERY,
@@ -28,26 +28,32 @@ from parsewatch.warehouse.sightings import (
 )
 
 _CALLS_A_READ = 200
-_s = tables.sightings.c
+_c, _s = tables.calls.c, tables.sightings.c
 _IN_BUCKETS = _s.bucket.in_(bindparam("buckets", expanding=True))
 
 
-def calls_with_id(warehouse: Warehouse, call_id: str) -> list[Call]:
+def calls_with_id(
+    warehouse: Warehouse, call_id: str, scope: Scope = EVERYTHING, outcome: Ending | None = None
+) -> list[Call]:
     """Each app may have one."""
     with warehouse.reading() as connection:
         apps = connection.scalars(select(tables.slices.c.app).distinct()).all()
     names = [call_id.strip(), *(f"{app}\0{call_id.strip()}" for app in apps)]
-    return [*CallReader().by_key(warehouse, [rows.pack(name, 16)[0] for name in names]).values()]
+    keys = [rows.pack(name, 16)[0] for name in names]
+    return calls_where(warehouse, _c.key.in_(keys), scope, outcome)
 
 
 def calls_of_trace(
-    warehouse: Warehouse, trace_id: str, scope: Scope = EVERYTHING
+    warehouse: Warehouse, trace_id: str, scope: Scope = EVERYTHING, outcome: Ending | None = None
 ) -> Iterator[Call]:
-    return calls_with_labels(warehouse, [(TRACE_ID, trace_id)], scope)
+    return calls_with_labels(warehouse, [(TRACE_ID, trace_id)], scope, outcome)
 
 
 def calls_with_labels(
-    warehouse: Warehouse, labels: Sequence[tuple[str, str]], scope: Scope = EVERYTHING
+    warehouse: Warehouse,
+    labels: Sequence[tuple[str, str]],
+    scope: Scope = EVERYTHING,
+    outcome: Ending | None = None,
 ) -> Iterator[Call]:
     """Those with all, newest first. A masked value is found as it was typed, and as it is shown."""
     wanted = [
@@ -67,12 +73,13 @@ def calls_with_labels(
         )
 
     reader = CallReader()
-    for places in _places(warehouse, wanted, scope):
+    for places in _places(warehouse, wanted, scope, outcome):
         with warehouse.reading() as connection:
             found = [(row.time, row.key) for row in rows_at(connection, places) if is_wanted(row)]
         keys = [call_key for _, call_key in sorted(found, reverse=True)]
         for start in range(0, len(keys), _CALLS_A_READ):
-            yield from reader.by_key(warehouse, keys[start : start + _CALLS_A_READ]).values()
+            calls = reader.by_key(warehouse, keys[start : start + _CALLS_A_READ]).values()
+            yield from (call for call in calls if ended(call, outcome))
 
 
 def other_keys_warning(warehouse: Warehouse) -> str | None:
@@ -96,18 +103,28 @@ def _signatures(warehouse: Warehouse, scope: Scope) -> set[int] | None:
         return set(connection.scalars(select(identity).where(*conditions)))
 
 
-def _places(warehouse: Warehouse, wanted: list[set[Mark]], scope: Scope) -> Iterator[list[Place]]:
+def _places(
+    warehouse: Warehouse, wanted: list[set[Mark]], scope: Scope, outcome: Ending | None
+) -> Iterator[list[Place]]:
     """Those in which every label was seen: newest first, in lots of whole minutes."""
-    days = [day_number(row["day"]) for row in warehouse.totals("calls", scope, ["day"], ["calls"])]
     query = select(*_s).where(_IN_BUCKETS, *scope.slice_conditions(_s.slice_id + 0))
     any_sighting = query.order_by(_s.bucket).limit(1)  # unordered, Postgres may scan the table
-    for day in reversed(days):
+    for day, _ in reversed(days_with(warehouse, scope, outcome)):
         each_label = [{"buckets": [mark.bucket(day) for mark in marks]} for marks in wanted]
         with warehouse.reading() as connection:
             # A common label has many rows a day, which are not read where another label has none.
             if not all(connection.execute(any_sighting, each).first() for each in each_label):
                 continue
-            seen = [{Sighting(*r).place for r in connection.execute(query, e)} for e in each_label]
+            seen, to_read = [], query
+            # Failures are few, so a common label's other minutes are not read to find them.
+            if outcome not in (None, "first_try"):
+                seen.append(_places_with(connection, outcome, scope, day))
+                minutes = {
+                    start % MICROSECONDS_A_DAY // MICROSECONDS_A_MINUTE for start, _ in seen[0]
+                }
+                to_read = query.where(_s.minute.in_(minutes))
+            for each in each_label:
+                seen.append({Sighting(*row).place for row in connection.execute(to_read, each)})
         lot: list[Place] = []
         for _, of_minute in groupby(sorted(set.intersection(*seen), reverse=True), itemgetter(0)):
             lot += of_minute
@@ -116,3 +133,10 @@ def _places(warehouse: Warehouse, wanted: list[set[Mark]], scope: Scope) -> Iter
                 lot = []
         if lot:
             yield lot
+
+
+def _places_with(connection: Connection, outcome: Ending, scope: Scope, day: int) -> set[Place]:
+    midnight = day * MICROSECONDS_A_DAY
+    those = located(scope, midnight, midnight + MICROSECONDS_A_DAY, outcome)
+    found = connection.execute(select(_c.time, _c.slice_id).where(*those))
+    return {Place(time - time % MICROSECONDS_A_MINUTE, slice_id) for time, slice_id in found}

@@ -1,0 +1,61 @@
+import pytest
+
+from parsewatch.privacy import hash_input
+from parsewatch.warehouse import Scope
+from parsewatch.warehouse.calls import each_call
+from parsewatch.warehouse.searching import Search
+from tests.analysis.histories import write
+from tests.support import DAY, MONDAY, bad, call, good, outage
+
+TRACE = "0af7651916cd43dd8448eb211c80319c"
+
+
+def found(warehouse, text, outcome=None, **scope):
+    return [each.id for each in Search(warehouse, text).calls(Scope(**scope), outcome, 100)]
+
+
+def test_a_text_is_found_as_whatever_it_names(warehouse):
+    inputs = {"unix": "a\nb\n", "windows": "c\r\nd", "padded": " e ", "json": {"x": 1, "y": 2}}
+    labels = {"tenant": "acme, inc", "url": "/?a=1 b=2", "plan": "free"}
+    write(
+        warehouse,
+        [call(id=name, input_hash=hash_input(given)) for name, given in inputs.items()],
+        [call(id="traced", trace_id=TRACE, labels=labels), call(id="twice", trace_id="twice")],
+    )
+    for name, texts in {
+        "unix": ["a\nb", "a\nb\n", hash_input("a\nb\n"), " unix\n"],
+        "windows": ["c\nd", "c\nd\n"],
+        "padded": [" e ", " e \n"],
+        "json": ['{"y": 2,\n "x": 1}'],
+        "traced": [
+            *(TRACE.upper(), "tenant = acme, inc", "url=/?a=1 b=2"),
+            *("tenant=acme, inc, plan=free", "plan=free\nurl=/?a=1 b=2"),
+        ],
+        "twice": ["twice"],
+    }.items():
+        for text in texts:
+            assert found(warehouse, text) == [name], text
+    for text in ("a", "plan=free tenant=other", f"={TRACE}", "\0\ud800=\0\ud800", "[" * 50_000):
+        assert found(warehouse, text) == []
+    assert found(warehouse, "traced", chain="another") == []
+
+
+@pytest.mark.parametrize("outcome", ["silent", "failed", "recovered", "first_try"])
+def test_a_list_or_search_by_outcome_has_the_calls_that_the_totals_count(warehouse, outcome):
+    silent, quoting = bad(ok=True), bad(output='{"ok":true,"findings":[]}')
+    kinds = [
+        *([silent], [outage(), silent], [silent, bad()]),
+        *([good()], [quoting], [bad(), good()], [bad(), silent], [outage()]),
+    ]
+    names = {"labels": {"tenant": "acme"}, "input_hash": hash_input("text")}
+    written = [
+        call(*attempts, time=MONDAY + day * DAY + 45 * number, **names)
+        for day in range(2)
+        for number, attempts in enumerate(kinds)
+    ]
+    write(warehouse, written)
+    listed = [each.id for each in each_call(warehouse, outcome=outcome, newest_first=True)]
+    assert len(listed) == warehouse.totals("calls", measures=[outcome])[0][outcome] > 0
+    assert found(warehouse, "tenant=acme", outcome) == found(warehouse, "text", outcome) == listed
+    if outcome == "silent":
+        assert listed == [each.id for each in written[:3] + written[8:11]][::-1]
