@@ -11,6 +11,13 @@ from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import dim, tag
 from parsewatch.plurals import counted
 from parsewatch.records import Attempt, Call, Finding
+from parsewatch.settings import trace_link
+
+_CONTEXT = 1_500
+_TRACE_LINK = Markup(
+    ' <a href="{}" target="_blank" rel="noreferrer" style="color:inherit"'
+    ' aria-label="Open trace {}">Open trace</a>'
+)
 
 
 def moment(call: Call) -> str:
@@ -44,9 +51,40 @@ def output(attempt: Attempt, context: int) -> Markup:
         return markup.facts("The text was not kept.")
     if not attempt.output:
         return markup.facts("No text came back.")
+    shown = _text(attempt, context)
+    if (whole := _text(attempt, len(attempt.output))) != shown:
+        offer = dim(f" Show all {counted(len(attempt.output), 'character')}")
+        shown += tag("details", tag("summary", offer, style="display:block"), whole)
+    return shown + (markup.facts("It was too long to be stored whole.") if attempt.cut else "")
+
+
+def _text(attempt: Attempt, context: int) -> Markup:
     before, marked, after = excerpt(attempt, context)
     has_place = bool(attempt.findings) and attempt.findings[0].start is not None
     return markup.text_block(before, marked if has_place else None, after)
+
+
+def identity(call: Call) -> Markup:
+    """What leads from a call to its request. Each can be pasted into the search."""
+    labels = [_copyable("=".join(label)) for label in (call.labels or {}).items()]
+    return markup.facts(
+        "Call " + _copyable(call.id),
+        call.trace_id and _trace(call.trace_id),
+        Markup(" ").join(labels),
+    )
+
+
+def _trace(trace_id: str) -> Markup:
+    """The link is beside the id, since a click on a link selects nothing."""
+    address = trace_link(trace_id)
+    return (
+        "trace " + _copyable(trace_id) + (_TRACE_LINK.format(address, trace_id) if address else "")
+    )
+
+
+def _copyable(text: str) -> Markup:
+    """One click selects all of it."""
+    return tag("code", text, style="-webkit-user-select:all;user-select:all;white-space:pre-wrap")
 
 
 def in_order(call: Call) -> Markup:
@@ -54,7 +92,7 @@ def in_order(call: Call) -> Markup:
         tag(
             "div",
             judgement(attempt),
-            output(attempt, context=1_500),
+            output(attempt, _CONTEXT),
             markup.facts(*map(cause, attempt.findings)),
             markup.facts(attempt.error),
         )
@@ -63,6 +101,6 @@ def in_order(call: Call) -> Markup:
     names = markup.facts(
         f"App {call.app}",
         call.prompt_version and f"prompt {call.prompt_version}",
-        call.input_hash and "input hash " + tag("code", call.input_hash),
+        call.input_hash and "input hash " + _copyable(call.input_hash),
     )
-    return tag("div", *blocks, names, kind="attempts")
+    return tag("div", tag("div", identity(call), names), *blocks, kind="attempts")
