@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import Literal
 
 from parsewatch.analysis.failure_types import FailureType
-from parsewatch.analysis.formatting import percent, place_name
+from parsewatch.analysis.formatting import listed, percent, place_name
 from parsewatch.analysis.grouping.states import Standing, State
 from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.periods import monday_of, today, week_name
@@ -78,6 +78,22 @@ def _type_alerts(each: FailureType) -> Iterator[Alert]:
         yield Alert(trouble.state, trouble.week, each.title, explain(trouble), each)
 
 
+def headline(each: FailureType) -> tuple[str, str]:
+    """The one word for a type, and why: its trouble, else its status, else its week's state."""
+    now = each.open_standings.now or each.standing
+    if alerts := [*_type_alerts(each)]:
+        details = [alert.detail for alert in alerts]
+        if now and now.state in ("ongoing", "idle") and not each.comebacks:
+            details.append(explain(now))
+        return alerts[0].kind, " ".join(details)
+    if each.is_quiet:
+        said = [one for one in each.statuses if one.status == each.status]
+        where = listed([place_name(*one.place) for one in said])
+        since = said[0].summary() if len(said) == 1 and said[0].confirmation else ""
+        return each.status, f"In {where}. {since}".rstrip()
+    return (now.state, explain(now)) if now else ("", "")
+
+
 def explain(standing: Standing) -> str:
     rate = standing.rate
     calls = f"{percent(rate.value)} of its chains' calls ({rate.count:,} of {rate.total:,})"
@@ -87,7 +103,8 @@ def explain(standing: Standing) -> str:
         "regressed": f"Back in {week} after it was gone: {calls}.",
         "rising": f"Rose in {week} from {percent(standing.baseline.value)} to {calls}.",
         "falling": f"Fell in {week} from {percent(standing.baseline.value)} to {calls}.",
-        "ongoing": f"In {week}: {calls}.",
+        "ongoing": f"In {week}: {calls if rate.total else 'its chains have had no response'}.",
+        "idle": f"Not seen in {week}, but its chains have run too little to call it gone.",
         "gone": "Not seen in four weeks of traffic.",
     }[standing.state]
 

@@ -58,12 +58,22 @@ def test_a_tiny_change_in_heavy_traffic_is_not_rising():
 
 def test_a_chain_that_stopped_has_fixed_nothing():
     found = story(a=[(50, 500), *[STOPPED] * 6, (50, 500)], b=[(1, 500), *[(0, 500)] * 7])
-    assert found == "new" + " ongoing" * 7
+    assert found == "new" + " idle" * 6 + " ongoing"
 
 
 def test_only_weeks_with_traffic_count_toward_gone():
     found = story(a=[(2, 90), (0, 90), (0, 90), STOPPED, (0, 90), (0, 90), STOPPED])
-    assert found == "new ongoing ongoing ongoing ongoing gone gone"
+    assert found == "new ongoing ongoing idle ongoing gone gone"
+
+
+def test_a_type_unseen_for_long_is_not_ongoing_when_its_chain_runs_again():
+    assert story(a=[(2, 90), *[STOPPED] * 14, (0, 90)]) == "new" + " idle" * 15
+
+
+def test_a_chain_has_not_stopped_because_the_week_has_only_begun(monkeypatch):
+    monkeypatch.setattr(states, "today", lambda: monday(2))
+    assert story(a=[(2, 90), (2, 90), STOPPED]) == "new ongoing ongoing"
+    assert story(a=[(2, 90), STOPPED, STOPPED]) == "new idle idle"
 
 
 def test_a_week_in_progress_does_not_make_a_type_gone(monkeypatch):
@@ -95,7 +105,7 @@ def test_states_from_a_warehouse_look_back_as_far_as_needed(warehouse):
         ("gone", "regressed"),
         ("regressed", "ongoing"),
     ]
-    assert found(13)["respo"] == ("ongoing", "ongoing")
+    assert found(13)["respo"] == ("idle", "idle")
 
 
 rates = st.integers(1, 3_000).flatmap(lambda n: st.builds(Rate, st.integers(0, n), st.just(n)))

@@ -10,7 +10,7 @@ from parsewatch.analysis.periods import WEEK, monday_of, today
 from parsewatch.analysis.rates import Rate, Shift, shift
 from parsewatch.warehouse import Scope, Warehouse
 
-State = Literal["new", "ongoing", "rising", "falling", "gone", "regressed"]
+State = Literal["new", "ongoing", "rising", "falling", "idle", "gone", "regressed"]
 Chain = tuple[str, str]
 Weekly = Mapping[date, Counter[Chain]]
 
@@ -95,7 +95,9 @@ def standing(week: date, counts: Weekly, traffic: Weekly, types: int) -> Standin
         elif change.exceeds(level, LEAST_ODDS_RATIO):
             state = "rising" if change.odds_ratio > 1 else "falling"
         else:
-            state = "ongoing"
+            is_running = ran(week) or (is_open and ran(week - WEEK))
+            is_recent = week - seen[-1] <= QUIET_WEEKS * WEEK
+            state = "ongoing" if now or (is_running and is_recent) else "idle"
     return Standing(week, state, sum(rates(week), Rate()), sum(rates(*baseline), Rate()))
 
 

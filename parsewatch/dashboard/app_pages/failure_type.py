@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
-from parsewatch.analysis.attention import explain, type_alerts
+from parsewatch.analysis.attention import headline
 from parsewatch.analysis.changes import changes
 from parsewatch.analysis.cures import cure_for
 from parsewatch.analysis.examples import Example, examples, type_rates, type_trend
@@ -64,13 +64,10 @@ def show(view: View) -> None:
 
 
 def _summary(found: FailureType) -> None:
-    standings: list[tuple[str, str]] = (
-        [(found.standing.state, explain(found.standing))] if found.standing else []
-    )
-    standings += [(a.kind, a.detail) for a in type_alerts([found]) if a.detail != standings[0][1]]
+    state, why = headline(found)
     markup.show(
         tag("h1", sentence(found.title)),
-        *(tag("p", markup.badge(s), " ", why, style="margin:.4em 0") for s, why in standings),
+        state and tag("p", markup.badge(state), " ", sentence(why), style="margin:.4em 0"),
         markup.facts(
             markup.category(found.category),
             found.since and sentence(f"since {found.since}"),
@@ -107,5 +104,7 @@ def _example(example: Example) -> None:
         after = markup.facts("No later attempt was accepted." if retried else "It was not retried.")
     before = tag("div", attempts.judgement(failed), attempts.output(failed, context=200))
     markup.show(
-        markup.facts(attempts.moment(call), call.chain), tag("div", before, after, kind="pair")
+        markup.facts(attempts.moment(call), call.chain),
+        attempts.identity(call),
+        tag("div", before, after, kind="pair"),
     )

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
-from parsewatch.analysis.attention import type_alerts
+from parsewatch.analysis.attention import headline
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import provider_errors
 from parsewatch.analysis.periods import week_name
@@ -47,9 +47,7 @@ def _ranking(view: View, types: list[FailureType]) -> None:
     )
     if any(each.id is None for each in types):
         st.info("The newest findings are shown by category until `parsewatch analyze` has run.")
-    state_of = {each.id: str(each.state or "") for each in types}
-    state_of |= {each.id: each.status for each in types if each.is_quiet}
-    state_of |= {a.failure_type.id: a.kind for a in type_alerts(types) if a.failure_type}
+    state_of = {each.id: headline(each)[0] for each in types}
     states = sorted(set(state_of.values()) - {""})
     if chosen := st.pills(
         "State", states, format_func=str.capitalize, label_visibility="collapsed"
