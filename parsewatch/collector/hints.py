@@ -16,6 +16,10 @@ class NamesChains(Protocol):
         """The name under which calls beneath an open run are recorded, if the user gave one."""
 
 
+global_watchers: list[NamesChains] = []
+"""The watcher of `watch`, which sees every run without being among its handlers."""
+
+
 Gap = Literal["text", "tools", "format"]
 """What a trace lacks, where a response in it cannot be judged."""
 

@@ -17,6 +17,7 @@ from parsewatch.collector.hints import (
     HEAL_PARSE_TAG,
     HEAL_REPAIR_TAG,
     NamesChains,
+    global_watchers,
 )
 from parsewatch.diagnosis import diagnose
 from parsewatch.diagnosis.repairing.doubt import Doubt
@@ -258,6 +259,7 @@ class Healer(Runnable[Any, Any]):
 
     def _chain_name(self, run_manager: Any) -> str:
         watchers = [each for each in run_manager.handlers if isinstance(each, NamesChains)]
+        watchers += global_watchers
         given = watchers[0].recorded_chain(run_manager.run_id) if watchers else None
         schema = schema_of(self.output_parser)
         stated = given or run_manager.metadata.get("parsewatch_chain")

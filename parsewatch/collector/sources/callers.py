@@ -13,9 +13,9 @@ _LIBRARIES = {
 }
 
 
-def calling_line() -> str | None:
+def calling_line(start: FrameType | None = None) -> str | None:
     """The nearest line on the stack that is neither a known library's, Python's nor ours."""
-    frame: FrameType | None = sys._getframe(2)
+    frame: FrameType | None = start or sys._getframe(2)
     while frame:
         module = frame.f_globals.get("__name__", "")
         if (file := _own_file(module, frame.f_code.co_filename)) is not None:

@@ -1,6 +1,5 @@
 """Wraps the parsers' own methods, so that a parse that has no run is seen as if it had one."""
 
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
 from inspect import iscoroutinefunction, isfunction
@@ -10,9 +9,9 @@ from typing import Any, Self
 from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
 
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
-from parsewatch.collector.sources.langchain.runs import BareParse, Options
-from parsewatch.collector.sources.langchain.tracker import Tracker
-from parsewatch.libraries.introspection import field, lineage
+from parsewatch.collector.sources.langchain.events import Events
+from parsewatch.collector.sources.langchain.runs import BareParse
+from parsewatch.libraries.introspection import descendants, field, lineage
 
 _BASE: Any = BaseLLMOutputParser
 _METHODS = ("parse", "parse_result", "parse_with_prompt")
@@ -21,10 +20,10 @@ _METHODS = ("parse", "parse_result", "parse_with_prompt")
 class BareParses:
     """The patch, from its making until `remove`. It covers classes that are defined later too."""
 
-    def __init__(self, tracker: Tracker, options: Options, fail: Callable[[Exception], None]):
-        self.tracker, self.options, self.fail = tracker, options, fail
+    def __init__(self, events: Events):
+        self.tracker, self.options, self.fail = events.tracker, events.options, events.fail
         self._wrapped: list[tuple[Any, str, Any]] = []
-        for cls in {*_descendants(_BASE)}:
+        for cls in descendants(_BASE):
             self._wrap_class(cls)
 
         def wrap_subclass(cls: Any, /, **kwargs: Any) -> None:
@@ -49,10 +48,10 @@ class BareParses:
                 setattr(cls, name, wrapper)
                 self._wrapped.append((cls, name, wrapper))
 
-    def is_bare(self, parser: Any, kwargs: dict[str, Any]) -> bool:
-        if kwargs.get("partial") or bare_parse_id.get() or type(parser) is StrOutputParser:
+    def is_bare(self, parser: Any) -> bool:
+        if type(parser) is StrOutputParser or self.tracker.is_parsing(ambient_run_id()):
             return False
-        return not self.tracker.is_parsing(ambient_run_id())
+        return not bare_parse_id.get()
 
     def run(self, parser: Any, arguments: list[Any]) -> "_BareRun":
         return _BareRun(self, parser, arguments)
@@ -66,16 +65,16 @@ def _wrap(method: Any) -> Any:
     """
 
     def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
-        patch = getattr(type(parser), "__parsewatch__", None)
-        if patch is None or not patch.is_bare(parser, kwargs):
+        patch = None if kwargs.get("partial") else getattr(type(parser), "__parsewatch__", None)
+        if patch is None or not patch.is_bare(parser):
             return method(parser, *args, **kwargs)
         with patch.run(parser, [*args, *kwargs.values()]) as run:
             run.output = method(parser, *args, **kwargs)
         return run.output
 
     async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
-        patch = getattr(type(parser), "__parsewatch__", None)
-        if patch is None or not patch.is_bare(parser, kwargs):
+        patch = None if kwargs.get("partial") else getattr(type(parser), "__parsewatch__", None)
+        if patch is None or not patch.is_bare(parser):
             return await method(parser, *args, **kwargs)
         with patch.run(parser, [*args, *kwargs.values()]) as run:
             run.output = await method(parser, *args, **kwargs)
@@ -111,12 +110,6 @@ class _BareRun:
             self._patch.tracker.end(self, self.output, failure)
         except Exception as error:
             self._patch.fail(error)
-
-
-def _descendants(cls: Any) -> Iterator[type]:
-    yield cls
-    for subclass in cls.__subclasses__():
-        yield from _descendants(subclass)
 
 
 def _parsed(arguments: list[Any]) -> Any:

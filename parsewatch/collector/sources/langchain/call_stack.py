@@ -17,15 +17,15 @@ bare_parse_id: ContextVar[object] = ContextVar("parsewatch_bare_parse", default=
 """Set while a parser that was called directly is at work."""
 
 
-def starting_runnable(name: str | None) -> tuple[Any, frozenset[str]]:
-    """The runnable whose start a handler's method is being told of, and its lineage.
+def runnable_in(frame: FrameType | None, name: str | None) -> tuple[Any, frozenset[str]]:
+    """The runnable whose frame has started a run, and its lineage.
 
-    Its frame is just above the callback manager's, except where `abatch` starts runs as tasks.
-    There the run's name, which is by default that of its class, has to do.
+    `abatch` starts runs as tasks. There the run's name, by default that of its class, has to do.
     """
-    frame = _above_manager()
     if frame is None:
         return None, frozenset([_class_in(name)])
+    if frame.f_code.co_name == "<listcomp>":
+        return runnable_in(frame.f_back, name)
     runnable = frame.f_locals.get("self")
     cls: type = type(runnable)
     if "Runnable" in (names := class_names(cls)):
@@ -33,7 +33,7 @@ def starting_runnable(name: str | None) -> tuple[Any, frozenset[str]]:
     return None, frozenset(["Runnable", _class_in(name)])
 
 
-def _above_manager() -> FrameType | None:
+def frame_above_manager() -> FrameType | None:
     """The frame that called the callback manager, whatever lies between that and the handler."""
     frame: FrameType | None = sys._getframe(3)
     for _ in range(_MAX_FRAMES):
@@ -41,8 +41,10 @@ def _above_manager() -> FrameType | None:
             break
         is_manager = frame.f_globals is _MANAGER and frame.f_code.co_name.startswith("on_")
         frame = frame.f_back
-        if is_manager and frame:
-            return frame.f_back if frame.f_code.co_name == "<listcomp>" else frame
+        if is_manager:
+            while frame and frame.f_globals.get("__package__") == __package__:
+                frame = frame.f_back  # `watch` has wrapped the manager's method
+            return frame
     return None
 
 

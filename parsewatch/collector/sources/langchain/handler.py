@@ -1,25 +1,16 @@
 """The LangChain callback handler."""
 
+from collections.abc import Callable
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from parsewatch.collector.sources.callers import calling_line
-from parsewatch.collector.sources.langchain.call_stack import starting_runnable
+from parsewatch.collector.sources.langchain.call_stack import frame_above_manager
+from parsewatch.collector.sources.langchain.events import Events, Started
 from parsewatch.collector.sources.langchain.judges.state_errors import ERROR_KEYS
-from parsewatch.collector.sources.langchain.requests import Request
-from parsewatch.collector.sources.langchain.runs import (
-    ModelRun,
-    Options,
-    ParserRun,
-    PromptRun,
-    Run,
-    ToolRun,
-)
+from parsewatch.collector.sources.langchain.runs import Options
 from parsewatch.collector.sources.langchain.tracker import tracker_for
 from parsewatch.collector.sources.watcher import Watcher
-
-_RUN_CLASSES: dict[str | None, type[Run]] = {"prompt": PromptRun, "parser": ParserRun}
 
 
 class ParseWatch(Watcher, BaseCallbackHandler):
@@ -43,7 +34,7 @@ class ParseWatch(Watcher, BaseCallbackHandler):
 
     def _set_up(self) -> None:
         keys = self._arguments["error_keys"]
-        self.options = Options(
+        options = Options(
             recorder=self.recorder,
             clock=self.clock,
             idle_seconds=self.idle_seconds,
@@ -51,88 +42,38 @@ class ParseWatch(Watcher, BaseCallbackHandler):
             label_keys=self.label_keys,
         )
         self.tracker = tracker_for(self.recorder)
+        self.events = Events(self.tracker, options, self.fail)
         self.before_flush.append(self.tracker.close_finished)
 
     def recorded_chain(self, run_id: Any) -> str | None:
         return self.tracker.chain_name(run_id)
 
-    def on_chain_start(
-        self,
-        serialized: Any,
-        inputs: Any,
-        *,
-        run_id: Any,
-        parent_run_id: Any = None,
-        tags: list[str] | None = None,
-        metadata: dict[str, Any] | None = None,
-        name: str | None = None,
-        run_type: str | None = None,
-        **_: Any,
-    ) -> None:
-        try:
-            runnable, classes = starting_runnable(name)
-            run = _RUN_CLASSES.get(run_type, Run)(
-                name, tags or [], metadata or {}, self.options, runnable, classes, inputs
-            )
-            self.tracker.start(run_id, parent_run_id, run)
-        except Exception as error:
-            self.fail(error)
+    def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
+        self._start(Events.start_chain, serialized, inputs, details)
 
-    def on_chat_model_start(
-        self,
-        serialized: Any,
-        messages: list[Any],
-        *,
-        run_id: Any,
-        parent_run_id: Any = None,
-        tags: list[str] | None = None,
-        metadata: dict[str, Any] | None = None,
-        name: str | None = None,
-        invocation_params: dict[str, Any] | None = None,
-        options: dict[str, Any] | None = None,
-        **_: Any,
-    ) -> None:
-        try:
-            parameters = invocation_params or {}
-            key = "ls_structured_output_format"
-            request = Request(
-                messages=messages[0][:],
-                parameters=parameters,
-                structured_output=(options or {}).get(key) or parameters.get(key),
-                model_class=(serialized or {}).get("name"),
-                model=starting_runnable(name)[0],
-                caller=calling_line(),
-            )
-            run = ModelRun(name, tags or [], metadata or {}, self.options, request=request)
-            self.tracker.start(run_id, parent_run_id, run)
-        except Exception as error:
-            self.fail(error)
+    def on_chat_model_start(self, serialized: Any, messages: list[Any], **details: Any) -> None:
+        self._start(Events.start_model, serialized, messages[0], details)
 
     def on_llm_start(self, serialized: Any, prompts: list[str], **details: Any) -> None:
-        self.on_chat_model_start(serialized, prompts, **details)
+        self._start(Events.start_model, serialized, prompts[0], details)
+
+    def on_tool_start(self, serialized: Any, input_str: str, **details: Any) -> None:
+        self._start(Events.start_tool, serialized, input_str, details)
+
+    def _start(
+        self, start: Callable[..., None], serialized: Any, given: Any, details: dict[str, Any]
+    ) -> None:
+        try:
+            get = details.get
+            new = Started(
+                details["run_id"], get("parent_run_id"), get("tags") or [], get("metadata") or {}
+            )
+            start(self.events, new, serialized, given, details, frame_above_manager())
+        except Exception as error:
+            self.fail(error)
 
     def on_llm_new_token(self, token: Any, *, run_id: Any, **_: Any) -> None:
         self.tracker.release_claim(run_id)
-
-    def on_tool_start(
-        self,
-        serialized: Any,
-        input_str: str,
-        *,
-        run_id: Any,
-        parent_run_id: Any = None,
-        tags: list[str] | None = None,
-        metadata: dict[str, Any] | None = None,
-        tool_call_id: str | None = None,
-        **_: Any,
-    ) -> None:
-        try:
-            name = (serialized or {}).get("name")
-            run = ToolRun(name, tags or [], metadata or {}, self.options, *starting_runnable(name))
-            run.call_id = tool_call_id
-            self.tracker.start(run_id, parent_run_id, run)
-        except Exception as error:
-            self.fail(error)
 
     def on_chain_end(self, outputs: Any, *, run_id: Any, inputs: Any = None, **_: Any) -> None:
         try:

@@ -87,12 +87,19 @@ class Run(Struct, eq=False):
     rendering: Rendering | None = None
     """The template that this run, or its latest child, filled in."""
     handling: Handling | None = None
+    attempt: OpenAttempt | None = None
+    """The attempt that a model's run is making, or that a parser's or a tool's is judging."""
     context: Context = field(default_factory=current_context)
+    reported_parent_id: Any = None
+    held_id: Callable[[], object] = object
+    """Gives None once LangChain has let go of the run's id, and so can never end the run."""
+    has_stand_ins: bool = False
+    """A run that names this one as its parent may really be the child of one of its children."""
 
     def release(self) -> None:
         """Attempts keep their runs, so an ended run lets go of all that is the host's."""
         self.is_open = False
-        self.latest = self.inputs = self.rendering = None
+        self.latest = self.inputs = self.rendering = self.attempt = None
         if self.handling:
             self.handling.error = None
 
@@ -125,31 +132,18 @@ class Run(Struct, eq=False):
         return run.latest if run else None
 
 
-class PromptRun(Run):
-    pass
-
-
-class AttemptRun(Run):
-    attempt: OpenAttempt | None = None
-    """The attempt that this run is making, or judging."""
-
-    def release(self) -> None:
-        Run.release(self)
-        self.attempt = None
-
-
-class ModelRun(AttemptRun):
+class ModelRun(Run):
     request: Request | None = None
     """It moves to the attempt when the run starts."""
     claim: Claim | None = None
 
     def release(self) -> None:
-        AttemptRun.release(self)
+        Run.release(self)
         if self.claim:
             self.claim.is_open = False
 
 
-class ParserRun(AttemptRun):
+class ParserRun(Run):
     pass
 
 
@@ -157,7 +151,7 @@ class BareParse(ParserRun):
     """A parser that was called directly, of which LangChain tells nothing."""
 
 
-class ToolRun(AttemptRun):
+class ToolRun(Run):
     call_id: str | None = None
     tool_call: ToolCall | None = None
 

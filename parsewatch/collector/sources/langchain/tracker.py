@@ -2,13 +2,13 @@
 
 import sys
 from time import monotonic
+from types import FrameType
 from typing import Any
 from weakref import WeakValueDictionary
 
 from parsewatch import forks
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.callers import calling_line
-from parsewatch.collector.sources.claims import stake_claim
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id
 from parsewatch.collector.sources.langchain.calls import chain_name
 from parsewatch.collector.sources.langchain.judges import (
@@ -21,13 +21,16 @@ from parsewatch.collector.sources.langchain.judges import (
     tools,
 )
 from parsewatch.collector.sources.langchain.open_calls import SETTLE_SECONDS, OpenCalls
-from parsewatch.collector.sources.langchain.requests import rendered_text, start_rendering
-from parsewatch.collector.sources.langchain.run_table import RunTable, key_of
+from parsewatch.collector.sources.langchain.requests import (
+    Rendering,
+    rendered_text,
+    start_rendering,
+)
+from parsewatch.collector.sources.langchain.run_table import RunTable
 from parsewatch.collector.sources.langchain.runs import (
     BareParse,
     ModelRun,
     ParserRun,
-    PromptRun,
     Run,
     ToolRun,
 )
@@ -51,33 +54,41 @@ class Tracker:
     def reset(self) -> None:
         self._open_calls = OpenCalls()
         self._runs = RunTable(self._open_calls.end_root)
+        self._prompts: dict[Any, tuple[Run, Rendering]] = {}
+        """The templates being filled in, each with its parent. They need no run of their own."""
         self._last_sweep = 0.0
 
-    def start(self, run_id: Any, parent_id: Any, run: Run) -> None:
+    def start(self, run_id: Any, parent_id: Any, run: Run, caller: FrameType | None = None) -> None:
+        runs, kind = self._runs, type(run)
         with self._lock:
-            known = self._runs.add(run_id, key_of(parent_id), run)
+            known = runs.add(run_id, parent_id, run)
             if known is not run:
-                if known.options.is_global:
+                if known.options.is_global and not run.options.is_global:
                     known.options = run.options  # the handler that was passed by hand says more
                 return
-            if run.parent is None and type(run) is Run:
-                run.tree.caller = calling_line()
-            elif run.runnable is None and isinstance(run, PromptRun | ParserRun):
-                run.options.recorder.tally("frame", run.tree.caller or "")
-            if error := sys.exc_info()[1]:
+            if error := sys.exception():
                 live_errors.on_start(self._open_calls, run, error)
-            if isinstance(run, PromptRun):
-                if run.runnable is not None:
-                    run.rendering = start_rendering(run.runnable, run.inputs)
+            if kind is Run:
+                if run.parent is None:
+                    run.tree.caller = calling_line(caller)
             elif isinstance(run, ModelRun):
-                run.claim = stake_claim()
-                models.on_start(self._open_calls, run)
+                models.on_start(self._open_calls, run, caller)
             elif isinstance(run, ParserRun):
+                if run.runnable is None:
+                    _count_unseen_frame(run)
                 parser_runs.on_start(self._open_calls, run)
             elif isinstance(run, ToolRun):
                 tools.on_start(self._open_calls, run)
-            if lost := self._runs.make_room():
+            if len(runs) > runs.sweep_at and (lost := runs.make_room()):
                 self._recorder.drop("too many runs were open at once", count=lost)
+
+    def start_prompt(self, run_id: Any, parent_id: Any, template: Any, inputs: Any) -> None:
+        if parent := self._runs.get(getattr(parent_id, "int", parent_id)):
+            if template is None:
+                _count_unseen_frame(parent)
+            else:
+                rendering = start_rendering(template, inputs)
+                self._prompts[getattr(run_id, "int", run_id)] = parent, rendering
 
     def start_bare(self, run_id: object, run: BareParse) -> None:
         parent_id = ambient_run_id()
@@ -89,27 +100,28 @@ class Tracker:
         self, run_id: Any, output: Any, error: BaseException | None = None, inputs: Any = None
     ) -> None:
         """`inputs` are those of a streamed run, which has none at its start."""
-        run_id = key_of(run_id)
-        if (
-            inputs is not None
-            and error is None
-            and isinstance(parser := self._runs.get(run_id), ParserRun)
-        ):
-            # Outside the lock, as this runs the user's validators.
-            output, error = streams.final_parse(parser.runnable, inputs, output)
+        key = getattr(run_id, "int", run_id)
+        run = self._runs.get(key)
+        if run is None:
+            if (prompt := self._prompts.pop(key, None)) and error is None:
+                parent, rendering = prompt
+                rendering.text, parent.rendering = rendered_text(output), rendering
+            return
+        if inputs is not None and error is None and type(run) is ParserRun:
+            # Outside the lock, as this may run the user's validators.
+            output, error = streams.final_parse(run.runnable, inputs, output)
         with self._lock:
-            run = self._runs.take(run_id)
-            if run is None:
-                return
-            try:
-                if error is None or not is_interruption(error):
-                    self._judge(run, output, error, inputs)
-            finally:
-                self._runs.finish(run)
+            if self._runs.pop(key, None):
+                try:
+                    if error is None or not is_interruption(error):
+                        self._judge(run, output, error, inputs)
+                finally:
+                    self._runs.finish(run)
 
     def release_claim(self, run_id: Any) -> None:
         """Once a model is streaming, any further request is that of the stream's reader."""
-        if isinstance(run := self._runs.get(key_of(run_id)), ModelRun) and run.claim:
+        run = self._runs.get(getattr(run_id, "int", run_id))
+        if type(run) is ModelRun and run.claim:
             run.claim.is_open = False
 
     def is_parsing(self, run_id: Any) -> bool:
@@ -134,11 +146,7 @@ class Tracker:
 
     def _judge(self, run: Run, output: Any, error: BaseException | None, inputs: Any) -> None:
         open_calls = self._open_calls
-        if isinstance(run, PromptRun):
-            if run.rendering and run.parent and error is None:
-                run.rendering.text = rendered_text(output)
-                run.parent.rendering = run.rendering
-        elif isinstance(run, ModelRun):
+        if isinstance(run, ModelRun):
             models.on_end(open_calls, run, output, error)
         elif isinstance(run, ParserRun):
             parser_runs.on_end(open_calls, run, output, error, inputs)
@@ -159,6 +167,10 @@ class Tracker:
             graphs.on_node_end(self._open_calls, run, output)
         else:
             steps.on_end(self._open_calls, run, output)
+
+
+def _count_unseen_frame(run: Run) -> None:
+    run.options.recorder.tally("frame", run.tree.caller or "")
 
 
 _trackers: WeakValueDictionary[str, Tracker] = WeakValueDictionary()

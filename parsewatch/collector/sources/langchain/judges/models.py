@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from time import monotonic
+from types import FrameType
 from typing import Any
 
+from parsewatch.collector.sources.callers import calling_line
+from parsewatch.collector.sources.claims import stake_claim
 from parsewatch.collector.sources.langchain.judges import graphs
 from parsewatch.collector.sources.langchain.judges.unjudged import default_judgement
 from parsewatch.collector.sources.langchain.open_calls import OpenCalls
@@ -18,13 +21,16 @@ from parsewatch.libraries.responses import Response, ToolCall
 _DEEPEST_WRAPPING = 10
 
 
-def on_start(open_calls: OpenCalls, run: ModelRun) -> None:
-    request, run.request = run.request, None
+def on_start(open_calls: OpenCalls, run: ModelRun, caller: FrameType | None) -> None:
+    request, run.request, parent = run.request, None, run.parent
     if request is None:
         return
+    run.claim = stake_claim()
+    if parent is None or parent.parent or "RunnableSequence" not in parent.classes:
+        request.caller = calling_line(caller)  # else it is the root's, which is known
     if "langgraph_node" in run.metadata:
         graphs.on_model_start(open_calls, run)
-    request.rendering = _rendering_behind(request, run.parent)
+    request.rendering = _rendering_behind(request, parent)
     run.attempt = OpenAttempt(
         run=run, place=run, request=request, time=run.options.clock(), started=monotonic()
     )

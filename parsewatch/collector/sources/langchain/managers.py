@@ -1,0 +1,129 @@
+"""Hears of every run from LangChain's callback managers, without being one of their handlers.
+
+Passing an event to a handler costs LangChain more than parsewatch spends on it, and it does so for
+each token. The managers' own methods are told all that a handler is.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import iscoroutinefunction
+from sys import _getframe
+from types import FrameType
+from typing import Any
+
+from langchain_core.callbacks import manager as langchain
+
+from parsewatch.collector.sources.langchain.events import Events
+
+_STARTS = {
+    "on_chain_start": ("inputs", Events.start_chain),
+    "on_chat_model_start": ("messages", Events.start_model),
+    "on_llm_start": ("prompts", Events.start_model),
+    "on_tool_start": ("input_str", Events.start_tool),
+}
+"""Each method, the name of what it is given after `serialized`, and how that is noted."""
+_ENDS = {
+    "ForChainRun": ("on_chain_end", "outputs", "on_chain_error"),
+    "ForLLMRun": ("on_llm_end", "response", "on_llm_error"),
+    "ForToolRun": ("on_tool_end", "output", "on_tool_error"),
+}
+
+Listener = Callable[[Any, tuple[Any, ...], dict[str, Any], FrameType], None]
+"""It is given a run's manager, the method's arguments and keywords, and the frame that called."""
+
+
+class Managers:
+    """The patch, from `install` until `remove`."""
+
+    def __init__(self, events: Events) -> None:
+        self._events = events
+        self._is_on = True
+        self._wrapped: list[tuple[type, str, Any]] = []
+
+    def install(self) -> None:
+        for prefix in ("CallbackManager", "AsyncCallbackManager"):
+            for name, (given, start) in _STARTS.items():
+                self._wrap(prefix, name, _after, self._start_listener(given, start))
+            for kind, (end, given, error) in _ENDS.items():
+                self._wrap(prefix + kind, end, _before, self._end_listener(given))
+                self._wrap(prefix + kind, error, _before, self._end_listener("error"))
+            self._wrap(prefix + "ForLLMRun", "on_llm_new_token", _before, self._on_token)
+
+    def remove(self) -> None:
+        self._is_on = False
+        for cls, name, wrapper in self._wrapped:
+            if getattr(cls, name) is wrapper:  # or another library has wrapped it in turn
+                setattr(cls, name, wrapper.__wrapped__)
+
+    def _wrap(self, class_name: str, name: str, wrap: Any, listener: Listener) -> None:
+        cls = getattr(langchain, class_name)
+        method = getattr(cls, name)
+        wrapper = wraps(method)(wrap(method, listener))
+        setattr(cls, name, wrapper)
+        self._wrapped.append((cls, name, wrapper))
+
+    def _start_listener(self, given_as: str, start: Callable[..., None]) -> Listener:
+        events = self._events
+
+        def on_start(started: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
+            if not self._is_on:
+                return
+            try:
+                serialized = args[0] if args else details["serialized"]
+                given = args[1] if len(args) > 1 else details[given_as]
+                if type(started) is list:  # a model gets a run for each of its prompts
+                    for each, prompt in zip(started, given):  # noqa: B905
+                        start(events, each, serialized, prompt, details, caller)
+                else:
+                    start(events, started, serialized, given, details, caller)
+            except Exception as error:
+                events.fail(error)
+
+        return on_start
+
+    def _end_listener(self, given_as: str) -> Listener:
+        events, end = self._events, self._events.tracker.end
+
+        def on_end(run: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
+            try:
+                given = args[0] if args else details[given_as]
+                if given_as == "error":
+                    end(run.run_id, details.get("response"), given, details.get("inputs"))
+                # A node's `TracePolicy` first shows tracers what it has made of the output.
+                elif "langgraph_node" not in run.metadata or (
+                    caller.f_locals.get("tracers") is not run
+                ):
+                    end(run.run_id, given, None, details.get("inputs"))
+            except Exception as error:
+                events.fail(error)
+
+        return on_end
+
+    def _on_token(self, run: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
+        self._events.tracker.release_claim(run.run_id)
+
+
+def _after(method: Any, listener: Listener) -> Any:
+    def call(manager: Any, /, *args: Any, **details: Any) -> Any:
+        started = method(manager, *args, **details)
+        listener(started, args, details, _getframe(1))
+        return started
+
+    async def acall(manager: Any, /, *args: Any, **details: Any) -> Any:
+        started = await method(manager, *args, **details)
+        listener(started, args, details, _getframe(1))
+        return started
+
+    return acall if iscoroutinefunction(method) else call
+
+
+def _before(method: Any, listener: Listener) -> Any:
+    def call(run: Any, /, *args: Any, **details: Any) -> Any:
+        listener(run, args, details, _getframe(1))
+        return method(run, *args, **details)
+
+    async def acall(run: Any, /, *args: Any, **details: Any) -> Any:
+        listener(run, args, details, _getframe(1))
+        return await method(run, *args, **details)
+
+    return acall if iscoroutinefunction(method) else call
