@@ -54,6 +54,16 @@ class Recorder:
         characters = len(prompt or "") + len(call.attempts[-1].output or "")
         self._pipeline.submit(self._prepare, call, characters)
 
+    def submit_unwritten(
+        self, write: Callable[[Any], ObservedCall], notes: Any, characters: int
+    ) -> None:
+        """Queue notes that no longer change. The collector's thread writes the call from them."""
+        self._pipeline.submit(self._write_and_prepare, (write, notes), characters)
+
+    def _write_and_prepare(self, unwritten: tuple[Callable[[Any], ObservedCall], Any]) -> Call:
+        write, notes = unwritten
+        return self._prepare(write(notes))
+
     def record(self, record: Mapping[str, Any]) -> None:
         """Queue a call given in the record format. One that is not is counted as dropped."""
         try:

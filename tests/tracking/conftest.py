@@ -27,4 +27,7 @@ def submitted(monkeypatch):
     """The observed calls, taken before they are diagnosed and stored."""
     calls = []
     monkeypatch.setattr(Recorder, "submit", lambda self, call: calls.append(call))
+    monkeypatch.setattr(
+        Recorder, "submit_unwritten", lambda self, write, notes, _: calls.append(write(notes))
+    )
     return calls

@@ -82,7 +82,8 @@ def test_memory_is_flat_and_no_finished_call_is_lost(monkeypatch, under_one_root
     counted, dropped = [0], []
     monkeypatch.setattr(open_calls, "SWEEP_AT_ATTEMPTS", 100)
     monkeypatch.setattr(open_calls, "MAX_ATTEMPTS_PER_ROOT", 400)
-    monkeypatch.setattr(Recorder, "submit", lambda _, call: counted.append(counted.pop() + 1))
+    for method in ("submit", "submit_unwritten"):
+        monkeypatch.setattr(Recorder, method, lambda *_: counted.append(counted.pop() + 1))
     monkeypatch.setattr(Recorder, "drop", lambda _, reason, count: dropped.extend([reason] * count))
     handler, root = ParseWatch(), uuid.uuid4() if under_one_root else None
     if root:

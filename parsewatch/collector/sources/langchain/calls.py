@@ -1,9 +1,7 @@
 """Linked attempts, written out as observed calls."""
 
-from collections.abc import Iterator
-from uuid import UUID
-
-from parsewatch.collector.observations import ObservedAttempt, ObservedCall, label_texts
+from parsewatch.collector.observations import ObservedAttempt, ObservedCall
+from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.requests import template_wording
 from parsewatch.collector.sources.langchain.runs import (
     Judgement,
@@ -24,17 +22,19 @@ _STOCK_NAMES = {
 }
 
 
-def observed_calls(attempts: list[OpenAttempt]) -> Iterator[ObservedCall]:
+def calls_among(attempts: list[OpenAttempt]) -> list[list[OpenAttempt]]:
     """Usually one call. A judgement after the link may show that they were separate requests."""
-    group: dict[OpenAttempt, Judgement] = {}
+    if len(attempts) == 1:
+        return [attempts] if attempts[0].standing_judgement else []
+    groups: list[list[OpenAttempt]] = []
     last = None
     for attempt in attempts:
         if judgement := attempt.judgement:
-            if last and _ends_call(last, attempt, judgement):
-                yield from _call(group)
-                group = {}
-            group[attempt] = last = judgement
-    yield from _call(group)
+            if last is None or _ends_call(last, attempt, judgement):
+                groups.append([])
+            groups[-1].append(attempt)
+            last = judgement
+    return [group for group in groups if any(each.standing_judgement for each in group)]
 
 
 def _ends_call(last: Judgement, attempt: OpenAttempt, judgement: Judgement) -> bool:
@@ -44,11 +44,20 @@ def _ends_call(last: Judgement, attempt: OpenAttempt, judgement: Judgement) -> b
     return is_text and schemas_differ(last.schema, judgement.schema)
 
 
-def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
+def submit(call: list[OpenAttempt], recorder: Recorder) -> None:
+    """Most calls are one accepted attempt. Those are written out on the collector's thread."""
+    first = call[0]
+    if len(call) == 1 and first.judgement and first.judgement.ok:
+        characters = len(first.prompt or "") + len(first.response.output)
+        recorder.submit_unwritten(_observed_call, call, characters)
+    else:
+        recorder.submit(_observed_call(call))
+
+
+def _observed_call(closed: list[OpenAttempt]) -> ObservedCall:
+    group = {attempt: attempt.judgement for attempt in closed if attempt.judgement}
     judgements = [*group.values()]
-    if all(judgement.certainty == "tentative" for judgement in judgements):
-        return
-    first, last = next(iter(group)), next(reversed(group))
+    first, last = closed[0], closed[-1]
     attempts = [_attempt(each, group[each], is_last=each is last) for each in group]
     # A judge knows the schema better than a request that failed, which has only its JSON form.
     judgements.sort(key=lambda judgement: judgement.parser == "provider")
@@ -58,7 +67,7 @@ def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
     version = first.run.metadata.get("prompt_version", first.run.context.prompt_version)
     if version is None and rendering and rendering.template.metadata:
         version = rendering.template.metadata.get("prompt_version")
-    yield ObservedCall(
+    return ObservedCall(
         time=first.time,
         chain=chain_name(first.run, first.request.model_class if first.request else None),
         attempts=attempts,
@@ -67,19 +76,16 @@ def _call(group: dict[OpenAttempt, Judgement]) -> Iterator[ObservedCall]:
         prompt=first.prompt,
         prompt_version=None if version is None else str(version),
         trace_id=first.trace_id or _root_id(first.run.tree.trace_id),
-        labels=_labels(first.run),
+        labels=first.run.context.labels | (first.labels or {}),
         template=template_wording(rendering.template) if rendering else None,
     )
 
 
-def _labels(run: Run) -> dict[str, str]:
-    keys = run.options.label_keys
-    named = label_texts({key: run.metadata.get(key) for key in keys}) if keys else None
-    return run.context.labels | named if named else run.context.labels
-
-
 def _root_id(key: object) -> str | None:
-    return str(UUID(int=key)) if isinstance(key, int) else key if isinstance(key, str) else None
+    if isinstance(key, int):
+        digits = f"{key:032x}"  # as a UUID prints itself, at a third of the cost
+        return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+    return key if isinstance(key, str) else None
 
 
 def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> ObservedAttempt:
@@ -94,7 +100,7 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
         parser=judgement.parser,
         # A patch is not an instance of the schema, so the schema can find nothing in it.
         findings=() if ok and attempt.mechanism == "patch" else None,
-        input=[attempt.input, attempt.prompt] if attempt.previous else None,
+        input=[attempt.input, attempt.prompt] if attempt.mechanism else None,
         was_enforced=(request.wants_json() or request.demands_tool_call()) if request else None,
         unedited=None if calls or judgement.text is None else response.text,
         edited=judgement.text or "",

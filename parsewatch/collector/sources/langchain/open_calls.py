@@ -6,7 +6,8 @@ from itertools import islice
 from time import monotonic
 
 from parsewatch.collector.hints import HEAL_ATTEMPT_TAG
-from parsewatch.collector.sources.langchain.calls import observed_calls
+from parsewatch.collector.observations import label_texts
+from parsewatch.collector.sources.langchain.calls import calls_among, submit
 from parsewatch.collector.sources.langchain.judges.unjudged import count_unread, default_judgement
 from parsewatch.collector.sources.langchain.retries import find_retried
 from parsewatch.collector.sources.langchain.runs import Judgement, OpenAttempt, ParserRun, Run, Tree
@@ -32,6 +33,8 @@ class OpenCalls:
 
     def open(self, attempt: OpenAttempt) -> None:
         attempt.trace_id = attempt.trace_id or current_trace_id()
+        if keys := attempt.run.options.label_keys:
+            attempt.labels = label_texts({key: attempt.run.metadata.get(key) for key in keys})
         tree = attempt.place.tree
         size = len(tree.attempts)
         if size >= SWEEP_AT_ATTEMPTS and size >= 2 * tree.size_at_sweep:
@@ -143,16 +146,15 @@ class OpenCalls:
         if not attempt.judgement and attempt.ended and (judgement := default_judgement(attempt)):
             self.judge(attempt, judgement)
         attempts = attempt.call()
+        calls = calls_among(attempts) if attempt.judgement else []
         for member in attempts:
             self._unlist(member)
             member.is_closed = True
-        calls = [*observed_calls(attempts)] if attempt.judgement else []
-        for call in calls:
-            attempts[0].run.options.recorder.submit(call)
-        for member in attempts:
             member.previous = member.next = member.judge = member.value = None
             if not calls:
                 self._count_if_unread(member)
+        for call in calls:
+            submit(call, attempts[0].run.options.recorder)
 
     def _give_up(self, attempt: OpenAttempt) -> None:
         """Stop waiting for a parser to claim an attempt."""

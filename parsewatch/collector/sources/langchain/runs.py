@@ -144,7 +144,8 @@ class ModelRun(Run):
 
 
 class ParserRun(Run):
-    pass
+    text: str = ""
+    """That of its input."""
 
 
 class BareParse(ParserRun):
@@ -203,6 +204,8 @@ class OpenAttempt(Struct, eq=False):
     mechanism: str | None = None
     trace_id: str | None = None
     """OpenTelemetry's."""
+    labels: dict[str, str] | None = None
+    """Those of its run's metadata."""
     is_closed: bool = False
     is_counted: bool = False
     """Coverage has counted it as a response that is in no call."""

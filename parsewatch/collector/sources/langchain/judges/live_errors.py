@@ -38,7 +38,7 @@ def _start_repair(
     if isinstance(host, ParserRun):
         attempt = host.latest or host.attempt
     else:
-        attempt = claim(open_calls, run, completion)
+        attempt = claim(open_calls, run, completion, completion)
     if attempt and (judgement := parser_judgement(attempt, parser, None, error)):
         if completion != attempt.response.text and not attempt.previous:
             judgement.text = completion

@@ -22,11 +22,8 @@ _SEARCHED = 64
 _TELLING_LENGTH = 12
 
 
-def claim(open_calls: OpenCalls, run: Run, parsed: Any) -> OpenAttempt | None:
+def claim(open_calls: OpenCalls, run: Run, parsed: Any, text: str) -> OpenAttempt:
     """The attempt that a run is reading. A text of unknown origin becomes one."""
-    text = text_of(parsed)
-    if text is None:
-        return None
     attempt = _source(open_calls, run, parsed, text)
     if attempt is None:
         response = Response(text) if isinstance(parsed, str) else read_message(parsed)
@@ -98,8 +95,9 @@ def _is_reread(attempt: OpenAttempt, run: Run) -> bool:
 
 
 def on_start(open_calls: OpenCalls, run: ParserRun) -> None:
-    if _judges(run) and (attempt := claim(open_calls, run, run.inputs)):
-        run.attempt, attempt.judge = attempt, run
+    if (text := text_of(run.inputs)) is not None and _judges(run):
+        run.text, run.attempt = text, claim(open_calls, run, run.inputs, text)
+        run.attempt.judge = run
 
 
 def on_end(
@@ -130,12 +128,11 @@ def on_end(
         return
     if HEAL_PARSE_TAG in run.tags and not judgement.tool_calls:
         judgement.tool_calls = attempt.response.tool_calls
-    if attempt.judge is run:
-        text = text_of(run.inputs)
-        judgement.text = text if text != attempt.response.text else None
+    if attempt.judge is run and run.text != attempt.response.text:
+        judgement.text = run.text
     if streamed_input is not None and output is None:
         judgement.ok = False  # a stream that gave nothing
-    is_unwrapped = _envelops(attempt, text_of(run.inputs) or "")
+    is_unwrapped = attempt.value is not None and _envelops(attempt, run.text)
     attempt.value = output
     open_calls.judge(attempt, judgement)
     if is_unwrapped:  # so the attempts before it were after the answer within, too

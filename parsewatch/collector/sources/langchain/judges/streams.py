@@ -1,19 +1,22 @@
 """Parsers that never raise on a stream: they end on nothing, or on an earlier partial value."""
 
+import json
 from typing import Any
 
 from langchain_core.outputs import ChatGeneration, Generation
 
 from parsewatch.collector.sources.langchain.call_stack import bare_parse_id
-from parsewatch.libraries.introspection import lineage
+from parsewatch.libraries.introspection import field, lineage
+from parsewatch.libraries.langchain_messages import read_message
 from parsewatch.libraries.langchain_parsers import kind_of
+from parsewatch.privacy.hashing import plain_copy
 
 
 def final_parse(parser: Any, whole: Any, output: Any) -> tuple[Any, Exception | None]:
-    """What the parser makes of the whole answer, which it has already parsed at every chunk."""
+    """What the parser makes of the whole answer. It is asked again only where that is in doubt."""
     if "BaseCumulativeTransformOutputParser" not in lineage(parser):
         return output, None
-    if output is not None and kind_of(parser) == "json":
+    if output is not None and (kind_of(parser) == "json" or _reaches_the_end(output, whole)):
         return output, None
     token = bare_parse_id.set(True)  # or `watch` would take this for a parse of the user's
     try:
@@ -24,3 +27,27 @@ def final_parse(parser: Any, whole: Any, output: Any) -> tuple[Any, Exception | 
         return None, error
     finally:
         bare_parse_id.reset(token)
+
+
+def _reaches_the_end(output: Any, whole: Any) -> bool:
+    """Whether the output holds the answer's very last value, and so was made of all of it."""
+    text = whole if isinstance(whole, str) else read_message(whole).output
+    try:
+        data = json.loads(text.strip().removeprefix("```json").strip("`"))
+        if isinstance(data, dict) and isinstance(output, list):  # of tool calls
+            (output,) = output
+        while data and isinstance(data, dict | list):
+            key = next(reversed(data)) if isinstance(data, dict) else len(data) - 1
+            data, output = data[key], _given(output, key)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+    return bool(plain_copy(output) == data)
+
+
+def _given(value: Any, key: Any) -> Any:
+    """What a value was given under a key. A pydantic model's default does not count."""
+    if isinstance(value, dict | list):
+        return value[key]
+    if key not in getattr(value, "__pydantic_fields_set__", ()):
+        raise KeyError(key)
+    return field(value, key)
