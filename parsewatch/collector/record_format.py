@@ -26,8 +26,9 @@ from parsewatch.privacy.names import NAME_CHARACTERS, clean_name
 from parsewatch.records import Attempt, Call, Count, Finding, Outcome, PromptMeasures
 from parsewatch.settings import ParsewatchError
 
-FORMAT = 1
+FORMAT = 2
 MOST_ATTEMPTS = 1_000
+_READABLE_FORMATS = ("1", "1.0", "2", "2.0")
 _LAST_TIME = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 _QUOTED_VALUE = re.compile(r"""(?<=Invalid enum value) ['"].*['"]""")
 
@@ -76,8 +77,8 @@ FINDING_KEYS = frozenset(Finding.__struct_fields__)
 
 def read_record(given: Mapping[str, Any]) -> Call | ObservedCall:
     """An exported call as it was. Any other is an observation, still to be prepared."""
-    if isinstance(given, Mapping) and str(given.get("format", FORMAT)) not in ("1", "1.0"):
-        raise RecordError(f"its format is not {FORMAT}: a newer parsewatch may read it")
+    if isinstance(given, Mapping) and str(given.get("format", FORMAT)) not in _READABLE_FORMATS:
+        raise RecordError("its format is not 1 or 2: a newer parsewatch may read it")
     try:
         record = msgspec.convert(given, _Record, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:

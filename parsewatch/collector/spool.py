@@ -21,7 +21,9 @@ from parsewatch.records import Call, Drop, Tally
 from parsewatch.settings import home, new_private_file, without_password
 
 MOST_BYTES = 1 << 30
-_SUFFIX = ".v1.json"
+# An older release must pass these by: it would deliver the part that it knows, and delete the file.
+_SUFFIX, _DRAFT = ".v2.json", ".v2.part"
+_READABLE, _READABLE_DRAFTS = (".v1.json", _SUFFIX), (".draft", _DRAFT)
 _DAMAGED = ".damaged"
 _ADDRESS = "address"
 _BLOCK_BYTES = 4_096
@@ -107,7 +109,7 @@ class Spool:
         if self._bytes + size > MOST_BYTES and not past_limit:
             raise OSError(errno.EDQUOT, "The spool is full")
         name = f"{time.time_ns():020}-{os.getpid()}-{os.urandom(4).hex()}"
-        draft, path = self.folder / f"{name}.draft", self.folder / f"{name}{_SUFFIX}"
+        draft, path = self.folder / f"{name}{_DRAFT}", self.folder / f"{name}{_SUFFIX}"
         try:
             with new_private_file(draft) as file:
                 file.write(content)
@@ -134,8 +136,8 @@ class Spool:
         ready, now = [], time.time()
         for name in sorted(entry.name for entry in self._entries()):
             age = abs(now - int(name[:20]) / 1e9)
-            is_abandoned = name.endswith(".draft") and age > _ABANDONED_DRAFT_SECONDS
-            if is_abandoned or (name.endswith(_SUFFIX) and age >= older_than_seconds):
+            is_abandoned = name.endswith(_READABLE_DRAFTS) and age > _ABANDONED_DRAFT_SECONDS
+            if is_abandoned or (name.endswith(_READABLE) and age >= older_than_seconds):
                 ready.append(self.folder / name)
         return ready
 

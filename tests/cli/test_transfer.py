@@ -75,7 +75,7 @@ def test_a_file_as_people_save_it_is_the_same_file(saved):
         (lines(record(time=1766309400000)), "Unix seconds"),
         (lines(record(schema="CourseInfo")), "`schema`"),
         (lines(record(parser="regex")), "`parser` must be one of"),
-        (lines(record(format=2)), "newer parsewatch"),
+        (lines(record(format=3)), "newer parsewatch"),
         (lines(record("x" * 300_000)), "longer than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

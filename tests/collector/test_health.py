@@ -191,10 +191,11 @@ def test_a_damaged_file_is_a_problem_before_and_after_delivery(user, impatient):
         assert (done.returncode, "1 damaged spool file" in done.stdout) == (1, True)
 
 
-def test_the_draft_of_a_killed_process_is_delivered_or_counted(user):
+@pytest.mark.parametrize("ending", ["draft", "v2.part"], ids=["format 1", "format 2"])
+def test_the_draft_of_a_killed_process_is_delivered_or_counted(user, ending):
     whole, cut = leave(None, 3), leave(None, 2)
     os.truncate(cut, 50)
     for number, path in enumerate((whole, cut)):
-        path.rename(path.with_name(f"{number:020}-1-00.draft"))
+        path.rename(path.with_name(f"{number:020}-1-00.{ending}"))
     state = user.json("doctor", "--deliver")
     assert (state["calls"], state["drops"]) == (3, {"a spool file was damaged": 1})
