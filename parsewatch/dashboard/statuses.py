@@ -33,6 +33,8 @@ def show(view: View, type_id: int, statuses: Sequence[ChainStatus]) -> None:
         )
         if may_set(view.warehouse):
             _form(view, type_id, places, any(each.status != "open" for each in statuses))
+        else:
+            st.caption("Resolving and muting need write access, and this dashboard may only read.")
         if history := read_histories(view.warehouse, view.scope).get(type_id):
             with st.expander(f"History ({len(history):,})"):
                 markup.table(["When", "Status", "Where", "Note"], map(_step, history[::-1]))
