@@ -19,9 +19,13 @@ def dashboard(
     behind_proxy: Annotated[
         bool, typer.Option("--behind-proxy", help="An authenticating proxy stands in front.")
     ] = False,
+    login: Annotated[
+        bool,
+        typer.Option("--login", help="Require OIDC login, also on loopback or behind a proxy."),
+    ] = False,
     db: Db = None,
 ) -> None:
     """Serve the dashboard."""
     from parsewatch.dashboard.server import serve
 
-    serve(db, host=host, port=port, behind_proxy=behind_proxy, announce=say)
+    serve(db, host=host, port=port, behind_proxy=behind_proxy, login=login, announce=say)
