@@ -41,13 +41,14 @@ class Managers:
         self._wrapped: list[tuple[type, str, Any]] = []
 
     def install(self) -> None:
+        release_claim = self._events.tracker.release_claim
         for prefix in ("CallbackManager", "AsyncCallbackManager"):
             for name, (given, start) in _STARTS.items():
                 self._wrap(prefix, name, _after, self._start_listener(given, start))
             for kind, (end, given, error) in _ENDS.items():
                 self._wrap(prefix + kind, end, _before, self._end_listener(given))
                 self._wrap(prefix + kind, error, _before, self._end_listener("error"))
-            self._wrap(prefix + "ForLLMRun", "on_llm_new_token", _before, self._on_token)
+            self._wrap(prefix + "ForLLMRun", "on_llm_new_token", _before_first, release_claim)
 
     def remove(self) -> None:
         self._is_on = False
@@ -55,7 +56,7 @@ class Managers:
             if getattr(cls, name) is wrapper:  # or another library has wrapped it in turn
                 setattr(cls, name, wrapper.__wrapped__)
 
-    def _wrap(self, class_name: str, name: str, wrap: Any, listener: Listener) -> None:
+    def _wrap(self, class_name: str, name: str, wrap: Any, listener: Callable[..., None]) -> None:
         cls = getattr(langchain, class_name)
         method = getattr(cls, name)
         wrapper = wraps(method)(wrap(method, listener))
@@ -99,9 +100,6 @@ class Managers:
 
         return on_end
 
-    def _on_token(self, run: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
-        self._events.tracker.release_claim(run.run_id)
-
 
 def _after(method: Any, listener: Listener) -> Any:
     def call(manager: Any, /, *args: Any, **details: Any) -> Any:
@@ -125,5 +123,20 @@ def _before(method: Any, listener: Listener) -> Any:
     async def acall(run: Any, /, *args: Any, **details: Any) -> Any:
         listener(run, args, details, _getframe(1))
         return await method(run, *args, **details)
+
+    return acall if iscoroutinefunction(method) else call
+
+
+def _before_first(method: Any, listener: Callable[[Any], None]) -> Any:
+    """For the tokens of a run, of which there are hundreds."""
+
+    def call(run: Any, /, *args: Any, **details: Any) -> Any:
+        if "_has_streamed" not in run.__dict__:
+            run._has_streamed = True
+            listener(run.run_id)
+        return method(run, *args, **details)
+
+    async def acall(run: Any, /, *args: Any, **details: Any) -> Any:
+        return await call(run, *args, **details)
 
     return acall if iscoroutinefunction(method) else call
