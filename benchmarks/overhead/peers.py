@@ -135,10 +135,10 @@ def _openinference_of(library: str, instrumentor: str, sink: str) -> Collector:
     return Collector(flush=provider.force_flush)
 
 
-for _library, _name in ("openai", "OpenAI"), ("anthropic", "Anthropic"):
-    PEERS[f"openinference-{_library}"] = Peer(
-        partial(_openinference_of, _library, f"{_name}Instrumentor"),
-        packages=(f"openinference-instrumentation-{_library}",),
+for _name in ("OpenAI", "Anthropic", "Instructor"):
+    PEERS[f"openinference-{_name.lower()}"] = Peer(
+        partial(_openinference_of, _name.lower(), f"{_name}Instrumentor"),
+        packages=(f"openinference-instrumentation-{_name.lower()}",),
     )
 
 

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 
 import httpx2
@@ -12,15 +13,44 @@ from pydantic import ValidationError
 from benchmarks.overhead.workloads import BAD, FAIL_EVERY, GOOD, SYSTEM, Invoice
 
 _NUMBER = re.compile(rb"REQ-(\d{7})")
+_CHAT = "Say what this is."
+
+
+@cache
+def _events(text):
+    """Four characters an event, which is about a token."""
+    deltas = [({"content": text[at : at + 4]}, None) for at in range(0, len(text), 4)]
+    head = {"id": "1", "model": "small-1", "object": "chat.completion.chunk", "created": 1}
+    chunks = [
+        head | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
+        for delta, reason in [({"role": "assistant"}, None), *deltas, ({}, "stop")]
+    ]
+    return [f"data: {data}\n\n".encode() for data in [*map(json.dumps, chunks), "[DONE]"]]
+
+
+class _Events(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    def __init__(self, events):
+        self._events = events
+
+    def __iter__(self):
+        return iter(self._events)
+
+    async def __aiter__(self):
+        for event in self._events:
+            yield event
 
 
 def _answer(request):
     turn, position = divmod(int(_NUMBER.search(request.content)[1]), FAIL_EVERY)
-    text, tools = (
-        GOOD if position else BAD[turn % len(BAD)],
-        json.loads(request.content).get("tools"),
-    )
+    asked = json.loads(request.content)
+    text, tools = GOOD if position else BAD[turn % len(BAD)], asked.get("tools")
+    if asked["messages"][-1]["content"].endswith(_CHAT):
+        text = BAD[0][: len(GOOD)]
     body = {"id": "1", "model": "small-1"}
+    if asked.get("stream"):
+        return httpx2.Response(
+            200, headers={"content-type": "text/event-stream"}, stream=_Events(_events(text))
+        )
     if request.url.path.endswith("messages"):
         body |= {"type": "message", "role": "assistant", "stop_reason": "end_turn"}
         body["content"] = [{"type": "text", "text": text}]
@@ -54,6 +84,25 @@ def _openai(prefix):
     return lambda text: chat.parse(**_request(text), response_format=Invoice), ValidationError
 
 
+def _openai_chat(prefix):
+    chat = _client("openai", f"{prefix}OpenAI").chat.completions
+    return lambda text: chat.create(**_request(text + _CHAT)), ()
+
+
+def _openai_stream(prefix):
+    chat = _client("openai", f"{prefix}OpenAI").chat.completions
+    shape = {"name": "Invoice", "schema": Invoice.model_json_schema()}
+    asking = {"response_format": {"type": "json_schema", "json_schema": shape}, "stream": True}
+
+    def read(text):
+        return list(chat.create(**_request(text), **asking))
+
+    async def read_async(text):
+        return [chunk async for chunk in await chat.create(**_request(text), **asking)]
+
+    return read_async if prefix else read, ()
+
+
 def _anthropic(prefix):
     messages = _client("anthropic", f"{prefix}Anthropic").messages
     return lambda text: messages.parse(**_request(text), output_format=Invoice), ValidationError
@@ -79,12 +128,21 @@ def _pydantic_ai(prefix):
     return agent.run if prefix else agent.run_sync, UnexpectedModelBehavior
 
 
+MAKERS = {
+    "openai": _openai,
+    "openai_chat": _openai_chat,
+    "openai_stream": _openai_stream,
+    "anthropic": _anthropic,
+    "instructor": _instructor,
+    "pydantic_ai": _pydantic_ai,
+}
+
+
 class Stack:
     """Runs like a chain. `connect` again once a tracer has patched the library."""
 
     def __init__(self, name):
-        makers = {"openai": _openai, "anthropic": _anthropic}
-        self._make = (makers | {"instructor": _instructor, "pydantic_ai": _pydantic_ai})[name]
+        self._make = MAKERS[name]
         self.connect()
 
     def connect(self):
