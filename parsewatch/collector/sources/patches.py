@@ -3,13 +3,26 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 from weakref import ref
 
-from wrapt import FunctionWrapper, register_post_import_hook
+from wrapt import BoundFunctionWrapper, FunctionWrapper, register_post_import_hook
 
 Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
 """It is given the original, its instance, and the call's arguments and keywords."""
+
+
+class _Method(BoundFunctionWrapper):  # type: ignore[type-arg]
+    def __reduce_ex__(self, protocol: object) -> Any:
+        """Pickled by its name, as the original is."""
+        if self._self_instance is not None:
+            return getattr, (self._self_instance, self.__name__)
+        return resolve_name, (f"{self.__wrapped__.__module__}:{self.__qualname__}",)
+
+
+class _Function(FunctionWrapper):  # type: ignore[type-arg]
+    __bound_function_wrapper__ = _Method
 
 
 class Patches:
@@ -31,14 +44,17 @@ class Patches:
         """Wrap a function that a class or a module defines."""
         if (original := vars(owner).get(name)) is None:
             raise AttributeError(f"{owner.__name__} has no {name}")
-        wrapped = FunctionWrapper(original, wrapper, enabled=lambda: self._is_on)
-        setattr(owner, name, wrapped)
+        self.replace(owner, name, _Function(original, wrapper, enabled=lambda: self._is_on))
 
-        def unwrap() -> None:
-            if vars(owner).get(name) is wrapped:  # or another library has wrapped it in turn
+    def replace(self, owner: Any, name: str, value: Any) -> None:
+        original = vars(owner)[name]
+        setattr(owner, name, value)
+
+        def restore() -> None:
+            if vars(owner).get(name) is value:  # or another library has wrapped it in turn
                 setattr(owner, name, original)
 
-        self.on_undo(unwrap)
+        self.on_undo(restore)
 
     def on_undo(self, undo: Callable[[], None]) -> None:
         self._undoers.append(undo)
