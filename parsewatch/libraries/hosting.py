@@ -5,6 +5,8 @@ from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
 LOCAL = "local"
 
 _CLOUDS = {
@@ -37,11 +39,20 @@ def provider_at(address: str, model: str) -> str:
     return "openai" if host in ("", "api.openai.com") else host
 
 
-def provider_of_client(client: object, model: str) -> str | None:
-    """Who serves a client of OpenAI's or Anthropic's SDK."""
-    cls: type = type(client)
-    address = getattr(client, "base_url", None)
-    return _cloud_of(cls) or (provider_at(str(address), model) if address else None)
+class Server(Struct):
+    """Where a client of OpenAI's or Anthropic's SDK sends its requests."""
+
+    client_class: type
+    address: object
+
+    def provider(self, model: str) -> str | None:
+        if cloud := _cloud_of(self.client_class):
+            return cloud
+        return provider_at(str(self.address), model) if self.address else None
+
+
+def server_of(client: object) -> Server:
+    return Server(type(client), getattr(client, "base_url", None))
 
 
 @lru_cache(64)

@@ -15,15 +15,19 @@ _TEXT_BLOCKS = ("text", "output_text")
 _CALL_BLOCKS = ("function_call", "tool_use")
 _UNFINISHED = ("incomplete", "failed", "cancelled")
 _NOT_BLOCKED = (None, 0, "BLOCKED_REASON_UNSPECIFIED")
+_DECODERS = (msgspec.json.decode, json.loads)  # the slower one allows half an emoji
 _TAGGED_CALL = re.compile(
     r"<function=([\w.-]+)[>=\s]*+(\{(?:(?!<function=).)*\})[>\s]*+(?:</function>)?", re.DOTALL
 )
 
 
 def json_object(content: bytes | bytearray) -> dict[str, Any] | None:
-    for decode in (msgspec.json.decode, json.loads):  # the slower one allows half an emoji
-        with suppress(ValueError):
-            return value if isinstance(value := decode(content), dict) else None
+    for decode in _DECODERS:
+        try:
+            value = decode(content)
+        except ValueError:
+            continue
+        return value if isinstance(value, dict) else None
     return None
 
 

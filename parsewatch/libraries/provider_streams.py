@@ -40,7 +40,8 @@ class StreamedResponse:
             if b"{" not in data or (event := json_object(data)) is None:
                 continue
             if event.get("error") or event.get("type") == "error":
-                self.error = data.decode().strip()
+                if not (self.is_complete or self.error):
+                    self.error = data.decode().strip()
             elif "choices" in event:
                 self._read_chunk(event)
             else:

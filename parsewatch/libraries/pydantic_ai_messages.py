@@ -1,7 +1,7 @@
 """A request and a response, read from Pydantic AI's objects."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from parsewatch.libraries.hosting import provider_at
@@ -13,8 +13,8 @@ from parsewatch.libraries.responses import Response, ToolCall
 _ROLES = {"system-prompt": "system", "user-prompt": "user"}
 
 
-def read_request(asked: Any) -> Request:
-    """From a `ModelRequestContext`. The messages still hold the program's own objects."""
+def read_request(asked: Any, copy: Callable[[Any], Any]) -> Request:
+    """From a `ModelRequestContext`. `copy` makes plain data of a message's content."""
     parameters = asked.model_request_parameters
     outputs = tuple(tool.name for tool in parameters.output_tools)
     tools = {
@@ -30,7 +30,7 @@ def read_request(asked: Any) -> Request:
             **stated.json_schema,
         }
     return Request(
-        messages=[*_messages(asked.messages)],
+        messages=[*_messages(asked.messages, copy)],
         model=asked.model.model_name,
         temperature=(asked.model_settings or {}).get("temperature"),
         wants_json=stated is not None,
@@ -41,14 +41,14 @@ def read_request(asked: Any) -> Request:
     )
 
 
-def _messages(history: list[Any]) -> Iterator[dict[str, Any]]:
+def _messages(history: list[Any], copy: Callable[[Any], Any]) -> Iterator[dict[str, Any]]:
     if history and (instructions := field(history[-1], "instructions")):
         yield {"role": "system", "content": instructions}
     for message in history:
         role = "assistant" if message.kind == "response" else "tool"
         for part in message.parts:
             if content := field(part, "content") or field(part, "args"):
-                yield {"role": _ROLES.get(part.part_kind, role), "content": content}
+                yield {"role": _ROLES.get(part.part_kind, role), "content": copy(content)}
 
 
 def read_response(message: Any) -> Response:

@@ -16,7 +16,7 @@ from pydantic_ai import Agent, ModelRetry
 import parsewatch
 from parsewatch.collector.context import current_context
 from parsewatch.collector.sources import sdks
-from parsewatch.collector.sources.exchanges import open_calls
+from parsewatch.collector.sources.exchanges import joining
 from tests.stacks.people import GOOD, NO_AGE, PROSE, SHAPE, TEXT, Person, claude, gpt
 from tests.stacks.provider import Provider, Reply
 from tests.support import eventually, python, stored_calls
@@ -194,13 +194,14 @@ def test_a_call_waits_for_a_retry_only_so_long_and_only_so_many(user, monkeypatc
     Provider(Reply(NO_AGE)).openai().chat.completions.create(**gpt(), response_format=SHAPE)
     eventually(lambda: user.handler.recorder.flush(60) and stored_calls())
     user.handler = parsewatch.watch()
-    monkeypatch.setattr(open_calls, "MOST_OPEN_CALLS", 2)
+    monkeypatch.setattr(joining, "MOST_OPEN_CALLS", 2)
     chat = Provider(*[Reply(NO_AGE)] * 5).openai(asynchronous=True).chat.completions
 
     async def main():
         tasks = [asyncio.create_task(chat.create(**gpt(), response_format=SHAPE)) for _ in range(5)]
         await asyncio.wait(tasks)
-        assert user.handler.recorder.flush(60) and len(stored_calls()) == 1 + 3
+        eventually(lambda: user.handler.recorder.flush(60) and len(stored_calls()) > 1)
+        assert len(stored_calls()) == 1 + 3
 
     asyncio.run(main())
 

@@ -1,6 +1,5 @@
 """How nested libraries count a request once: the outermost source claims it."""
 
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Self
 
@@ -19,8 +18,10 @@ class Claim:
 
     def __exit__(self, *_: object) -> None:
         self.is_open = False
-        with suppress(ValueError):  # an abandoned coroutine is closed in another context
+        try:
             _current.reset(self._token)
+        except ValueError:  # an abandoned coroutine is closed in another context
+            return
 
 
 def stake_claim() -> Claim:

@@ -5,16 +5,20 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
-from inspect import isasyncgen, isgenerator, unwrap
+from inspect import unwrap
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any
+
+from msgspec import Struct
 
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange, Judgement
-from parsewatch.collector.sources.exchanges.following import followed
-from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
+from parsewatch.collector.sources.exchanges.following import ending_by, followed
+from parsewatch.collector.sources.exchanges.joining import Joiner
+from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.exchanges.taps import Tap
 from parsewatch.collector.sources.patches import Patches
-from parsewatch.libraries.hosting import provider_of_client
+from parsewatch.libraries.hosting import Server, server_of
 from parsewatch.libraries.introspection import field, lineage
 from parsewatch.libraries.provider_bodies import read_body
 from parsewatch.libraries.request_bodies import Request, messages_in
@@ -23,10 +27,11 @@ from parsewatch.privacy.hashing import plain_copy
 
 _OLDEST = (1, 14, 4)  # as 1.15.0 calls itself
 _PROMPT_KEYS = ("messages", "input", "contents", "system", "instructions", "prompt")
+_GENERATORS = (GeneratorType, AsyncGeneratorType)
 _ADDED_BASES = {"ResponseSchema", "OpenAISchema"}
 
 
-def attach(patches: Patches, calls: OpenCalls) -> None:
+def attach(patches: Patches, exchanges: Exchanges) -> None:
     version = getattr(sys.modules["instructor"], "__version__", "0")
     if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
         raise ImportError("it must be 1.15 or later")
@@ -35,42 +40,46 @@ def attach(patches: Patches, calls: OpenCalls) -> None:
     )
 
     def wrap_loops(module: Any) -> None:
-        patches.wrap(module, f"retry_sync{ending}", partial(_loop, calls, module.Hooks))
-        patches.wrap(module, f"retry_async{ending}", partial(_aloop, calls, module.Hooks))
+        patches.wrap(module, f"retry_sync{ending}", partial(_loop, exchanges, module.Hooks))
+        patches.wrap(module, f"retry_async{ending}", partial(_aloop, exchanges, module.Hooks))
 
     patches.on_import(f"{core}.patch", wrap_loops)
 
 
-def _loop(calls: OpenCalls, hooks: Any, loop: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    run = calls.safely(_start, calls, hooks, kwargs, _Run.ask)
+def _loop(exchanges: Exchanges, hooks: Any, loop: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    run = exchanges.safely(_start, exchanges, hooks, kwargs, _Run.ask)
     if run is None:
         return loop(*args, **kwargs)
     try:
         result = loop(*args, **kwargs)
     except BaseException as error:
-        calls.safely(run.end, error)
+        exchanges.later(run.attempts.end, ending_by(error))
         raise
     return run.passed_on(result)
 
 
-async def _aloop(calls: OpenCalls, hooks: Any, loop: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    run = calls.safely(_start, calls, hooks, kwargs, _Run.ask_async)
+async def _aloop(
+    exchanges: Exchanges, hooks: Any, loop: Any, _: Any, args: Any, kwargs: Any
+) -> Any:
+    run = exchanges.safely(_start, exchanges, hooks, kwargs, _Run.ask_async)
     if run is None:
         return await loop(*args, **kwargs)
     try:
         result = await loop(*args, **kwargs)
     except BaseException as error:
-        calls.safely(run.end, error)
+        exchanges.later(run.attempts.end, ending_by(error))
         raise
     return run.passed_on(result)
 
 
-def _start(calls: OpenCalls, hooks_class: Any, kwargs: dict[str, Any], ask: Any) -> "_Run | None":
+def _start(
+    exchanges: Exchanges, hooks_class: Any, kwargs: dict[str, Any], ask: Any
+) -> "_Run | None":
     """Puts the run between the loop and its client. Plain chat is left to the SDK's source."""
     if kwargs["response_model"] is None or open_claim():
         return None
-    run = _Run(calls, kwargs)
-    hooks = _Hooks(kwargs.get("hooks") or hooks_class(), lambda e: calls.safely(run.reject, e))
+    run = _Run(exchanges, kwargs)
+    hooks = _Hooks(kwargs.get("hooks") or hooks_class(), run.reject)
     kwargs.update(func=partial(ask, run), hooks=hooks)
     return run
 
@@ -90,96 +99,123 @@ class _Hooks:
 
 
 class _Run:
-    def __init__(self, calls: OpenCalls, kwargs: dict[str, Any]) -> None:
-        self._calls, self._create = calls, kwargs["func"]
-        self._schema = _users_class(kwargs["response_model"])
+    """One run of the loop, on the caller's thread."""
+
+    def __init__(self, exchanges: Exchanges, kwargs: dict[str, Any]) -> None:
+        self._exchanges, self._create = exchanges, kwargs["func"]
         shown_to_validators = (kwargs.get("context") or {}).values()
-        self._material = [value for value in shown_to_validators if isinstance(value, str)]
+        material = [value for value in shown_to_validators if isinstance(value, str)]
+        self.attempts = _Attempts(exchanges.joiner, kwargs["response_model"], material)
         self._exchange: Exchange | None = None
-        self._tap: Tap | None = None
-        self._wants_tool = False
 
     def ask(self, /, *args: Any, **kwargs: Any) -> Any:
-        self._calls.safely(self._begin, kwargs)
+        self._exchanges.safely(self._begin, kwargs)
         try:
             with Claim():
                 answer = self._create(*args, **kwargs)
         except Exception as error:
-            self._calls.safely(self._fail, error)
+            self._exchanges.later(self.attempts.fail, error)
             raise
-        self._calls.safely(self._read, answer)
+        self._exchanges.safely(self._copy, answer)
         return answer
 
     async def ask_async(self, /, *args: Any, **kwargs: Any) -> Any:
-        self._calls.safely(self._begin, kwargs)
+        self._exchanges.safely(self._begin, kwargs)
         try:
             with Claim():
                 answer = await self._create(*args, **kwargs)
         except Exception as error:
-            self._calls.safely(self._fail, error)
+            self._exchanges.later(self.attempts.fail, error)
             raise
-        self._calls.safely(self._read, answer)
+        self._exchanges.safely(self._copy, answer)
         return answer
 
+    def reject(self, error: Exception | None) -> None:
+        self._exchanges.later(self.attempts.judge, False, error)
+
     def passed_on(self, result: Any) -> Any:
-        if isgenerator(result) or isasyncgen(result):
-            return followed(self._calls, result, self.end)
-        self._calls.safely(self.end, None)
+        if isinstance(result, _GENERATORS):
+            return followed(self._exchanges, result, self.attempts.end)
+        self._exchanges.later(self.attempts.end, None)
         return result
 
-    def reject(self, error: BaseException | None) -> None:
-        self._judge(False, error)
-
-    def end(self, error: BaseException | None) -> None:
-        if exchange := self._exchange:
-            if error is None or isinstance(error, Exception):
-                is_summary = "InstructorRetryException" in lineage(error)
-                self._judge(error is None, error.__cause__ if error and is_summary else error)
-            elif (response := exchange.response) and not exchange.has_ended:  # left unread
-                call = next(iter(response.tool_calls), None)
-                exchange.judgement = Judgement(None, "pydantic", self._schema, call=call)
-            self._calls.end(exchange)
-            self._calls.release(exchange)
-
     def _begin(self, kwargs: dict[str, Any]) -> None:
-        is_retry = self._exchange is not None
-        self.reject(None)  # no hook tells of a cut-off that is retried
-        self._exchange = exchange = self._calls.begin()
-        self._tap, self._wants_tool = None, bool(kwargs.get("tools") or kwargs.get("functions"))
-        prompt = plain_copy({key: kwargs[key] for key in _PROMPT_KEYS if key in kwargs} or kwargs)
+        if self._exchange:
+            self.reject(None)  # no hook tells of a cut-off that is retried
+        prompt = {key: plain_copy(kwargs[key]) for key in _PROMPT_KEYS if key in kwargs}
         model = kwargs.get("model") or kwargs.get("modelId")
+        asked = _Asked(
+            prompt or plain_copy(kwargs),
+            model if isinstance(model, str) else None,
+            kwargs.get("temperature"),
+            bool(kwargs.get("tools") or kwargs.get("functions")),
+            server_of(_client_behind(self._create)),
+        )
+        self._exchange = self._exchanges.begin()
+        self._exchanges.later(self.attempts.begin, self._exchange, asked)
+
+    def _copy(self, answer: Any) -> None:
+        """Now, since instructor goes on to write its running total of tokens into the answer."""
+        if not self._exchange:
+            return
+        if hasattr(answer, "model_dump"):
+            self._exchanges.later(self.attempts.read, answer.model_dump(warnings=False))
+        elif "Response" in lineage(http_response := getattr(answer, "response", None)):
+            tap = Tap(self._exchanges, self._exchange, http_response)
+            tap.has_judge = True
+            self._exchanges.later(self.attempts.follow, tap)
+        else:
+            self._exchanges.later(self.attempts.read, None)
+
+
+class _Asked(Struct):
+    prompt: dict[str, Any]
+    model: str | None
+    temperature: float | None
+    wants_tool: bool
+    server: Server
+
+
+class _Attempts:
+    """What is made of a run, later."""
+
+    def __init__(self, joiner: Joiner, response_model: Any, material: list[str]) -> None:
+        self._joiner, self._schema, self._material = joiner, response_model, material
+        self._exchange: Exchange | None = None
+        self._tap: Tap | None = None
+        self._wants_tool = False
+
+    def begin(self, exchange: Exchange, asked: _Asked) -> None:
+        exchange.mechanism, exchange.is_held = "instructor" if self._exchange else None, True
+        self._exchange, self._tap, self._wants_tool = exchange, None, asked.wants_tool
+        self._schema = _users_class(self._schema)
         exchange.request = Request(
-            messages=messages_in(prompt) or [prompt],
+            messages=messages_in(asked.prompt) or [asked.prompt],
             material=self._material,
-            model=model if isinstance(model, str) else None,
-            temperature=kwargs.get("temperature"),
+            model=asked.model,
+            temperature=asked.temperature,
             wants_json=True,
             schema=self._schema,
         )
-        exchange.provider = provider_of_client(
-            _client_behind(self._create), exchange.request.model or ""
-        )
-        exchange.mechanism, exchange.is_held = "instructor" if is_retry else None, True
+        exchange.provider = asked.server.provider(asked.model or "")
 
-    def _fail(self, error: Exception) -> None:
+    def fail(self, error: Exception) -> None:
         if exchange := self._exchange:
             exchange.fail(error)
-            self._calls.end(exchange)
+            self._joiner.end(exchange)
 
-    def _read(self, answer: Any) -> None:
-        """Now, since instructor goes on to write its running total of tokens into the answer."""
-        if not (exchange := self._exchange):
-            return
-        exchange.response = Response()
-        if "Response" in lineage(http_response := getattr(answer, "response", None)):
-            exchange.response = None
-            self._tap = Tap(self._calls, exchange, http_response)
-            self._tap.has_judge = True
-        elif hasattr(answer, "model_dump"):
-            self._calls.stop_clock(exchange)
-            read_body(exchange.response, answer.model_dump(warnings=False))
+    def read(self, body: dict[str, Any] | None) -> None:
+        """None stands for an answer in no known form, which may be a stream."""
+        if exchange := self._exchange:
+            exchange.response = Response()
+            if body is not None:
+                self._joiner.stop_clock(exchange)
+                read_body(exchange.response, body)
 
-    def _judge(self, ok: bool, error: BaseException | None) -> None:
+    def follow(self, tap: Tap) -> None:
+        self._tap = tap
+
+    def judge(self, ok: bool, error: BaseException | None) -> None:
         exchange = self._exchange
         if exchange is None or exchange.has_ended:
             return
@@ -189,14 +225,29 @@ class _Run:
             call = next(iter(response.tool_calls), None)
             parser = "tools" if call or (self._wants_tool and not ok) else "pydantic"
             exchange.judgement = Judgement(ok, parser, self._schema, error, call)
-        self._calls.end(exchange)
+        self._joiner.end(exchange)
+
+    def end(self, error: BaseException | None) -> None:
+        if exchange := self._exchange:
+            if error is None or isinstance(error, Exception):
+                is_summary = "InstructorRetryException" in lineage(error)
+                self.judge(error is None, error.__cause__ if error and is_summary else error)
+            elif (response := exchange.response) and not exchange.has_ended:  # left unread
+                call = next(iter(response.tool_calls), None)
+                exchange.judgement = Judgement(None, "pydantic", self._schema, call=call)
+            self._joiner.end(exchange)
+            self._joiner.release(exchange)
 
 
 def _client_behind(create: Any) -> Any:
     if isinstance(create, partial):  # for the Responses API
         return create.keywords.get("client")
-    method = unwrap(create, stop=lambda each: hasattr(each, "__self__"))
+    method = create if _is_bound(create) else unwrap(create, stop=_is_bound)
     return field(getattr(method, "__self__", None), "_client")
+
+
+def _is_bound(function: Any) -> bool:
+    return hasattr(function, "__self__")
 
 
 def _users_class(model: Any) -> Any:

@@ -1,18 +1,26 @@
-"""Pydantic AI, by a capability that each run of an agent is given."""
+"""Pydantic AI, at the hooks by which a run calls on its capabilities.
 
-from collections.abc import Awaitable
-from typing import Any, TypeVar
+A capability of our own would have each run sort and bind them all anew, which costs as much as a
+tracer. So each hook's `handler` is wrapped instead, which puts us within all of the program's.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
 
 from pydantic import ValidationError
-from pydantic_ai import Agent, ModelRetry, UnexpectedModelBehavior
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai import Agent, ModelRetry, RunContext, UnexpectedModelBehavior
+from pydantic_ai.capabilities import CombinedCapability
 
 from parsewatch.collector.context import current_context
 from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange, Judgement
-from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
-from parsewatch.collector.sources.patches import Patches
+from parsewatch.collector.sources.exchanges.following import ending_by
+from parsewatch.collector.sources.exchanges.joining import Joiner
+from parsewatch.collector.sources.exchanges.noting import Exchanges
+from parsewatch.collector.sources.patches import Patches, Wrapper
 from parsewatch.libraries.exceptions import ValidationIssues
 from parsewatch.libraries.introspection import causes, field, lineage
 from parsewatch.libraries.pydantic_ai_messages import (
@@ -21,161 +29,216 @@ from parsewatch.libraries.pydantic_ai_messages import (
     read_request,
     read_response,
 )
-from parsewatch.libraries.responses import Response
+from parsewatch.libraries.responses import Response, ToolCall
 from parsewatch.privacy.hashing import plain_copy
 
-T = TypeVar("T")
+_Handler = Callable[[Any], Awaitable[Any]]
 _PROVIDERS_ERRORS = {"ModelAPIError", "APIError", "TransportError"}
 
-
-def attach(patches: Patches, calls: OpenCalls) -> None:
-    for hook in vars(_Parsewatch):
-        if hook.startswith(("wrap_", "before_")) and not hasattr(AbstractCapability, hook):
-            raise AttributeError(f"its capabilities have no {hook}")
-
-    def add_capability(start: Any, agent: Any, args: Any, kwargs: Any) -> Any:
-        if open_claim() is None:
-            kwargs["capabilities"] = [
-                *(kwargs.get("capabilities") or ()),
-                _Parsewatch(calls, agent),
-            ]
-        return start(*args, **kwargs)
-
-    patches.wrap(Agent, "iter", add_capability)
+_caller: ContextVar[str | None] = ContextVar("parsewatch_agents_caller", default=None)
+"""A run's hooks are called in a task of their own, whose stack does not show it."""
 
 
-class _Parsewatch(AbstractCapability[Any]):
-    _telemetry_internal = True  # it is not listed among the program's own in traces
+def attach(patches: Patches, exchanges: Exchanges) -> None:
+    if lacking := {"agent", "pending_messages"} - RunContext.__dataclass_fields__.keys():
+        raise AttributeError(f"RunContext has no {min(lacking)}")
+    runs = _Runs(exchanges)
+    hooks: dict[str, Wrapper] = {
+        "wrap_run": runs.wrap_run,
+        "before_model_request": runs.before_model_request,
+        "wrap_model_request": partial(runs.wrap, _Run.request),
+        "wrap_tool_validate": partial(runs.wrap, _Run.judge_arguments),
+        "wrap_output_validate": partial(runs.wrap, _Run.judge_output),
+        "wrap_output_process": partial(runs.wrap, _Run.judge_output),
+    }
+    patches.wrap(Agent, "iter", _note_caller)
+    for name, wrapper in hooks.items():
+        patches.wrap(CombinedCapability, name, wrapper)
+        if (is_needed := f"_has_{name}") in vars(CombinedCapability):  # or a run may skip the hook
+            patches.replace(CombinedCapability, is_needed, True)
 
-    def __init__(self, calls: OpenCalls, agent: Any) -> None:
-        self._run = _Run(calls, agent)
-        self._safely = calls.safely
 
-    async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
-        # A streamed request is made outside its hook's context, but within this one's.
-        with self._run.claim:
-            try:
-                result = await handler()
-            except BaseException as error:
-                self._safely(self._run.end, error)
-                raise
-        self._safely(self._run.end, None)
-        return result
+def _note_caller(start: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    _caller.set(calling_line())
+    return start(*args, **kwargs)
 
-    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
-        """After the program's own hooks, which may add messages, or ask a model for a summary."""
-        self._safely(self._run.begin, request_context)
-        self._run.claim.is_open = True
-        return request_context
 
-    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
-        run = self._run
+class _Runs:
+    """The runs under way. Each goes by its queue of messages, since a program may repeat an id."""
+
+    def __init__(self, exchanges: Exchanges) -> None:
+        self._exchanges = exchanges
+        self._runs: dict[int, _Run] = {}
+
+    async def wrap_run(self, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
+        queue = field(_ctx_in(args, kwargs), "pending_messages")
+        if queue is None or id(queue) in self._runs or open_claim():
+            return await hook(*args, **kwargs)
+        run = self._runs[id(queue)] = _Run(self._exchanges, root)
         try:
-            response = await handler(request_context)
-        except Exception as error:
-            self._safely(run.fail, error)
-            raise
+            return await hook(*args, **kwargs | {"handler": partial(run.run, kwargs["handler"])})
         finally:
-            run.claim.is_open = False
-        self._safely(run.read, response)
-        return response
+            del self._runs[id(queue)]
 
-    async def wrap_tool_validate(
-        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
-    ) -> Any:
-        return await self._judged(ctx, handler(args), call, None)
+    async def before_model_request(self, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
+        """After the program's own hooks, which may add messages, or ask a model for a summary."""
+        asked = await hook(*args, **kwargs)
+        if run := self._run_of(root, ctx := _ctx_in(args, kwargs)):
+            self._exchanges.safely(run.begin, ctx, asked)
+        return asked
 
-    async def wrap_output_validate(
-        self, ctx: Any, *, output_context: Any, output: Any, handler: Any
-    ) -> Any:
-        call, is_object = output_context.tool_call, output_context.object_def is not None
-        if not (call or is_object or output_context.has_function):
-            return await handler(output)  # any text would do
-        return await self._judged(ctx, handler(output), call, output)
+    def wrap(self, around: Any, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
+        if run := self._run_of(root, ctx := _ctx_in(args, kwargs)):
+            kwargs = kwargs | {"handler": partial(around, run, ctx, **kwargs)}
+        return hook(*args, **kwargs)
 
-    wrap_output_process = wrap_output_validate
+    def _run_of(self, root: Any, ctx: Any) -> "_Run | None":
+        """None for a group of capabilities within the run's root, which has the same hooks."""
+        run = self._runs.get(id(field(ctx, "pending_messages")))
+        return run if run and run.root is root else None
 
-    async def _judged(self, ctx: Any, judging: Awaitable[T], call: Any, output: Any) -> T:
-        if ctx.partial_output:
-            return await judging
-        self._run.claim.is_open = False  # a stream is judged before its request's hook returns
-        try:
-            value = await judging
-        except Exception as error:
-            self._safely(self._run.note, ctx.messages, call, output, error)
-            raise
-        self._safely(self._run.note, ctx.messages, call, output, None)
-        return value
+
+def _ctx_in(args: Any, kwargs: Any) -> Any:
+    return args[0] if args else kwargs.get("ctx")
 
 
 class _Run:
-    """A response is judged by several hooks, so its exchange ends when the next one begins."""
+    """One run of an agent, on the caller's thread."""
 
-    def __init__(self, calls: OpenCalls, agent: Any) -> None:
-        self._calls, self._agent = calls, agent
-        self._caller, self._context = calling_line(), current_context()
-        self.claim = Claim(is_open=False)
-        self._exchange: Exchange | None = None
+    def __init__(self, exchanges: Exchanges, root: Any) -> None:
+        self.root, self._exchanges = root, exchanges
+        self._caller, self._context = _caller.get(), current_context()
+        self._turns = _Turns(exchanges.joiner)
+        self._claim = Claim(is_open=False)
         self._history: list[Any] = []
+
+    async def run(self, handler: Callable[[], Awaitable[Any]]) -> Any:
+        # A streamed request is made outside its hook's context, but within this one's.
+        with self._claim:
+            try:
+                result = await handler()
+            except BaseException as error:
+                self._exchanges.safely(self._end, ending_by(error))
+                raise
+        self._exchanges.safely(self._end, None)
+        return result
+
+    def begin(self, ctx: Any, asked: Any) -> None:
+        self._claim.is_open = True
+        self._exchanges.later(self._turns.end_turn)
+        exchange = self._exchanges.begin(self._caller, self._turns)
+        exchange.context, exchange.mechanism = self._context, "agent"
+        # An agent without a name takes its variable's.
+        exchange.chain = None if ctx.agent.name == "agent" else ctx.agent.name
+        exchange.request = read_request(asked, plain_copy)
+        exchange.provider = provider_of(asked.model)
+        self._exchanges.later(self._turns.begin_turn, exchange)
+
+    async def request(self, ctx: Any, asked: Any, /, *, handler: _Handler, **_: Any) -> Any:
+        try:
+            response = await handler(asked)
+        except Exception as error:
+            self._exchanges.later(self._turns.fail, error)
+            raise
+        finally:
+            self._claim.is_open = False
+        self._exchanges.safely(self._copy_response, response)
+        return response
+
+    def judge_arguments(
+        self, ctx: Any, arguments: Any, /, *, handler: _Handler, call: Any, **_: Any
+    ) -> Awaitable[Any]:
+        return self._judged(ctx, handler, arguments, call)
+
+    def judge_output(
+        self, ctx: Any, output: Any, /, *, handler: _Handler, output_context: Any, **_: Any
+    ) -> Awaitable[Any]:
+        call, is_object = output_context.tool_call, output_context.object_def is not None
+        if not (call or is_object or output_context.has_function):
+            return handler(output)  # any text would do
+        return self._judged(ctx, handler, output, call)
+
+    async def _judged(self, ctx: Any, judge: _Handler, output: Any, call: Any) -> Any:
+        if ctx.partial_output:
+            return await judge(output)
+        self._claim.is_open = False  # a stream is judged before its request's hook returns
+        try:
+            value = await judge(output)
+        except Exception as error:
+            self._exchanges.safely(self._copy_ruling, ctx, call, output, error)
+            raise
+        self._exchanges.safely(self._copy_ruling, ctx, call, output, None)
+        return value
+
+    def _copy_response(self, response: Any) -> None:
+        is_whole = field(response, "state") in (None, "complete")
+        self._exchanges.later(self._turns.read, read_response(response), is_whole)
+
+    def _copy_ruling(self, ctx: Any, call: Any, output: Any, error: Exception | None) -> None:
+        self._history = ctx.messages
+        text = output if call is None and isinstance(output, str) else ""
+        self._exchanges.later(self._turns.note, call and read_call(call), text, error)
+
+    def _end(self, error: BaseException | None) -> None:
+        last = self._history[-1] if self._history else None
+        self._exchanges.later(self._turns.end, error, last)
+
+
+class _Turns:
+    """What is made of a run, later. Several hooks judge a turn, so it ends when the next begins."""
+
+    def __init__(self, joiner: Joiner) -> None:
+        self._joiner = joiner
+        self._exchange: Exchange | None = None
         self._judged = Response()
         self._rulings: dict[str | None, Exception | None] = {}
         """The error, if any, for each tool call that was judged, and under None for the text."""
 
-    def begin(self, asked: Any) -> None:
-        self._end_exchange(None)
-        self._exchange = exchange = self._calls.begin(self)
-        exchange.caller, exchange.context, exchange.mechanism = self._caller, self._context, "agent"
-        # An agent without a name takes its variable's.
-        exchange.chain = None if self._agent.name == "agent" else self._agent.name
-        exchange.request = read_request(asked)
-        exchange.request.messages = plain_copy(exchange.request.messages)
-        exchange.provider = provider_of(asked.model)
+    def begin_turn(self, exchange: Exchange) -> None:
+        self._exchange = exchange
 
     def fail(self, error: Exception) -> None:
         if (exchange := self._unanswered()) and not (
             self._rulings or isinstance(error, ModelRetry)
         ):
             exchange.fail(error)
-            self._calls.stop_clock(exchange)
+            self._joiner.stop_clock(exchange)
 
-    def read(self, response: Any) -> None:
-        is_whole = field(response, "state") in (None, "complete")
+    def read(self, response: Response, is_whole: bool) -> None:
         if (exchange := self._unanswered()) and (is_whole or self._rulings):
-            exchange.response = read_response(response)
-            self._calls.stop_clock(exchange)
+            exchange.response = response
+            self._joiner.stop_clock(exchange)
 
-    def note(self, history: list[Any], call: Any, output: Any, error: Exception | None) -> None:
-        call_id = field(call, "tool_call_id")
+    def note(self, call: ToolCall | None, text: str, error: Exception | None) -> None:
+        call_id = call.id if call else None
         if not self._rulings:
-            self._history = history
-            text = output if call is None and isinstance(output, str) else ""
-            self._judged = Response(text, (read_call(call),) if call else ())
+            self._judged = Response(text, (call,) if call else ())
         if self._rulings.get(call_id) is None:
             self._rulings[call_id] = _complaint_in(error)
 
-    def end(self, error: BaseException | None) -> None:
-        exchange = self._exchange
-        if exchange and not (exchange.response or exchange.judgement):
-            # An error that a stream's reader meets has cancelled the request's hook.
-            if self._rulings:
-                last = self._history[-1]
-                exchange.response = read_response(last) if last.kind == "response" else self._judged
-            elif isinstance(error, Exception) and lineage(error) & _PROVIDERS_ERRORS:
-                self.fail(error)
-        self._end_exchange(error if isinstance(error, UnexpectedModelBehavior) else None)
-        if exchange:
-            self._calls.close(exchange)
-
-    def _unanswered(self) -> Exchange | None:
-        """None where a hook of the program's has ended the step before any request began."""
-        return self._exchange if self._exchange and self._exchange.latency_ms is None else None
-
-    def _end_exchange(self, error: Exception | None) -> None:
+    def end_turn(self, error: Exception | None = None) -> None:
         exchange, self._exchange = self._exchange, None
         rulings, self._rulings = self._rulings, {}
         if exchange:
             exchange.judgement = exchange.judgement or _judgement(exchange, rulings, error)
-            self._calls.end(exchange)
+            self._joiner.end(exchange)
+
+    def end(self, error: BaseException | None, last_message: Any) -> None:
+        exchange = self._exchange
+        if exchange and not (exchange.response or exchange.judgement):
+            # An error that a stream's reader meets has cancelled the request's hook.
+            if self._rulings:
+                is_kept = field(last_message, "kind") == "response"
+                exchange.response = read_response(last_message) if is_kept else self._judged
+            elif isinstance(error, Exception) and lineage(error) & _PROVIDERS_ERRORS:
+                self.fail(error)
+        self.end_turn(error if isinstance(error, UnexpectedModelBehavior) else None)
+        if exchange:
+            self._joiner.close(exchange)
+
+    def _unanswered(self) -> Exchange | None:
+        """None where a hook of the program's has ended the step before any request began."""
+        return self._exchange if self._exchange and self._exchange.latency_ms is None else None
 
 
 def _complaint_in(error: Exception | None) -> Exception | None:

@@ -8,13 +8,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, get_origin
 
+from msgspec import Struct
+
+from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange
-from parsewatch.collector.sources.exchanges.following import followed
-from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
+from parsewatch.collector.sources.exchanges.following import ending_by, followed
+from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.exchanges.taps import Tap
 from parsewatch.collector.sources.patches import Patches
-from parsewatch.libraries.hosting import provider_of_client
+from parsewatch.libraries.hosting import Server, server_of
 from parsewatch.libraries.introspection import descendants, field
 from parsewatch.libraries.provider_bodies import json_object
 from parsewatch.libraries.request_bodies import read_request
@@ -23,25 +26,28 @@ from parsewatch.privacy.hashing import plain_copy
 _ENDPOINTS = {"/chat/completions", "/responses", "/v1/messages"}
 _FORMAT_NAMES = ("response_format", "text_format", "output_format")
 
+_Verdict = tuple[Exception | None] | None
+"""What `parse` raised, if it has run."""
 
-def attach_to_openai(patches: Patches, calls: OpenCalls) -> None:
+
+def attach_to_openai(patches: Patches, exchanges: Exchanges) -> None:
     helpers = {
         "chat._completions": ("ChatCompletionStream", "AsyncChatCompletionStream"),
         "responses._responses": ("ResponseStream", "AsyncResponseStream"),
     }
-    _attach(patches, calls, "openai", helpers)
+    _attach(patches, exchanges, "openai", helpers)
 
 
-def attach_to_anthropic(patches: Patches, calls: OpenCalls) -> None:
+def attach_to_anthropic(patches: Patches, exchanges: Exchanges) -> None:
     helpers = {
         "_messages": ("MessageStream", "AsyncMessageStream"),
         "_beta_messages": ("BetaMessageStream", "BetaAsyncMessageStream"),
     }
-    _attach(patches, calls, "anthropic", helpers)
+    _attach(patches, exchanges, "anthropic", helpers)
 
 
 def _attach(
-    patches: Patches, calls: OpenCalls, package: str, helpers: Mapping[str, tuple[str, ...]]
+    patches: Patches, exchanges: Exchanges, package: str, helpers: Mapping[str, tuple[str, ...]]
 ) -> None:
     def wrap_clients(module: Any) -> None:
         for base, wrapper in (module.SyncAPIClient, _request), (module.AsyncAPIClient, _arequest):
@@ -49,153 +55,188 @@ def _attach(
             # OpenInference gives a subclass its own `request`, which would pass ours by.
             for cls in descendants(base):
                 if cls is base or "request" in vars(cls):
-                    patches.wrap(cls, "request", partial(wrapper, calls))
+                    patches.wrap(cls, "request", partial(wrapper, exchanges))
 
     def wrap_helpers(names: tuple[str, ...], module: Any) -> None:
         for name in names:
-            patches.wrap(getattr(module, name), "__init__", partial(_start_helper, calls))
+            patches.wrap(getattr(module, name), "__init__", partial(_start_helper, exchanges))
 
     patches.on_import(f"{package}._base_client", wrap_clients)
     for module, names in helpers.items():
         patches.on_import(f"{package}.lib.streaming.{module}", partial(wrap_helpers, names))
 
 
-def _request(calls: OpenCalls, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
-    with _Sending(calls, client, args, kwargs):
+def _request(exchanges: Exchanges, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
+    if outer := open_claim():
+        return _stood_back(outer, send(*args, **kwargs), kwargs)
+    with _Sending(exchanges, client, args, kwargs):
         return send(*args, **kwargs)
 
 
-async def _arequest(calls: OpenCalls, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
-    with _Sending(calls, client, args, kwargs):
+async def _arequest(exchanges: Exchanges, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
+    if outer := open_claim():
+        return _stood_back(outer, await send(*args, **kwargs), kwargs)
+    with _Sending(exchanges, client, args, kwargs):
         return await send(*args, **kwargs)
 
 
+def _stood_back(outer: Claim, answer: Any, kwargs: Any) -> Any:
+    if kwargs.get("stream"):
+        outer.is_open = False  # any further request is that of the stream's reader
+    return answer
+
+
 def _keep_response(process: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    if isinstance(claim := open_claim(), _OwnClaim):
-        claim.http_response = kwargs.get("response")
+    if isinstance(sending := open_claim(), _Sending):
+        sending.http_response = kwargs.get("response")
     return process(*args, **kwargs)
 
 
-class _OwnClaim(Claim):
+class _Sending(Claim):
+    """One run of `request`, on the caller's thread."""
+
     http_response: Any = None
+    _exchange: Exchange | None = None
+    _judge: "_Judge | None" = None
+    _verdict: _Verdict = None
 
-
-class _Sending:
-    """One run of `request`."""
-
-    def __init__(self, calls: OpenCalls, client: Any, args: Any, kwargs: Any) -> None:
-        self._calls, self._client = calls, client
+    def __init__(self, exchanges: Exchanges, client: Any, args: Any, kwargs: Any) -> None:
+        self.is_open, self._exchanges, self._client = True, exchanges, client
         self._options = args[1] if len(args) > 1 else kwargs.get("options")
-        self._is_stream = kwargs.get("stream")
-        self._outer_claim, self._claim = open_claim(), _OwnClaim()
-        self._exchange: Exchange | None = None
-        self._judge: _Judge | None = None
-        self._parsed: tuple[BaseException | None] | None = None
+        exchanges.safely(self._begin)
 
-    def __enter__(self) -> None:
-        if not self._outer_claim:
-            self._exchange = self._calls.safely(self._begin)
-            self._claim.__enter__()
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if outer := self._outer_claim:
-            if self._is_stream and error is None:
-                outer.is_open = False  # any further request is that of the stream's reader
-            return
-        self._claim.__exit__()
+    def __exit__(self, *raised: Any) -> None:
+        super().__exit__()
         if self._exchange:
-            self._calls.safely(self._end, self._exchange, error)
+            self._exchanges.safely(self._end, self._exchange, ending_by(raised[1]))
+        self._options = self._client = self.http_response = None  # `post_parser` holds this object
 
-    def _begin(self) -> Exchange | None:
+    def _begin(self) -> None:
         options = self._options
         if options.method != "post" or options.url.partition("?")[0] not in _ENDPOINTS:
-            return None
+            return
         if callable(parse := options.post_parser):
             self._judge = _Judge(_closure_of(parse))
             # A function, since Bedrock's client would copy an object.
-            options.post_parser = lambda raw: self._parse(parse, raw)
-        return self._calls.begin()
+            vars(options)["post_parser"] = lambda raw: self._parse(parse, raw)
+        may_be_chat = not (self._judge and self._judge.text_class)
+        self._exchange = self._exchanges.begin(calling_line() if may_be_chat else None)
 
     def _parse(self, parse: Any, raw: Any) -> Any:
-        self._claim.is_open = False  # a validator may ask a model in its turn
+        """Within the request, or after it where the program has asked for the raw response."""
+        self.is_open = False  # a validator may ask a model in its turn
         try:
             parsed = parse(raw)
         except Exception as error:
-            self._calls.safely(self._on_parsed, error)
+            self._on_parsed(error)
             raise
-        self._calls.safely(self._on_parsed, None)
+        self._on_parsed(None)
         return parsed
 
-    def _on_parsed(self, error: BaseException | None) -> None:
-        """Within the request, or after it where the program has asked for the raw response."""
-        self._parsed = (error,)
-        if self._judge and self._exchange and self._exchange.has_ended:
-            self._judge.rule(self._exchange, error)
-            self._calls.release(self._exchange)
+    def _on_parsed(self, error: Exception | None) -> None:
+        if self._options is not None:
+            self._verdict = (error,)
+        elif self._judge and self._exchange:
+            self._exchanges.later(self._judge.rule_again, self._exchanges, self._exchange, error)
 
     def _end(self, exchange: Exchange, error: BaseException | None) -> None:
-        options, self._options = self._options, None  # they hold this object, by `post_parser`
-        http_response, self._claim.http_response = self._claim.http_response, None
-        sent = field(error, "request") if http_response is None else http_response.request
-        body = json_object(field(sent, "_content") or b"") or plain_copy(options.json_data)
-        if sent is None or body.get("background"):
-            if error is None and sent is None:
-                self._calls.watcher.recorder.drop("its response did not pass through the SDK")
-            self._calls.end(exchange)
+        exchanges, http_response = self._exchanges, self.http_response
+        request = field(error, "request") if http_response is None else http_response.request
+        if request is None:
+            if error is None:
+                exchanges.watcher.recorder.drop("its response did not pass through the SDK")
+            exchanges.later(exchanges.joiner.end, exchange)
+            return
+        given, body = self._options.json_data, field(request, "_content") or b""
+        content = field(http_response, "_content")
+        is_streamed = content is None and error is None
+        sent = _Sent(
+            body if body.startswith(b"{") else plain_copy(given),
+            given.get("model") if isinstance(given, dict) else None,
+            server_of(self._client),
+            self._judge,
+            self._verdict,
+            content,
+            error if isinstance(error, Exception) and not self._verdict else None,
+            is_streamed,
+        )
+        exchanges.later(sent.read, exchanges, exchange, size=len(body) + len(content or b""))
+        if is_streamed:
+            Tap(exchanges, exchange, http_response)
+
+
+class _Sent(Struct):
+    """What is kept of a request that has returned, to be read later."""
+
+    body: Any
+    """Its bytes, or a copy of its data if those are no JSON."""
+    model: str | None
+    """Bedrock and Vertex move it from the body to the URL."""
+    server: Server
+    judge: "_Judge | None"
+    verdict: _Verdict
+    content: bytes | None
+    failure: Exception | None
+    is_streamed: bool
+
+    def read(self, exchanges: Exchanges, exchange: Exchange) -> None:
+        joiner = exchanges.joiner
+        body = (json_object(self.body) or {}) if isinstance(self.body, bytes) else self.body
+        if body.get("background"):
+            joiner.end(exchange)
             return
         request = exchange.request = read_request(body)
         if request.is_in_thread:
-            request.tools = self._calls.tools_of_thread(request.previous_id) | request.tools
-        if request.model is None and isinstance(options.json_data, Mapping):
-            request.model = options.json_data.get("model")  # Bedrock and Vertex move it to the URL
-        exchange.provider = provider_of_client(self._client, request.model or "")
-        if self._judge:
-            self._judge.lend_classes(exchange)
-        if isinstance(error, Exception) and not self._parsed:
-            exchange.fail(error)
-        elif (
-            http_response is not None and (content := field(http_response, "_content")) is not None
-        ):
-            exchange.read(content)
-            if self._judge and self._parsed:
-                self._judge.rule(exchange, *self._parsed)
-        elif error is None:
-            Tap(self._calls, exchange, http_response)
-            return
-        self._calls.end(exchange)
+            request.tools = joiner.tools_of_thread(request.previous_id) | request.tools
+        request.model = request.model or self.model
+        exchange.provider = self.server.provider(request.model or "")
+        if self.judge:
+            self.judge.lend_classes(exchange)
+        if self.failure:
+            exchange.fail(self.failure)
+        elif self.content is not None:
+            exchange.read(self.content)
+            if self.judge and self.verdict:
+                self.judge.rule(exchange, *self.verdict)
+        if not self.is_streamed:
+            joiner.end(exchange)
 
 
-def _start_helper(calls: OpenCalls, start: Any, helper: Any, args: Any, kwargs: Any) -> None:
+def _start_helper(exchanges: Exchanges, start: Any, helper: Any, args: Any, kwargs: Any) -> None:
     """What `stream()` gives validates as it is read, long after the request has returned."""
     start(*args, **kwargs)
-    calls.safely(_follow_helper, calls, helper, kwargs)
+    exchanges.safely(_follow_helper, exchanges, helper, kwargs)
 
 
-def _follow_helper(calls: OpenCalls, helper: Any, arguments: Mapping[str, Any]) -> None:
-    tap, judge = Tap.on(helper._raw_stream.response), _Judge(arguments)
-    if tap is None or not (judge.text_class or judge.tool_classes):
+def _follow_helper(exchanges: Exchanges, helper: Any, arguments: Mapping[str, Any]) -> None:
+    if (tap := Tap.on(helper._raw_stream.response)) is None:
         return
-    exchange = tap.exchange
-    judge.lend_classes(exchange)
+    judge, exchange = _Judge(arguments), tap.exchange
+    if not (judge.text_class or judge.tool_classes):
+        return
+    exchanges.later(judge.lend_classes, exchange)
 
     def on_end(error: BaseException | None) -> None:
         if error is None or isinstance(error, Exception):
             tap.read_so_far()
             judge.rule(exchange, error)
-        calls.end(exchange)
+        exchanges.joiner.end(exchange)
 
-    helper._iterator, tap.has_judge = followed(calls, helper._iterator, on_end), True
+    helper._iterator, tap.has_judge = followed(exchanges, helper._iterator, on_end), True
 
 
 class _Judge:
     """The classes by which `parse` or `stream` validates, found among its variables."""
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
-        formats = (variables.get(name) for name in _FORMAT_NAMES)
-        self.text_class = next((f for f in formats if isinstance(f, type) or get_origin(f)), None)
-        lists = [each for each in variables.values() if isinstance(each, list | tuple)]
-        tools = [t.get("function", t) for each in lists for t in each if isinstance(t, dict)]
-        self.tool_classes = {t["name"]: cls for t in tools if (cls := field(t, "model"))}
+        self.text_class: Any = None
+        self.tool_classes: dict[str, Any] = {}
+        for name, value in variables.items():
+            if isinstance(value, list | tuple):
+                tools = (each.get("function", each) for each in value if isinstance(each, dict))
+                self.tool_classes |= {t["name"]: cls for t in tools if (cls := field(t, "model"))}
+            elif name in _FORMAT_NAMES and (isinstance(value, type) or get_origin(value)):
+                self.text_class = value
 
     def lend_classes(self, exchange: Exchange) -> None:
         """They say more than the schemas that were sent: Anthropic's have no bounds."""
@@ -217,6 +258,12 @@ class _Judge:
             response = exchange.response
             judgement.ok = bool(response.text) and response.finish_reason != "refusal"
         exchange.judgement = judgement
+
+    def rule_again(self, exchanges: Exchanges, exchange: Exchange, error: Exception | None) -> None:
+        """On a raw response, which the schema has judged in the meantime."""
+        if exchange.has_ended:
+            self.rule(exchange, error)
+            exchanges.joiner.release(exchange)
 
 
 def _closure_of(function: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from threading import RLock
 from time import monotonic
 from typing import TYPE_CHECKING, Any, cast
 
-from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
+from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.patches import Patches
 from parsewatch.collector.sources.watcher import Watcher
 
@@ -62,7 +62,7 @@ def _chosen(sources: Iterable[str] | None) -> list[str]:
 
 class _Watch:
     def __init__(self, watcher: Watcher, names: list[str]) -> None:
-        self._calls = OpenCalls(watcher)
+        self._exchanges = Exchanges(watcher)
         self._off: set[str] = set()
         self._reported_at = monotonic()
         watcher.recorder.tend(self._report_off)
@@ -74,13 +74,13 @@ class _Watch:
         for patches in self._patches:
             patches.undo()
         self._off.clear()
-        self._calls.stop()
+        self._exchanges.stop()
 
     def _start(self, package: str, function: str) -> Patches:
         module, _, name = function.partition(":")
 
         def attach(_: object) -> None:
-            getattr(import_module(f"{__package__}.{module}"), name)(patches, self._calls)
+            getattr(import_module(f"{__package__}.{module}"), name)(patches, self._exchanges)
 
         patches = Patches(package, self._switch_off)
         patches.on_import(package, attach)
@@ -88,11 +88,11 @@ class _Watch:
 
     def _switch_off(self, why: str) -> None:
         self._off.add(why)
-        self._calls.watcher.recorder.tally("off", why)
+        self._exchanges.watcher.recorder.tally("off", why)
 
     def _report_off(self, _: bool) -> None:
         """A source is off for as long as the process runs, and `doctor` looks at recent days."""
         if monotonic() - self._reported_at > _REPORT_OFF_EVERY_SECONDS:
             self._reported_at = monotonic()
             for why in [*self._off]:
-                self._calls.watcher.recorder.tally("off", why)
+                self._exchanges.watcher.recorder.tally("off", why)

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from parsewatch import forks
 from parsewatch.collector.context import Context, current_context
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.libraries.finish_reasons import finish_of
@@ -119,11 +120,12 @@ class Exchange(Struct, eq=False):
         """Without a judge the schema decides, which runs none of the user's validators."""
         if judgement.ok is not None or self.response is None:
             return bool(judgement.ok)
-        from parsewatch.diagnosis import examine  # too slow an import for every process
-
         text = judgement.call.arguments if judgement.call else self.response.text
         finish = None if judgement.call else self.response.finish_reason
-        return examine(text, judgement.schema, finish_reason=finish, parser="json_schema").ok
+        with forks.no_fork():
+            from parsewatch.diagnosis import examine  # too slow an import for every process
+
+            return examine(text, judgement.schema, finish_reason=finish, parser="json_schema").ok
 
     def _of_call(self, call: ToolCall) -> Judgement:
         tools = self.request.tools

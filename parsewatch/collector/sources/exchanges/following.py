@@ -5,40 +5,54 @@ from typing import Any, Self
 
 import wrapt
 
-from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
+from parsewatch.collector.sources.exchanges.noting import Exchanges
 
 OnEnd = Callable[[BaseException | None], None]
-"""It is told once what ended a generator: None at its end, `GeneratorExit` if it was let go of."""
-OnItem = Callable[[Any], None] | None
+"""It is told once, later, what ended a generator: None at its end, else as `ending_by` says."""
+OnChunks = Callable[[list[bytes]], None] | None
 # From wrapt 2 on, this one does not make an async generator look iterable.
 _Proxy: Any = getattr(wrapt, "BaseObjectProxy", wrapt.ObjectProxy)
 
 
-def followed(calls: OpenCalls, generator: Any, on_end: OnEnd, on_item: OnItem = None) -> Any:
+def followed(
+    exchanges: Exchanges, generator: Any, on_end: OnEnd, on_chunks: OnChunks = None
+) -> Any:
     """Not a generator itself, as a loop that shuts down would close it and its source at once."""
     kind = _FollowedAsync if hasattr(generator, "__anext__") else _FollowedSync
-    return kind(generator, calls, on_end, on_item)
+    return kind(generator, _Ear(exchanges, on_end, on_chunks))
+
+
+def ending_by(error: BaseException | None) -> BaseException | None:
+    """A bare `GeneratorExit` for any way of leaving, as a traceback keeps the host's frames."""
+    return error if error is None or isinstance(error, Exception) else GeneratorExit()
+
+
+class _Ear:
+    """Apart from the proxy, whose own attributes are slow to reach."""
+
+    def __init__(self, exchanges: Exchanges, on_end: OnEnd, on_chunks: OnChunks) -> None:
+        self._exchanges, self._on_chunks = exchanges, on_chunks
+        self._on_end: OnEnd | None = on_end
+
+    def hear(self, item: Any) -> Any:
+        if self._on_chunks:
+            self._exchanges.gather(self._on_chunks, item)
+        return item
+
+    def end(self, error: BaseException) -> None:
+        on_end, self._on_end = self._on_end, None
+        if on_end:
+            is_whole = isinstance(error, StopIteration | StopAsyncIteration)
+            self._exchanges.later(on_end, None if is_whole else ending_by(error))
 
 
 class _Followed(_Proxy):  # type: ignore[misc]
-    def __init__(self, generator: Any, calls: OpenCalls, on_end: OnEnd, on_item: OnItem) -> None:
+    def __init__(self, generator: Any, ear: _Ear) -> None:
         super().__init__(generator)
-        self._self_safely, self._self_on_item = calls.safely, on_item
-        self._self_on_end: OnEnd | None = on_end
+        self._self_ear = ear
 
     def __del__(self) -> None:
-        self._end(GeneratorExit())
-
-    def _pass(self, item: Any) -> Any:
-        if self._self_on_item:
-            self._self_safely(self._self_on_item, item)
-        return item
-
-    def _end(self, error: BaseException) -> None:
-        on_end, self._self_on_end = self._self_on_end, None
-        if on_end:
-            is_whole = isinstance(error, StopIteration | StopAsyncIteration)
-            self._self_safely(on_end, None if is_whole else error)
+        self._self_ear.end(GeneratorExit())
 
 
 class _FollowedSync(_Followed):
@@ -49,12 +63,12 @@ class _FollowedSync(_Followed):
         try:
             item = next(self.__wrapped__)
         except BaseException as error:
-            self._end(error)
+            self._self_ear.end(error)
             raise
-        return self._pass(item)
+        return self._self_ear.hear(item)
 
     def close(self) -> None:
-        self._end(GeneratorExit())
+        self._self_ear.end(GeneratorExit())
         self.__wrapped__.close()
 
 
@@ -66,10 +80,10 @@ class _FollowedAsync(_Followed):
         try:
             item = await anext(self.__wrapped__)
         except BaseException as error:
-            self._end(error)
+            self._self_ear.end(error)
             raise
-        return self._pass(item)
+        return self._self_ear.hear(item)
 
     async def aclose(self) -> None:
-        self._end(GeneratorExit())
+        self._self_ear.end(GeneratorExit())
         await self.__wrapped__.aclose()

@@ -6,7 +6,7 @@ from weakref import ref
 
 from parsewatch.collector.sources.exchanges.exchange import Exchange
 from parsewatch.collector.sources.exchanges.following import followed
-from parsewatch.collector.sources.exchanges.open_calls import OpenCalls
+from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.libraries.introspection import field
 from parsewatch.libraries.provider_streams import StreamedResponse
 
@@ -16,8 +16,8 @@ _READERS = ("iter_bytes", "aiter_bytes")
 class Tap:
     """Reads an httpx response whose body is yet to come, and ends the exchange when it has."""
 
-    def __init__(self, calls: OpenCalls, exchange: Exchange, http_response: Any) -> None:
-        self._calls, self.exchange = calls, exchange
+    def __init__(self, exchanges: Exchanges, exchange: Exchange, http_response: Any) -> None:
+        self._exchanges, self.exchange = exchanges, exchange
         self.has_judge = False
         """Whoever sets this ends the exchange."""
         content_type = http_response.headers.get("content-type", "")
@@ -25,8 +25,7 @@ class Tap:
         self._stream = StreamedResponse(content_type)
         self._is_over = False
         self._held = ref(http_response)  # or a cycle would keep a dropped stream's connection open
-        if exchange.previous:
-            exchange.previous.retry_stream = self._held
+        exchanges.later(self._hold_previous)
         for name in _READERS:
             setattr(http_response, name, partial(self._start_reading, name))
 
@@ -35,6 +34,15 @@ class Tap:
         """The tap on a response that nothing has read yet."""
         tap = getattr(getattr(field(http_response, "iter_bytes"), "func", None), "__self__", None)
         return tap if isinstance(tap, Tap) else None
+
+    def _start_reading(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        http_response: Any = self._held()
+        for each in _READERS:
+            vars(http_response).pop(each, None)
+        chunks = getattr(http_response, name)(*args, **kwargs)
+        return followed(self._exchanges, chunks, self._on_end, self._on_chunks)
+
+    # The rest is done later.
 
     def read_so_far(self) -> None:
         """A judge may reject the response before its end."""
@@ -45,18 +53,15 @@ class Tap:
         else:
             self.exchange.read(self._whole)
 
-    def _start_reading(self, name: str, *args: Any, **kwargs: Any) -> Any:
-        http_response: Any = self._held()
-        for each in _READERS:
-            vars(http_response).pop(each, None)
-        chunks = getattr(http_response, name)(*args, **kwargs)
-        return followed(self._calls, chunks, self._on_end, self._on_chunk)
+    def _hold_previous(self) -> None:
+        if self.exchange.previous:
+            self.exchange.previous.retry_stream = self._held
 
-    def _on_chunk(self, chunk: bytes) -> None:
+    def _on_chunks(self, chunks: list[bytes]) -> None:
         if self._whole is not None:
-            self._whole += chunk
+            self._whole += b"".join(chunks)
             return
-        self._stream.feed(chunk)
+        self._stream.feed(b"".join(chunks))
         if self._stream.error:
             self._on_end(None, f"APIError: {self._stream.error}")
         elif self._stream.is_complete:  # the SDKs stop reading at the last event
@@ -70,6 +75,6 @@ class Tap:
         elif error is None:
             self.read_so_far()
         self._is_over = error is None or bool(failure)
-        self._calls.stop_clock(self.exchange)
+        self._exchanges.joiner.stop_clock(self.exchange)
         if not self.has_judge:
-            self._calls.end(self.exchange)
+            self._exchanges.joiner.end(self.exchange)
