@@ -13,6 +13,7 @@ from parsewatch.libraries.responses import Response, ToolCall
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _TEXT_BLOCKS = ("text", "output_text")
 _CALL_BLOCKS = ("function_call", "tool_use")
+_REASONING_NAMES = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
 _UNFINISHED = ("incomplete", "failed", "cancelled")
 _NOT_BLOCKED = (None, 0, "BLOCKED_REASON_UNSPECIFIED")
 _DECODERS = (msgspec.json.decode, json.loads)  # the slower one allows half an emoji
@@ -46,6 +47,7 @@ def read_body(response: Response, body: dict[str, Any]) -> None:
         refusal = message.get("refusal")
     else:
         blocks = _blocks_in(body)
+        message = {"content": blocks}
         response.text = content_text(blocks)
         response.finish_reason = finish_reason_in(body)
         response.tool_calls = tuple(
@@ -54,6 +56,27 @@ def read_body(response: Response, body: dict[str, Any]) -> None:
         refusal = "".join(block.get("refusal") or "" for block in blocks)
     if refusal:
         response.text, response.finish_reason = response.text or refusal, "refusal"
+    if not response.text.strip():
+        response.has_reasoning = shows_reasoning(message) or counts_reasoning(body.get("usage"))
+
+
+def shows_reasoning(message: dict[str, Any]) -> bool:
+    """A message, or a piece of one, has it as a block of its content or beside that."""
+    content = message.get("content")
+    is_a_block = isinstance(content, list) and any(map(is_reasoning, content))
+    return is_a_block or any(map(message.get, _REASONING_NAMES))
+
+
+def is_reasoning(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") in _REASONING_NAMES
+
+
+def counts_reasoning(usage: Any) -> bool:
+    """OpenAI's chat shows nothing of the reasoning but its tokens."""
+    if not isinstance(usage, dict):
+        return False
+    details = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
+    return isinstance(details, dict) and bool(details.get("reasoning_tokens"))
 
 
 def _blocks_in(body: dict[str, Any]) -> list[dict[str, Any]]:

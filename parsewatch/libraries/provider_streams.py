@@ -7,14 +7,18 @@ from typing import Any
 from parsewatch.libraries.provider_bodies import (
     arguments_text,
     content_text,
+    counts_reasoning,
     finish_reason_in,
+    is_reasoning,
     json_object,
     model_in,
     read_body,
     read_usage,
+    shows_reasoning,
 )
 from parsewatch.libraries.responses import Response, ToolCall
 
+_SSE_EVENT = re.compile(rb"\ndata:[ \t]*+(\{.*)")
 _AWS_EVENT = re.compile(rb'"bytes":\s?"([^"]*)"')
 
 
@@ -33,11 +37,12 @@ class StreamedResponse:
         self._refusal: list[str] = []
         self._calls: dict[Any, tuple[ToolCall, list[str]]] = {}
         self._usage: dict[str, Any] = {}
+        self._has_reasoned = False
 
     def feed(self, chunk: bytes) -> None:
         self._unread += chunk
         for data in self._aws_events() if self._is_from_aws else self._sse_events(chunk):
-            if b"{" not in data or (event := json_object(data)) is None:
+            if (event := json_object(data)) is None:
                 continue
             if event.get("error") or event.get("type") == "error":
                 if not (self.is_complete or self.error):
@@ -57,30 +62,41 @@ class StreamedResponse:
         if self._refusal:
             response.text = response.text or "".join(self._refusal)
             response.finish_reason = "refusal"
+        self._note_reasoning(response.has_reasoning)
         return response
 
-    def _sse_events(self, chunk: bytes) -> list[bytearray]:
+    def _note_reasoning(self, is_shown: bool) -> None:
+        self._has_reasoned |= is_shown
+        self.response.has_reasoning = self._has_reasoned and not self.response.text.strip()
+
+    def _sse_events(self, chunk: bytes) -> list[bytes]:
         if b"\n" not in chunk:
             return []
-        *lines, self._unread = self._unread.split(b"\n")
-        return [line[5:] for line in lines if line.startswith(b"data:")]
+        end = self._unread.rfind(b"\n")
+        found = _SSE_EVENT.findall(b"\n" + self._unread[:end])
+        del self._unread[: end + 1]
+        return found
 
-    def _aws_events(self) -> list[bytearray]:
+    def _aws_events(self) -> list[bytes]:
         found = [*_AWS_EVENT.finditer(bytes(self._unread))]
         del self._unread[: found[-1].end() if found else 0]
-        return [bytearray(b64decode(each[1])) for each in found]
+        return [b64decode(each[1]) for each in found]
 
     def _read_chunk(self, chunk: dict[str, Any]) -> None:
         response = self.response
         if not response.model:
             response.model = model_in(chunk)
-        read_usage(response, chunk.get("usage"))
+        if usage := chunk.get("usage"):
+            read_usage(response, usage)
+            self._note_reasoning(counts_reasoning(usage))
         for choice in chunk["choices"] or ():
             if choice.get("index"):
                 continue
             delta = choice.get("delta") or {}
             if text := content_text(delta.get("content")):
                 self._text.append(text)
+            elif not self._has_reasoned:
+                self._has_reasoned = shows_reasoning(delta)
             if refusal := delta.get("refusal"):
                 self._refusal.append(refusal)
             for call in delta.get("tool_calls") or ():
@@ -107,6 +123,10 @@ class StreamedResponse:
                 # A call without arguments has no pieces.
                 call = ToolCall(None, event["content_block"]["name"], "{}")
                 self._calls[event["index"]] = (call, [])
+            case "content_block_start" | "response.output_item.added" if is_reasoning(
+                event.get("content_block") or event.get("item")
+            ):
+                self._has_reasoned = True
             case "response.output_item.added" if event["item"]["type"] == "function_call":
                 self._add_to_call(event.get("output_index"), event["item"])
             case "message_start":

@@ -67,6 +67,9 @@ def read_response(message: Any) -> Response:
     )
     if refusal := details.get("refusal"):
         response.text, response.finish_reason = response.text or str(refusal), "refusal"
+    if not response.text.strip():
+        has_thought = any(part.part_kind == "thinking" for part in message.parts)
+        response.has_reasoning = has_thought or bool(usage.details.get("reasoning_tokens"))
     return response
 
 
