@@ -13,7 +13,12 @@ from pydantic_ai import (
     ToolOutput,
     UnexpectedModelBehavior,
 )
-from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    CombinedCapability,
+    PrefixTools,
+    ProcessHistory,
+)
 from pydantic_ai.messages import ModelRequest
 from pytest import raises
 
@@ -214,3 +219,33 @@ def test_a_history_processor_may_ask_a_model_and_add_input(recorded):
         outer.run_sync(TEXT)
     outputs = {call.chain: call.attempts[0].output for call in recorded()}
     assert outputs == {"helper": GOOD, "outer": '{"name": "[input]"}'}
+
+
+@records(recovered(bad("missing_field", "age")))
+def test_the_programs_own_capabilities_in_a_group_of_their_own():
+    server, asked = Provider(Reply(tool_arguments=NO_AGE), Reply(tool_arguments=GOOD)), []
+
+    class Counting(AbstractCapability):
+        async def wrap_model_request(self, ctx, *, request_context, handler):
+            asked.append(ctx.run_step)
+            return await handler(request_context)
+
+    group = PrefixTools(CombinedCapability([Counting()]), prefix="own")
+    Agent(server.pydantic_ai(), output_type=Person, capabilities=[group]).run_sync(TEXT)
+    assert asked == [1, 2]
+    return server.requests
+
+
+def test_runs_of_one_agent_at_once_each_have_their_own_call(recorded):
+    words = ["word-a", "word-b", "word-c"]
+    answers = [Reply(tool_arguments=NO_AGE), Reply(tool_arguments=GOOD)]
+    server = Provider(scripts={word: [*answers] for word in words})
+    agent = Agent(server.pydantic_ai(), output_type=Person)
+
+    async def main():
+        await asyncio.gather(*map(agent.run, words))
+
+    asyncio.run(main())
+    assert {(call.input_hash, call.outcome) for call in recorded()} == {
+        (parsewatch.hash_input(word), "recovered") for word in words
+    }

@@ -286,3 +286,8 @@ def test_input_beside_the_messages_is_not_stored(recorded):
     calls = recorded()
     assert [call.attempts[0].output for call in calls] == ['{"name": "[input]"}'] * 3
     assert calls[0].input_hash == parsewatch.hash_input(secret)
+
+
+def test_a_patched_method_can_be_pickled(recorded):
+    request = pickle.loads(pickle.dumps(openai.OpenAI.request))
+    assert request.__wrapped__ is openai.OpenAI.request.__wrapped__

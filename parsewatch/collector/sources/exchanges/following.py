@@ -1,6 +1,7 @@
 """Stands in for a generator, to hear of its items and of its end."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import wrapt
@@ -19,7 +20,7 @@ def followed(
 ) -> Any:
     """Not a generator itself, as a loop that shuts down would close it and its source at once."""
     kind = _FollowedAsync if hasattr(generator, "__anext__") else _FollowedSync
-    return kind(generator, _Ear(exchanges, on_end, on_chunks))
+    return kind(generator, exchanges, on_end, on_chunks)
 
 
 def ending_by(error: BaseException | None) -> BaseException | None:
@@ -27,32 +28,23 @@ def ending_by(error: BaseException | None) -> BaseException | None:
     return error if error is None or isinstance(error, Exception) else GeneratorExit()
 
 
-class _Ear:
-    """Apart from the proxy, whose own attributes are slow to reach."""
-
-    def __init__(self, exchanges: Exchanges, on_end: OnEnd, on_chunks: OnChunks) -> None:
-        self._exchanges, self._on_chunks = exchanges, on_chunks
-        self._on_end: OnEnd | None = on_end
-
-    def hear(self, item: Any) -> Any:
-        if self._on_chunks:
-            self._exchanges.gather(self._on_chunks, item)
-        return item
-
-    def end(self, error: BaseException) -> None:
-        on_end, self._on_end = self._on_end, None
-        if on_end:
-            is_whole = isinstance(error, StopIteration | StopAsyncIteration)
-            self._exchanges.later(on_end, None if is_whole else ending_by(error))
-
-
 class _Followed(_Proxy):  # type: ignore[misc]
-    def __init__(self, generator: Any, ear: _Ear) -> None:
+    def __init__(
+        self, generator: Any, exchanges: Exchanges, on_end: OnEnd, on_chunks: OnChunks
+    ) -> None:
         super().__init__(generator)
-        self._self_ear = ear
+        self._self_later = exchanges.later
+        self._self_hear = on_chunks and partial(exchanges.gather, on_chunks)
+        self._self_on_end: OnEnd | None = on_end
 
     def __del__(self) -> None:
-        self._self_ear.end(GeneratorExit())
+        self._end(GeneratorExit())
+
+    def _end(self, error: BaseException) -> None:
+        on_end, self._self_on_end = self._self_on_end, None
+        if on_end:
+            is_whole = isinstance(error, StopIteration | StopAsyncIteration)
+            self._self_later(on_end, None if is_whole else ending_by(error))
 
 
 class _FollowedSync(_Followed):
@@ -63,12 +55,14 @@ class _FollowedSync(_Followed):
         try:
             item = next(self.__wrapped__)
         except BaseException as error:
-            self._self_ear.end(error)
+            self._end(error)
             raise
-        return self._self_ear.hear(item)
+        if hear := self._self_hear:
+            hear(item)
+        return item
 
     def close(self) -> None:
-        self._self_ear.end(GeneratorExit())
+        self._end(GeneratorExit())
         self.__wrapped__.close()
 
 
@@ -80,10 +74,12 @@ class _FollowedAsync(_Followed):
         try:
             item = await anext(self.__wrapped__)
         except BaseException as error:
-            self._self_ear.end(error)
+            self._end(error)
             raise
-        return self._self_ear.hear(item)
+        if hear := self._self_hear:
+            hear(item)
+        return item
 
     async def aclose(self) -> None:
-        self._self_ear.end(GeneratorExit())
+        self._end(GeneratorExit())
         await self.__wrapped__.aclose()
