@@ -19,6 +19,7 @@ from sqlalchemy import (
     Table,
     create_engine,
     event,
+    func,
     literal_column,
     make_url,
     select,
@@ -262,6 +263,12 @@ def in_stored_order(
         return conditions
     rowid = literal_column("rowid", Integer)
     return [rowid.in_(select(rowid).select_from(table).where(*conditions).correlate(None))]
+
+
+def holds_bytes(
+    on_sqlite: bool, column: ColumnElement[bytes], part: ColumnElement[bytes]
+) -> ColumnElement[bool]:
+    return (func.instr if on_sqlite else func.pg_catalog.position)(column, part) > 0
 
 
 def insert_new(connection: Connection, table: Table, rows: Sequence[Row]) -> set[bytes] | None:

@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from parsewatch.plurals import counted
 from parsewatch.privacy.hashing import hash_key
@@ -21,15 +21,14 @@ from parsewatch.warehouse.sightings import (
     TRACE_ID,
     Mark,
     Place,
-    Sighting,
     mark_of,
     marks_in,
+    places_with_all,
     rows_at,
 )
 
 _CALLS_A_READ = 200
-_c, _s = tables.calls.c, tables.sightings.c
-_IN_BUCKETS = _s.bucket.in_(bindparam("buckets", expanding=True))
+_c = tables.calls.c
 
 
 def calls_with_id(
@@ -107,26 +106,19 @@ def _places(
     warehouse: Warehouse, wanted: list[set[Mark]], scope: Scope, outcome: Ending | None
 ) -> Iterator[list[Place]]:
     """Those in which every label was seen: newest first, in lots of whole minutes."""
-    query = select(*_s).where(_IN_BUCKETS, *scope.slice_conditions(_s.slice_id + 0))
-    any_sighting = query.order_by(_s.bucket).limit(1)  # unordered, Postgres may scan the table
+    in_scope = select(tables.slices.c.id).where(*scope.slice_conditions(tables.slices.c.id))
+    slices = None
     for day, _ in reversed(days_with(warehouse, scope, outcome)):
-        each_label = [{"buckets": [mark.bucket(day) for mark in marks]} for marks in wanted]
         with warehouse.reading() as connection:
-            # A common label has many rows a day, which are not read where another label has none.
-            if not all(connection.execute(any_sighting, each).first() for each in each_label):
+            if not (seen := places_with_all(connection, wanted, day)):
                 continue
-            seen, to_read = [], query
+            slices = slices or set(connection.scalars(in_scope))
+            seen = {place for place in seen if place.slice_id in slices}
             # Failures are few, so a common label's other minutes are not read to find them.
             if outcome not in (None, "first_try"):
-                seen.append(_places_with(connection, outcome, scope, day))
-                minutes = {
-                    start % MICROSECONDS_A_DAY // MICROSECONDS_A_MINUTE for start, _ in seen[0]
-                }
-                to_read = query.where(_s.minute.in_(minutes))
-            for each in each_label:
-                seen.append({Sighting(*row).place for row in connection.execute(to_read, each)})
+                seen &= _places_with(connection, outcome, scope, day)
         lot: list[Place] = []
-        for _, of_minute in groupby(sorted(set.intersection(*seen), reverse=True), itemgetter(0)):
+        for _, of_minute in groupby(sorted(seen, reverse=True), itemgetter(0)):
             lot += of_minute
             if len(lot) >= PLACES_A_QUERY:
                 yield lot

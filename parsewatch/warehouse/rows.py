@@ -5,10 +5,10 @@ cannot hold goes into `detail`, as JSON.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, get_args
-from uuid import UUID
 
 import msgspec
 from msgspec import Struct, defstruct
@@ -37,10 +37,11 @@ class Detail(Struct, omit_defaults=True, gc=False):
 
 _encode = msgspec.json.Encoder().encode
 decode_detail = msgspec.json.Decoder(Detail).decode
-decode_labels = msgspec.json.Decoder(dict[str, str]).decode
-_decode_label_lines = msgspec.json.Decoder(dict[str, str]).decode_lines
-_encode_measures = msgspec.msgpack.Encoder().encode
+_encode_packed = msgspec.msgpack.Encoder().encode
 decode_measures = msgspec.msgpack.Decoder(tuple[int, ...]).decode
+_IS_HEX_ID = re.compile("[0-9a-f]{32}").fullmatch
+_IS_UUID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}").fullmatch
+_HEX, _UUID, _TEXT = b"xut"
 _SLICE_NAMES = [name for name in SliceKey._fields if name in Call.__struct_fields__]
 _CallRow: Any = defstruct("CallRow", [str(c.name) for c in tables.calls.c], gc=False)
 
@@ -60,19 +61,48 @@ def pack(text: str, size: int) -> tuple[bytes, str | None]:
     return hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=size).digest(), text
 
 
+def _packed_id(text: str) -> tuple[int, bytes] | None:
+    """The form and the 16 bytes of an id such as OpenTelemetry's or LangSmith's."""
+    if len(text) == 32 and _IS_HEX_ID(text):
+        return _HEX, bytes.fromhex(text)
+    if len(text) == 36 and _IS_UUID(text):
+        return _UUID, bytes.fromhex(text.replace("-", ""))
+    return None
+
+
+def _unpacked_id(form: int, packed: bytes | memoryview) -> str:
+    text = packed.hex()
+    if form == _HEX:
+        return text
+    return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+
+
 def pack_trace_id(text: str) -> bytes:
-    """OpenTelemetry's and LangSmith's ids in 16 bytes, after one that tells the form."""
-    digits, is_odd = pack(text.replace("-", ""), 16)
-    if not is_odd and len(text) == 32:
-        return b"x" + digits
-    if not is_odd and text == str(UUID(bytes=digits)):
-        return b"u" + digits
-    return b"t" + text.encode()
+    return b"%c%b" % (_packed_id(text) or (_TEXT, text.encode()))
 
 
 def unpack_trace_id(packed: bytes) -> str:
-    form, rest = packed[:1], packed[1:]
-    return rest.hex() if form == b"x" else str(UUID(bytes=rest)) if form == b"u" else rest.decode()
+    return packed[1:].decode() if packed[0] == _TEXT else _unpacked_id(packed[0], packed[1:])
+
+
+def encode_labels(labels: Mapping[str, str]) -> bytes:
+    """As MessagePack, where a value that is an id is an extension with the code of its form."""
+    return _encode_packed(
+        {
+            key: msgspec.msgpack.Ext(*packed) if (packed := _packed_id(value)) else value
+            for key, value in labels.items()
+        }
+    )
+
+
+decode_labels = msgspec.msgpack.Decoder(ext_hook=_unpacked_id).decode
+
+
+def decode_all_labels(stored: Sequence[bytes | None]) -> list[dict[str, str]]:
+    """In one go, as the items of an array."""
+    array, no_labels = b"\xdd" + len(stored).to_bytes(4), _encode_packed({})
+    labels: list[dict[str, str]] = decode_labels(array + b"".join([e or no_labels for e in stored]))
+    return labels
 
 
 def key_of(call: Call) -> tuple[bytes, str | None]:
@@ -126,7 +156,7 @@ def to_row(
         input_hash, odd_hash = pack(call.input_hash, 32)
         bucket = hash_bucket(time // MICROSECONDS_A_DAY, input_hash)
     if call.prompt_measures is not None:
-        measures = _encode_measures(astuple(call.prompt_measures))
+        measures = _encode_packed(astuple(call.prompt_measures))
     first = call.attempts[0]
     if folded_into or odd_id or odd_hash or call.attempts != (_from_columns(first, first.model),):
         detail = encode_detail(
@@ -161,7 +191,7 @@ def to_row(
         provider=first.provider,
         served_model=first.served_model,
         trace_id=call.trace_id and pack_trace_id(call.trace_id),
-        labels=call.labels and _encode(call.labels).decode(),
+        labels=encode_labels(call.labels) if call.labels else None,
     )
 
 
@@ -193,10 +223,6 @@ def typed_detail(text: str, types: Mapping[int, int | None]) -> Detail:
     for finding, signature in zip(findings, detail.signatures, strict=True):
         finding.type = types[signature]
     return detail
-
-
-def decode_all_labels(texts: Iterable[str | None]) -> list[dict[str, str]]:
-    return _decode_label_lines("\n".join([text or "{}" for text in texts]))
 
 
 def from_row(row: Any, slice_: Any, types: Mapping[int, int | None]) -> Call:

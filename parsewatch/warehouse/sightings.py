@@ -1,26 +1,36 @@
 """Keeps the index by which calls are found from a label or a trace id.
 
-A row says that a slice had the label in one minute, so a label that many calls share costs little.
+Each label of each call is one entry: four bytes of its hash, and four of the call's slice and
+minute. A row for each would take ten times the disk, so a row is a page of entries from one span
+of ten minutes, and a search has the database scan the pages' hashes. Writers add to a span's open
+page, which gets a number of its own once it is full.
 """
 
-import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import secrets
+import struct
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, delete, or_, select
 
 from parsewatch.privacy.sealing import split_seal
 from parsewatch.records import Call
 from parsewatch.warehouse import dialects, rows, tables
-from parsewatch.warehouse.days import MICROSECONDS_A_DAY
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, MICROSECONDS_A_MINUTE
 
 TRACE_ID = ""
 """The key under which a trace id is indexed."""
 PLACES_A_QUERY = 20
-_MINUTE = 60_000_000
+_MINUTES_A_SPAN = 10
+_SPANS_A_DAY = MICROSECONDS_A_DAY // MICROSECONDS_A_MINUTE // _MINUTES_A_SPAN
+_ENTRIES_A_PAGE = 120  # Postgres keeps a row of twice as many in one piece
+_OPEN_PAGE = 0
+_WIDTH = 4
 _IS_HEX_ID = re.compile("[0-9a-f]{32}").fullmatch
 _c, _s = tables.calls.c, tables.sightings.c
 _MARKED = select(_c.key, _c.time, _c.slice_id, _c.signature_id, _c.trace_id, _c.labels).where(
@@ -34,9 +44,9 @@ class Mark(NamedTuple):
     key: str
     value: str
 
-    def bucket(self, day: int) -> int:
-        text = f"{self.key}\0{self.value}".encode(errors="replace")
-        return rows.hash_bucket(day, hashlib.blake2b(text, digest_size=4).digest())
+    @property
+    def hash(self) -> int:
+        return crc32(f"{self.key}\0{self.value}".encode(errors="replace"))
 
 
 class Place(NamedTuple):
@@ -46,16 +56,8 @@ class Place(NamedTuple):
     slice_id: int
 
 
-class Sighting(NamedTuple):
-    bucket: int
-    slice_id: int
-    minute: int
-
-    @property
-    def place(self) -> Place:
-        return Place(
-            (self.bucket >> 32) * MICROSECONDS_A_DAY + self.minute * _MINUTE, self.slice_id
-        )
+Entry = tuple[int, int]
+"""A mark's hash, and a slice and a minute of the span in one number."""
 
 
 def mark_of(key: str, stored: str) -> Mark:
@@ -73,31 +75,51 @@ def marks_of(trace_id: str | None, labels: Mapping[str, str] | None) -> list[Mar
 
 def add_sightings(connection: Connection, stored: Iterable[tuple[Any, Call]]) -> None:
     """Index calls that were just inserted, each given with its row."""
-    found = {
-        sighting
-        for row, call in stored
-        if call.trace_id or call.labels
-        for sighting in _sightings(row, marks_of(call.trace_id, call.labels))
-    }
-    dialects.insert_all(connection, tables.sightings, sorted(found), "DO NOTHING")
+    marked = ((row, marks_of(call.trace_id, call.labels)) for row, call in stored)
+    pages = []
+    for span, entries in sorted(_entries(marked).items()):  # one order, so writers cannot deadlock
+        for start in range(0, len(entries), _ENTRIES_A_PAGE):
+            some = entries[start : start + _ENTRIES_A_PAGE]
+            number = _page_number() if len(some) == _ENTRIES_A_PAGE else _OPEN_PAGE
+            pages.append(_page(span, number, some))
+    if pages:
+        dialects.insert_all(connection, tables.sightings, pages, _appending(connection))
 
 
 def remove_sightings(connection: Connection, keys: Collection[bytes]) -> None:
-    """Before calls are deleted, remove the rows that no other call needs."""
-    theirs = _of_rows(connection.execute(_MARKED.where(_c.key.in_(keys))))
+    """Before calls are deleted, take their entries out of the pages."""
+    found = connection.execute(_MARKED.where(_c.key.in_(keys)))
+    theirs = {s: Counter(e) for s, e in _entries((row, marks_in(row)) for row in found).items()}
     if not theirs:
         return
-    # A writer adds no row that is there already, so its call must be seen here, or come after.
-    dialects.exclude_writers(connection, tables.sightings)
-    doomed = set(keys)
-    neighbours = rows_at(connection, {each.place for each in theirs})
-    theirs -= _of_rows(row for row in neighbours if row.key not in doomed)
-    if theirs:
-        this = [_s[name] == bindparam(f"its_{name}") for name in Sighting._fields]
-        each = [
-            {f"its_{name}": value for name, value in s._asdict().items()} for s in sorted(theirs)
-        ]
-        connection.execute(delete(tables.sightings).where(*this), each)
+    query = select(tables.sightings).where(_s.span.in_(theirs)).order_by(_s.span).with_for_update()
+    changed = []
+    for span, number, hashes, places in connection.execute(query):
+        doomed = theirs[span]
+        if doomed and not doomed.keys().isdisjoint(entries := _unpacked(hashes, places)):
+            changed.append(_page(span, number, [*_without(entries, doomed)]))
+    replacing = "(span, page) DO UPDATE SET hashes = excluded.hashes, places = excluded.places"
+    dialects.insert_all(connection, tables.sightings, changed, replacing)
+    connection.execute(delete(tables.sightings).where(_s.span.in_(theirs), _s.hashes == b""))
+
+
+def places_with_all(connection: Connection, labels: Sequence[set[Mark]], day: int) -> set[Place]:
+    """Where a day's calls with every label may be. A label is given as its spellings."""
+    during = {"first": day * _SPANS_A_DAY, "last": (day + 1) * _SPANS_A_DAY - 1}
+    searches = []
+    for marks in labels:
+        needles = {f"hash_{index}": _packed([mark.hash]) for index, mark in enumerate(marks)}
+        searches.append((_pages_with(dialects.is_sqlite(connection), len(needles)), needles))
+    # A common label is in many pages, which are not read on a day that lacks another label.
+    if len(labels) > 1 and not all(
+        connection.execute(query.limit(1), during | needles).first() for query, needles in searches
+    ):
+        return set()
+    seen = [
+        {*_places_in(connection.execute(query, during | needles), needles.values())}
+        for query, needles in searches
+    ]
+    return set.intersection(*seen)
 
 
 def rows_at(connection: Connection, places: Iterable[Place]) -> Iterator[Any]:
@@ -114,7 +136,7 @@ def _at_places(count: int) -> Select[*tuple[Any, ...]]:
 
     def at(index: int) -> ColumnElement[bool]:
         start = bindparam(f"start_{index}", type_=BigInteger)
-        during = _c.time.between(start, start + (_MINUTE - 1))
+        during = _c.time.between(start, start + (MICROSECONDS_A_MINUTE - 1))
         return (_c.slice_id == bindparam(f"slice_id_{index}")) & during
 
     return _MARKED.where(or_(*map(at, range(count))))
@@ -125,10 +147,64 @@ def marks_in(row: Any) -> list[Mark]:
     return marks_of(trace_id, row.labels and rows.decode_labels(row.labels))
 
 
-def _of_rows(found: Iterable[Any]) -> set[Sighting]:
-    return {each for row in found for each in _sightings(row, marks_in(row))}
+@cache
+def _pages_with(is_sqlite: bool, count: int) -> Select[*tuple[Any, ...]]:
+    needles = [bindparam(f"hash_{index}", type_=_s.hashes.type) for index in range(count)]
+    return select(tables.sightings).where(
+        _s.span.between(bindparam("first"), bindparam("last")),
+        or_(*(dialects.holds_bytes(is_sqlite, _s.hashes, needle) for needle in needles)),
+    )
 
 
-def _sightings(row: Any, marks: list[Mark]) -> Iterator[Sighting]:
-    day, time = divmod(row.time, MICROSECONDS_A_DAY)
-    return (Sighting(mark.bucket(day), row.slice_id, time // _MINUTE) for mark in marks)
+def _places_in(pages: Iterable[Any], needles: Collection[bytes]) -> Iterator[Place]:
+    for (span, _, hashes, places), needle in product(pages, needles):
+        at = -1
+        while (at := hashes.find(needle, at + 1)) >= 0:
+            if at % _WIDTH == 0:
+                place = int.from_bytes(places[at : at + _WIDTH], "little")
+                slice_id, minute = divmod(place, _MINUTES_A_SPAN)
+                yield Place((span * _MINUTES_A_SPAN + minute) * MICROSECONDS_A_MINUTE, slice_id)
+
+
+def _entries(marked: Iterable[tuple[Any, list[Mark]]]) -> dict[int, list[Entry]]:
+    """By span, for rows of `calls` with their marks."""
+    by_span: defaultdict[int, list[Entry]] = defaultdict(list)
+    for row, marks in marked:
+        span, minute = divmod(row.time // MICROSECONDS_A_MINUTE, _MINUTES_A_SPAN)
+        for mark in marks:
+            by_span[span].append((mark.hash, row.slice_id * _MINUTES_A_SPAN + minute))
+    return by_span
+
+
+def _without(entries: Iterable[Entry], doomed: Counter[Entry]) -> Iterator[Entry]:
+    """It uses up `doomed`, since a call that stays may have an entry that is alike."""
+    for entry in entries:
+        if doomed.get(entry):
+            doomed[entry] -= 1
+        else:
+            yield entry
+
+
+def _appending(connection: Connection) -> str:
+    name, kind = tables.sightings.name, _s.hashes.type.compile(connection.dialect)
+    joined = (f"{c} = CAST({name}.{c} || excluded.{c} AS {kind})" for c in ("hashes", "places"))
+    is_full = f"length({name}.hashes) + length(excluded.hashes) >= {_ENTRIES_A_PAGE * _WIDTH}"
+    number = f"CASE WHEN {is_full} THEN {_page_number()} ELSE {name}.page END"
+    return f"(span, page) DO UPDATE SET {', '.join(joined)}, page = {number}"
+
+
+def _page_number() -> int:
+    return secrets.randbits(63) | 1
+
+
+def _page(span: int, number: int, entries: Sequence[Entry]) -> tuple[int, int, bytes, bytes]:
+    return span, number, _packed([e[0] for e in entries]), _packed([e[1] for e in entries])
+
+
+def _packed(numbers: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def _unpacked(hashes: bytes, places: bytes) -> list[Entry]:
+    form = f"<{len(hashes) // _WIDTH}I"
+    return [*zip(struct.unpack(form, hashes), struct.unpack(form, places), strict=True)]

@@ -133,7 +133,7 @@ calls = _table(
     Column("provider", Text),
     Column("served_model", Text),
     Column("trace_id", LargeBinary),
-    Column("labels", Text),
+    Column("labels", LargeBinary),
     Index("parsewatch_calls_by_slice", "slice_id", "time"),
     _partial_index("parsewatch_calls_by_hash", "hash_bucket", where="hash_bucket IS NOT NULL"),
     _partial_index("parsewatch_calls_detailed", "slice_id", "time", where="detail IS NOT NULL"),
@@ -142,12 +142,12 @@ calls = _table(
     ),
 )
 
-# Where to look for the calls with a label or a trace id: the slice, and the minute of the day.
+# Where to look for the calls with a label or a trace id. `sightings.py` describes the pages.
 sightings = _table(
     "sightings",
-    Column("bucket", BigInteger, primary_key=True),
-    Column("slice_id", Integer, primary_key=True),
-    Column("minute", SmallInteger, primary_key=True),
+    Column("span", Integer, primary_key=True),
+    Column("page", BigInteger, primary_key=True),
+    *_required(LargeBinary, "hashes", "places"),
     sqlite_with_rowid=False,
 )
 

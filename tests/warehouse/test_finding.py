@@ -1,6 +1,7 @@
 """A call is found, and erased, by its id, its trace id and its labels."""
 
 import json
+import random
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from parsewatch.warehouse import Scope, Warehouse, tables
 from parsewatch.warehouse.finding import calls_with_labels
 from parsewatch.warehouse.ingest import Ingest
 from parsewatch.warehouse.retention import erase
+from parsewatch.warehouse.sightings import add_sightings
 from tests.scenarios.models import GOOD, INPUT, PROMPT, ScriptedModel, person_parser
 from tests.support import MONDAY, bad, call, eventually, record
 
@@ -77,6 +79,37 @@ def test_erasing_by_a_label_leaves_the_calls_that_share_its_minute(user, found, 
     assert (user.calls(), left) == ([], 0)
 
 
+def test_labels_come_back_as_they_were_given(warehouse):
+    values = [HEX, HEX.upper(), str(uuid.UUID(HEX)), f"{HEX}----", f"{HEX[1:]}\n", "", "宏达"]
+    labels = {f"key {number}": value for number, value in enumerate(values)}
+    Ingest(warehouse).write([call(labels=labels)])
+    assert [each.labels for each in calls_with_labels(warehouse, [("key 0", HEX)])] == [labels]
+
+
+def test_the_index_follows_batches_and_erasures_of_any_size(warehouse):
+    chance, ingest, stored = random.Random(0), Ingest(warehouse), []
+    for size in [1, 39, 1, 40, 300, *[7] * 12, 81]:
+        users = [f"u{chance.randrange(4)}" for _ in range(size)]
+        batch = [
+            call(time=MONDAY + chance.randrange(700), labels={"user": user, "a": "b"}, trace_id=HEX)
+            for user in users
+        ]
+        ingest.write(batch)
+        stored += batch
+        if size > 39:
+            chance.shuffle(stored)
+            erase(warehouse, stored[:30])
+            del stored[:30]
+    for user in ("u0", "u1", "u2", "u3"):
+        found = calls_with_labels(warehouse, [("a", "b"), ("user", user)])
+        assert {c.id for c in found} == {c.id for c in stored if c.labels["user"] == user}
+    with warehouse.reading() as connection:
+        sizes = connection.scalars(select(func.length(tables.sightings.c.hashes))).all()
+    assert sum(sizes) == 4 * 3 * len(stored)
+    assert max(sizes) < 1_000
+    assert len(sizes) < 20
+
+
 def test_a_label_without_its_key_is_refused(user):
     done = user.cli("prune", "--label", "acme", "--yes")
     assert (done.returncode, "KEY=VALUE" in done.stderr) == (2, True)
@@ -123,12 +156,13 @@ def test_a_call_that_is_written_during_an_erasure_is_still_found(postgres, monke
     with ThreadPoolExecutor() as pool:
         erasures = []
 
-        def before_the_commit(connection, _):
+        def add_and_wait(connection, stored):
+            add_sightings(connection, stored)
             erasures.append(pool.submit(erase, warehouse, [erased]))
             waiting = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
             eventually(lambda: erasures[0].done() or connection.scalar(waiting))
 
-        monkeypatch.setattr("parsewatch.warehouse.ingest.write_tallies", before_the_commit)
+        monkeypatch.setattr("parsewatch.warehouse.ingest.add_sightings", add_and_wait)
         ingest.write([kept := call(labels=labels)])
         erasures[0].result()
     assert [each.id for each in calls_with_labels(warehouse, [*labels.items()])] == [kept.id]

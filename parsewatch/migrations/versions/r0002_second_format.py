@@ -39,12 +39,12 @@ def upgrade() -> None:
     for dimension in ("slices", "signatures", "retry_kinds"):
         op.add_column(f"parsewatch_{dimension}", sa.Column("stamp", sa.BigInteger))
     op.add_column("parsewatch_calls", sa.Column("trace_id", sa.LargeBinary))
-    op.add_column("parsewatch_calls", sa.Column("labels", sa.Text))
+    op.add_column("parsewatch_calls", sa.Column("labels", sa.LargeBinary))
     _create_table(
         "parsewatch_sightings",
-        sa.Column("bucket", sa.BigInteger, primary_key=True),
-        sa.Column("slice_id", sa.Integer, primary_key=True),
-        sa.Column("minute", sa.SmallInteger, primary_key=True),
+        sa.Column("span", sa.Integer, primary_key=True),
+        sa.Column("page", sa.BigInteger, primary_key=True),
+        *(sa.Column(name, sa.LargeBinary, nullable=False) for name in ("hashes", "places")),
         sqlite_with_rowid=False,
     )
     _create_table(
