@@ -4,9 +4,9 @@ import math
 import os
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, compress, cycle
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ Row = Sequence[Any]
 
 _ADVISORY_LOCK = int.from_bytes(b"parsewat")
 _MOST_VARIABLES = 32_766
+_FEWEST_ROWS_SPLIT = 48
 # 3.32 is the first to take so many, but it can miss tables that another connection just made.
 _OLDEST_SQLITE = (3, 33)
 _POSTGRES_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "20", "tcp_user_timeout": "30000"}
@@ -150,7 +151,7 @@ def _connect_sqlite(path: Path, lock_wait_seconds: float) -> sqlite3.Connection:
         timeout=lock_wait_seconds,
         isolation_level=None,
         check_same_thread=False,
-        cached_statements=0,  # batches of every size would fill it
+        cached_statements=32,  # few, since a bulk insert may take megabytes
         factory=_SqliteConnection,
     )
     connection.inode = None if frozen else path.stat().st_ino
@@ -276,11 +277,10 @@ def insert_new(connection: Connection, table: Table, rows: Sequence[Row]) -> set
     skip = "ON CONFLICT (key) DO NOTHING"
     if is_sqlite(connection):
         # RETURNING would give up the GIL for each row, which starves beside a busy thread.
-        last = connection.exec_driver_sql(f"SELECT max(rowid) FROM {table.name}").scalar() or 0
-        if _insert_values(connection, table, rows, skip) == len(rows):
+        if (count := _insert_values(connection, table, rows, skip)) == len(rows):
             return None
-        added = connection.exec_driver_sql(f"SELECT key FROM {table.name} WHERE rowid > {last}")
-        return set(added.scalars())
+        newest = f"SELECT key FROM {table.name} ORDER BY rowid DESC LIMIT ?"
+        return set(connection.exec_driver_sql(newest, (count,)).scalars())
     added = _insert_arrays(connection, table, rows, f"{skip} RETURNING key")
     return None if added.rowcount == len(rows) else set(added.scalars())
 
@@ -294,27 +294,37 @@ def insert_all(connection: Connection, table: Table, rows: Sequence[Row], on_con
 
 def _insert_values(connection: Connection, table: Table, rows: Sequence[Row], tail: str) -> int:
     # sqlite3 looks for an adapter for each None, so a column of nothing else is not bound.
-    is_given = [
-        value is not None or any(row[place] is not None for row in rows)
-        for place, value in enumerate(rows[0])
-    ]
-    marks = f"({','.join('?' if each else 'NULL' for each in is_given)})"
-    step = _variables_allowed(connection) // sum(is_given)
+    columns = _columns(rows)
+    marks = f"({','.join('NULL' if values is None else '?' for values in columns)})"
+    given = [values for values in columns if values is not None]
+    values = chain.from_iterable(zip(*given, strict=True))
     inserted = 0
-    for start in range(0, len(rows), step):
-        chunk = rows[start : start + step]
-        statement = f"INSERT INTO {table.name} VALUES {','.join([marks] * len(chunk))} {tail}"
-        values = (*compress(chain.from_iterable(chunk), cycle(is_given)),)
-        inserted += connection.exec_driver_sql(statement, values).rowcount
+    for size in _chunk_sizes(len(rows), _variables_allowed(connection) // len(given)):
+        statement = f"INSERT INTO {table.name} VALUES {','.join([marks] * size)} {tail}"
+        chunk = (*islice(values, size * len(given)),)
+        inserted += connection.exec_driver_sql(statement, chunk).rowcount
     return inserted
+
+
+def _chunk_sizes(count: int, most: int) -> Iterator[int]:
+    """Powers of two, so that batches of any size share a few compiled statements."""
+    while count:
+        size = min(count, most)
+        size = size if size < _FEWEST_ROWS_SPLIT else 1 << size.bit_length() - 1
+        yield size
+        count -= size
+
+
+def _columns(rows: Sequence[Row]) -> list[list[Any] | None]:
+    """None stands for a column of nothing but nulls."""
+    return [
+        None if values[0] is None and values.count(None) == len(rows) else list(values)
+        for values in zip(*rows, strict=True)
+    ]
 
 
 def _insert_arrays(connection: Connection, table: Table, rows: Sequence[Row], tail: str) -> Any:
     arrays = ",".join(f"%b::{column.type.compile(connection.dialect)}[]" for column in table.c)
     # psycopg cannot type a list of nothing but None. unnest pads a NULL array with NULLs.
-    columns = tuple(
-        None if values.count(None) == len(rows) else list(values)
-        for values in zip(*rows, strict=True)
-    )
     statement = f"INSERT INTO {table.name} SELECT * FROM unnest({arrays}) {tail}"
-    return connection.exec_driver_sql(statement, columns)
+    return connection.exec_driver_sql(statement, tuple(_columns(rows)))
