@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from parsewatch.transfer.importing import Imported
     from parsewatch.transfer.traces.importing import ImportedTraces
 
-_OBJECTS_A_COLLECTION = 50_000  # with so many spans held, the usual 700 wastes time
-
 
 class Format(StrEnum):
     JSONL = "jsonl"
@@ -52,6 +50,8 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add the calls in a file. Exits with 1 if any part was bad; the good ones are kept."""
+    from parsewatch.transfer.preparing_apart import OBJECTS_A_COLLECTION
+
     if format_:
         require_full("import --format")
     elif app:
@@ -67,6 +67,7 @@ def import_(
         if file.is_file():
             progress = stack.enter_context(terminal.progress_bar())
             stream = progress.wrap_file(stream, file.stat().st_size, description="Importing")  # type: ignore[arg-type]
+        gc.set_threshold(OBJECTS_A_COLLECTION)
         result: Imported | ImportedTraces
         if format_:
             from parsewatch.transfer.traces.importing import TraceImporter
@@ -74,7 +75,6 @@ def import_(
             def complain(cause: str) -> None:
                 say(f"{file}: {cause}")
 
-            gc.set_threshold(_OBJECTS_A_COLLECTION)
             result = TraceImporter(warehouse, complain, app, text).run(stream, format_.value)
         else:
             from parsewatch.transfer.importing import Importer

@@ -56,6 +56,11 @@ class SourceFile:
         self._file = io.BufferedReader(file, _HEAD_BYTES)  # type: ignore[type-var]
         self._has_been_read = False
         self.can_rewind = file.seekable()
+        self._size = 0
+        if self.can_rewind:
+            start = self._file.tell()
+            self._size = self._file.seek(0, io.SEEK_END)
+            self._file.seek(start)
         head = self._file.peek(_HEAD_BYTES)
         self._is_gzip = head.startswith(b"\x1f\x8b")
         if self._is_gzip:
@@ -79,6 +84,10 @@ class SourceFile:
             self._file.seek(0)
         self._has_been_read = True
         return gzip.GzipFile(fileobj=self._file) if self._is_gzip else self._file  # type: ignore[return-value]
+
+    def share_read(self) -> float:
+        """Zero for a pipe, whose end is not known."""
+        return self._file.tell() / self._size if self._size else 0.0
 
     def _kind(self) -> str | None:
         if self.is_protobuf:

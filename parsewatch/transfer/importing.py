@@ -5,29 +5,30 @@ import io
 import json
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import IO, Any, NamedTuple
 
 from parsewatch.collector.observations import ObservedCall
-from parsewatch.collector.preparing import Preparer
 from parsewatch.collector.record_format import RecordError
 from parsewatch.collector.record_reader import RecordReader
-from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.writer import Writer
 from parsewatch.plurals import counted
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.records import Call
-from parsewatch.transfer.failure_types import IncomingTypes, take_types
+from parsewatch.transfer.failure_types import ExportedType, IncomingTypes, take_types
 from parsewatch.transfer.file_kinds import SourceFile
 from parsewatch.transfer.line_ids import LineId, LineIds, note_key
+from parsewatch.transfer.preparing_apart import TOO_DEEP, BatchPreparer
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.identity import known_ids
 from parsewatch.warehouse.rows import pack
 
 LONGEST_LINE = 64_000_000
-_CALLS_A_BATCH = 2_000
-_CHARACTERS_A_BATCH = 16_000_000
+_LINES_A_BATCH = 1_000
+_CHARACTERS_A_BATCH = 8_000_000
+_BATCHES_WORTH_A_PROCESS = 5
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode  # pandas writes NaN for none
 
 
@@ -54,6 +55,25 @@ class _Line(NamedTuple):
     made_id: LineId | None
 
 
+@dataclass
+class _Batch:
+    lines: list[_Line] = field(default_factory=list)
+    characters: int = 0
+    types: list[tuple[list[ExportedType], dict[str, Any], Call]] = field(default_factory=list)
+    messages: list[tuple[int, Callable[[int, str], None], str]] = field(default_factory=list)
+    """They wait for those of earlier lines, which are still being prepared."""
+
+    @property
+    def is_full(self) -> bool:
+        is_long = self.characters >= _CHARACTERS_A_BATCH
+        return is_long or len(self.lines) + len(self.messages) >= _LINES_A_BATCH
+
+    def tell(self) -> None:
+        messages, self.messages = self.messages, []
+        for number, listener, words in sorted(messages, key=itemgetter(0)):
+            listener(number, words)
+
+
 class Importer:
     def __init__(
         self,
@@ -69,96 +89,126 @@ class Importer:
         self._remark = remark
         self._result = Imported()
         self._writer = Writer(warehouse, self._refuse)
-        sampler = Sampler()
-        sampler.resume(self._writer.clean_calls())
         self._key = hash_key()
         self._is_key_noted = False
-        self._reader = RecordReader(self._key, lambda words: remark(self._number, words))
-        self._preparer = Preparer(self._key, sampler, store_text=store_text)
+        self._reader = RecordReader(
+            self._key, lambda words: self._reading.messages.append((self._number, remark, words))
+        )
+        self._preparer = BatchPreparer(self._key, self._writer.clean_calls(), store_text)
         self._types = IncomingTypes(warehouse)
+        self._reading, self._writing = _Batch(), _Batch()
         self._number = 0
         self._numbers: dict[int, int] = {}
         """The line of each call that is being written, by the call's place in memory."""
 
     def run(self, file: IO[bytes]) -> Imported:
         """Keeps every good line, and complains of each bad one with its number."""
-        batch: list[_Line] = []
-        characters = 0
-        with closing(LineIds(self._key)) as ids:
-            for number, text in self._lines(file):
-                with self._on_line(number):
-                    record = _parse(text)
-                    types = take_types(record)
-                    call = self._reader.read(record)
-                    if types and isinstance(call, Call):
-                        self._types.note(types, record, call)
-                    batch.append(_Line(number, call, None if call.id else ids.next_for(text)))
-                    characters += len(text)
-                if len(batch) >= _CALLS_A_BATCH or characters >= _CHARACTERS_A_BATCH:
-                    self._write(batch)
-                    batch, characters = [], 0
-        self._write(batch)
+        source = SourceFile(file)
+        source.expect(None)
+        with closing(LineIds(self._key)) as ids, closing(self._preparer):
+            is_first = True
+            for number, text in self._lines(source):
+                self._read(number, text, ids)
+                if self._reading.is_full:
+                    if is_first and self._is_much_work(source):
+                        self._preparer.start_process()
+                    is_first = False
+                    self._advance()
+            self._advance()
+            self._advance()
         self._warehouse.settle()
         return self._result
 
-    def _lines(self, file: IO[bytes]) -> Iterator[tuple[int, str]]:
-        source = SourceFile(file)
-        source.expect(None)
+    def _is_much_work(self, source: SourceFile) -> bool:
+        """By the first batch. Exported calls have been diagnosed already."""
+        is_raw = any(isinstance(line.call, ObservedCall) for line in self._reading.lines)
+        return is_raw and source.share_read() * _BATCHES_WORTH_A_PROCESS <= 1
+
+    def _read(self, number: int, text: str, ids: LineIds) -> None:
+        batch, self._number = self._reading, number
+        try:
+            record = _parse(text)
+            types = take_types(record)
+            call = self._reader.read(record)
+        except RecordError as error:
+            self._unreadable(number, str(error))
+        except RecursionError:
+            self._unreadable(number, TOO_DEEP)
+        else:
+            if types and isinstance(call, Call):
+                batch.types.append((types, record, call))
+            batch.lines.append(_Line(number, call, None if call.id else ids.next_for(text)))
+            batch.characters += len(text)
+
+    def _advance(self) -> None:
+        """Have the batch that was read prepared, and meanwhile write the one before it."""
+        batch, self._reading = self._reading, _Batch()
+        self._leave_out_known(batch)
+        for noted in self._writing.types:
+            self._types.note(*noted)
+        given_ids = [line.call.id for line in self._writing.lines]
+        prepared = self._preparer.collect() if given_ids else []
+        if batch.lines:
+            self._preparer.submit([line.call for line in batch.lines])
+        try:
+            self._write(prepared, given_ids)
+        finally:
+            self._writing.tell()
+        self._writing = batch
+
+    def _lines(self, source: SourceFile) -> Iterator[tuple[int, str]]:
         text = io.TextIOWrapper(source.content(), encoding="utf-8-sig", errors="surrogateescape")
         number = 0
         try:
             while line := text.readline(LONGEST_LINE):
                 number += 1
                 if number == 1 and "\0" in line[:4]:
-                    self._bad(1, "the file is not UTF-8 text; save it as UTF-8")
+                    self._unreadable(1, "the file is not UTF-8 text; save it as UTF-8")
                     return
                 if number == 1 and line.strip() == "[":
-                    self._bad(1, "the file is one JSON array; `jq -c .[]` gives one call a line")
+                    self._unreadable(
+                        1, "the file is one JSON array; `jq -c .[]` gives one call a line"
+                    )
                     return
                 if len(line) == LONGEST_LINE:
-                    self._bad(number, f"it is longer than {LONGEST_LINE:,} characters")
+                    self._unreadable(number, f"it is longer than {LONGEST_LINE:,} characters")
                     while line and not line.endswith("\n"):
                         line = text.readline(LONGEST_LINE)
                 elif line := line.strip("\ufeff \t\n"):  # files that were joined have a mark each
                     yield number, line
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            self._bad(number + 1, f"the gzip file is damaged or cut short from here on ({error})")
+            cause = f"the gzip file is damaged or cut short from here on ({error})"
+            self._unreadable(number + 1, cause)
 
-    @contextmanager
-    def _on_line(self, number: int) -> Iterator[None]:
-        self._number = number
-        try:
-            yield
-        except RecordError as error:
-            self._bad(number, str(error))
-        except RecursionError:
-            self._bad(number, "it is nested too deeply")
+    def _leave_out_known(self, batch: _Batch) -> None:
+        """A made id stands for the whole line, so its being known settles the matter."""
+        made = [each for line in batch.lines for each in line.made_id or ()]
+        known = known_ids(self._warehouse, made)
+        new = [line for line in batch.lines if known.isdisjoint(line.made_id or ())]
+        self._result.already_there += len(batch.lines) - len(new)
+        batch.lines = new
+        for line in new:
+            if line.made_id:
+                line.call.id = line.made_id.keyed
 
-    def _write(self, batch: list[_Line]) -> None:
+    def _write(self, prepared: list[Call | str], given_ids: list[str | None]) -> None:
         bad_before = self._result.bad_lines
         calls, masked, self._numbers = [], [], {}
-        for number, call, made_id in self._not_imported_before(batch):
-            if made_id:
-                call.id = made_id.keyed
-                self._note_key(number)
-            with self._on_line(number):
-                given_id = call.id
-                calls.append(prepared := self._preparer.prepare(call))
-                self._numbers[id(prepared)] = number
-                if given_id and prepared.id != given_id:
-                    masked.append((prepared, given_id))
-                    self._note_key(number)
+        for line, call, given_id in zip(self._writing.lines, prepared, given_ids, strict=True):
+            if isinstance(call, str):
+                self._bad(self._writing, line.number, call)
+                continue
+            calls.append(call)
+            self._numbers[id(call)] = line.number
+            if given_id and call.id != given_id:
+                masked.append((call, given_id))
+            if line.made_id or call.id != given_id:
+                self._note_key(line.number)
         self._keep_keys_of_format_1(masked)
         added = self._writer.write(calls)
         self._types.write()
         self._result.added += added
-        self._result.already_there += len(batch) - added - self._result.bad_lines + bad_before
-
-    def _not_imported_before(self, batch: list[_Line]) -> list[_Line]:
-        """A made id stands for the whole line, so its being known settles the matter."""
-        made = [each for line in batch for each in line.made_id or ()]
-        known = known_ids(self._warehouse, made)
-        return [line for line in batch if known.isdisjoint(line.made_id or ())]
+        self._result.already_there += len(prepared) - added - self._result.bad_lines + bad_before
 
     def _keep_keys_of_format_1(self, masked: list[tuple[Call, str]]) -> None:
         """Format 1 masked no id. A call that it stored is known by the key that it got then."""
@@ -169,21 +219,24 @@ class Importer:
 
     def _note_key(self, number: int) -> None:
         if not self._is_key_noted and (others := note_key(self._warehouse, self._key)):
-            self._remark(
-                number,
+            words = (
                 f"earlier imports used a different hash key ({', '.join(others)}), so a line"
                 " that they added without an `id`, or with a private one, is added again. Give"
-                " every host the same PARSEWATCH_HASH_KEY",
+                " every host the same PARSEWATCH_HASH_KEY"
             )
+            self._writing.messages.append((number, self._remark, words))
         self._is_key_noted = True
 
     def _refuse(self, call: Call, reason: str, error: Exception | None) -> None:
         cause = f"{reason} ({type(error).__name__})" if error else reason
-        self._bad(self._numbers[id(call)], cause)
+        self._bad(self._writing, self._numbers[id(call)], cause)
 
-    def _bad(self, number: int, cause: str) -> None:
+    def _unreadable(self, number: int, cause: str) -> None:
+        self._bad(self._reading, number, cause)
+
+    def _bad(self, batch: _Batch, number: int, cause: str) -> None:
         self._result.bad_lines += 1
-        self._complain(number, cause)
+        batch.messages.append((number, self._complain, cause))
 
 
 def _parse(line: str) -> Any:

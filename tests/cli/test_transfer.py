@@ -2,12 +2,13 @@ import csv
 import gzip
 import io
 import json
+import sys
 import time
 
 import pytest
 
 from parsewatch import hash_input
-from parsewatch.transfer import importing
+from parsewatch.transfer import importing, preparing_apart
 from parsewatch.transfer.importing import Imported, Importer
 from parsewatch.warehouse import Warehouse
 from tests.support import cli, record, stored_calls
@@ -34,6 +35,39 @@ def test_what_is_missing_is_worked_out():
     assert (finding.category, finding.field) == ("value.unit_in_number", "credit")
     assert "[email]" in call.attempts[0].output
     assert before <= call.time <= time.time()
+
+
+@pytest.mark.parametrize("mishap", [None, "it cannot start", "it dies", "it has another key"])
+def test_a_second_process_changes_nothing_of_an_import(mishap, tmp_path, monkeypatch):
+    given = [
+        record(UNIT, time=number, input=f"课程 {number}", id=[None, f"c{number % 40}"][number % 2])
+        for number in range(1_000, 1_060)
+    ]
+    given[7::9] = [{"chain": "no attempts"}] * 6
+    content = lines(*given)
+    alone = run_import(content, tmp_path / "alone.db")
+
+    monkeypatch.setattr(importing, "_LINES_A_BATCH", 5)
+    monkeypatch.setattr(importing, "_BATCHES_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(preparing_apart, "_cores", lambda: 2)
+    prepare, prepared_here, complaints = preparing_apart.Preparer.prepare, [], []
+    monkeypatch.setattr(
+        preparing_apart.Preparer, "prepare", lambda *call: prepared_here.append(1) or prepare(*call)
+    )
+
+    def complain(*complaint):
+        complaints.append(complaint)
+        if mishap == "it dies" and len(complaints) == 1:
+            importer._preparer._process.kill()
+
+    importer = Importer(Warehouse(), complain)
+    if mishap == "it cannot start":
+        monkeypatch.setattr(sys, "executable", str(tmp_path / "none"))
+    elif mishap == "it has another key":
+        monkeypatch.setenv("PARSEWATCH_HASH_KEY", "another")
+    assert (importer.run(io.BytesIO(content)), complaints) == (alone[0], sorted(alone[1].items()))
+    assert bool(prepared_here) == bool(mishap)
+    assert stored_calls() == stored_calls(tmp_path / "alone.db")
 
 
 def test_equal_lines_are_separate_calls_and_a_second_import_adds_nothing(db):
