@@ -1,6 +1,7 @@
 """`prune`."""
 
 import sys
+from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -122,12 +123,14 @@ def _scrub(db: str | None, answer: bool | None) -> None:
 
 
 def _erase(db: str | None, wanted: "Wanted", answer: bool | None) -> None:
-    from parsewatch.warehouse.retention import erase
+    from parsewatch.warehouse.retention import Erasure
 
     deliver_spool(db)  # or its calls would arrive after the erasure
     warehouse = terminal.open_warehouse(db)
-    calls = [*calls_of(wanted, warehouse)]
-    show(f"To remove: {counted(len(calls), 'call')} {wanted}.")
-    _confirm(len(calls), answer)
-    erase(warehouse, calls)
+    with closing(Erasure(warehouse, calls_of(wanted, warehouse))) as erasure:
+        show(f"To remove: {counted(erasure.count, 'call')} {wanted}.")
+        _confirm(erasure.count, answer)
+        with terminal.progress_bar() as progress:
+            task = progress.add_task("Pruning", total=erasure.count)
+            erasure.run(lambda done: progress.advance(task, done))
     show("Removed.")

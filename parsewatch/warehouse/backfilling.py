@@ -1,7 +1,5 @@
 """Adds the calls that format 1 stored to the rollups by minute. It only makes pages quicker."""
 
-import time
-
 from sqlalchemy import Connection
 
 from parsewatch.warehouse import dialects, recent, tables
@@ -29,8 +27,7 @@ def backfill(warehouse: Warehouse) -> None:
         with warehouse.reading() as connection:
             if recent.complete_since(connection) <= oldest:
                 return
-        began = time.monotonic()
-        with warehouse.writing() as connection:
+        with warehouse.writing_a_step() as connection:
             dialects.lock(connection)
             dialects.exclude_writers(connection, tables.recent_calls)
             dimensions = dimensions.checked(connection)
@@ -38,7 +35,6 @@ def backfill(warehouse: Warehouse) -> None:
             start = max(min(end - _HOUR, oldest + recent.HOURS_KEPT * _HOUR), oldest)
             _count_anew(connection, dimensions, start, end)
             recent.set_complete_since(connection, start)
-        time.sleep(min(time.monotonic() - began, 0.2))  # the writers' turn
 
 
 def _count_anew(connection: Connection, dimensions: Dimensions, start: int, end: int) -> None:

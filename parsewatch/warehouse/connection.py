@@ -1,6 +1,7 @@
 """Transactions on a warehouse whose schema is current, with errors that people can read."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -19,6 +20,8 @@ from parsewatch.settings import (
 from parsewatch.warehouse import dialects, totals
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.totals import Rollup
+
+_LONGEST_TURN_SECONDS = 0.2
 
 
 class WarehouseError(ParsewatchError):
@@ -60,6 +63,14 @@ class Warehouse:
     def writing(self) -> AbstractContextManager[Connection]:
         """One transaction. Call `dialects.lock` in it to exclude other writers on Postgres too."""
         return self._on_current_schema(write=True)
+
+    @contextmanager
+    def writing_a_step(self) -> Iterator[Connection]:
+        """One of a long job's many transactions. After it, other writers get their turn."""
+        with self.writing() as connection:
+            began = time.monotonic()
+            yield connection
+        time.sleep(min(time.monotonic() - began, _LONGEST_TURN_SECONDS))
 
     def totals(
         self,

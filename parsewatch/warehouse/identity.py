@@ -4,7 +4,7 @@ An id names one call in each app. The first app to use an id has its key, and an
 is made from both.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import Enum, auto
 from typing import Any
 
@@ -41,13 +41,10 @@ def known_ids(warehouse: Warehouse, ids: Collection[str]) -> set[str]:
         return {by_key[key] for key in connection.scalars(query)}
 
 
-def note_pruned(connection: Connection, keys: Collection[bytes]) -> None:
-    """Before calls are deleted, keep enough to know them if they come again."""
-    day = _c.time // MICROSECONDS_A_DAY
-    query = select(_c.key, _c.slice_id, day.label("day"), _c.fingerprint).where(_c.key.in_(keys))
-    found = connection.execute(query).mappings()
-    kept = [tables.in_order(tables.pruned_calls, dict(row)) for row in found]
-    dialects.insert_all(connection, tables.pruned_calls, kept, "DO NOTHING")
+def note_pruned(connection: Connection, found: Iterable[Any]) -> None:
+    """For rows of `calls` that are deleted, keep enough to know them if they come again."""
+    kept = [(r.key, r.slice_id, r.time // MICROSECONDS_A_DAY, r.fingerprint) for r in found]
+    dialects.insert_all(connection, tables.pruned_calls, sorted(kept), "DO NOTHING")
 
 
 class Holders:

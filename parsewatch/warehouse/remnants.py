@@ -2,8 +2,7 @@
 
 import uuid
 import zlib
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,10 +14,11 @@ from parsewatch.warehouse import rows, tables
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
 from parsewatch.warehouse.ingest import evidence_of
 from parsewatch.warehouse.limits import OTHER
-from parsewatch.warehouse.properties import set_property
+from parsewatch.warehouse.properties import get_property, set_property
 
 _c, _slices, _signatures = tables.calls.c, tables.slices.c, tables.signatures.c
 _MOST_CALLS_SEARCHED = 2_000
+_PROPERTY = "erased"
 
 # Each name of a slice, and the columns elsewhere that repeat it.
 NAME_COLUMNS: dict[str, list[Any]] = {
@@ -31,15 +31,49 @@ NAME_COLUMNS: dict[str, list[Any]] = {
 }
 
 
-def remove_remnants(connection: Connection, erased: Sequence[Any]) -> None:
-    """`erased` are rows of `calls` that have just been deleted. What others hold too stays."""
-    calls_of_slice = Counter(row.slice_id for row in erased)
-    _remove_schemas(connection, calls_of_slice)
-    _remove_names(connection, calls_of_slice)
-    details = [rows.decode_detail(row.detail) for row in erased if row.detail]
-    for signature in {signature for detail in details for signature in detail.signatures}:
-        theirs = {evidence_of(*found) for each in details for found in _findings(each, signature)}
-        _reword(connection, signature, theirs)
+class _Erased(msgspec.Struct):
+    """It is stored with each step of an erasure, so that stopping one leaves nothing for good."""
+
+    calls_of_slice: dict[int, int] = {}
+    """Of all erasures so far."""
+    slices: set[int] = set()
+    """These and the signatures are yet to be gone through."""
+    signatures: set[int] = set()
+    quoting: set[int] = set()
+    """The signatures whose evidence is an erased call's."""
+
+    @classmethod
+    def read(cls, connection: Connection) -> "_Erased":
+        return msgspec.json.decode(get_property(connection, _PROPERTY) or "{}", type=cls)
+
+    def write(self, connection: Connection) -> None:
+        set_property(connection, _PROPERTY, msgspec.json.encode(self).decode())
+
+
+def note_remnants(connection: Connection, deleted: Sequence[Any]) -> None:
+    """For rows of `calls` that have just been erased. Call it with `dialects.lock` held."""
+    erased, quoted = _Erased.read(connection), set()
+    for row in deleted:
+        erased.slices.add(row.slice_id)
+        erased.calls_of_slice[row.slice_id] = erased.calls_of_slice.get(row.slice_id, 0) + 1
+        if row.detail:
+            found = _findings(rows.decode_detail(row.detail))
+            quoted |= {(its, evidence_of(attempt, finding)) for its, attempt, finding in found}
+    signatures = {signature for signature, _ in quoted}
+    stored = select(_signatures.id, _signatures.evidence).where(_signatures.id.in_(signatures))
+    erased.signatures |= signatures
+    erased.quoting |= {row.id for row in connection.execute(stored) if tuple(row) in quoted}
+    erased.write(connection)
+
+
+def remove_remnants(connection: Connection) -> None:
+    """Those that were noted. What other calls hold too stays."""
+    erased = _Erased.read(connection)
+    _remove_schemas(connection, erased.slices)
+    _remove_names(connection, erased.calls_of_slice)
+    for signature in erased.signatures:
+        _reword(connection, signature, is_theirs=signature in erased.quoting)
+    _Erased(erased.calls_of_slice).write(connection)
     renew_writers(connection)
 
 
@@ -75,7 +109,7 @@ def _remove_models_with(connection: Connection, schema: str) -> None:
                 connection.execute(holder.values(model=b""))
 
 
-def _remove_names(connection: Connection, calls_of_slice: Counter[int]) -> None:
+def _remove_names(connection: Connection, calls_of_slice: Mapping[int, int]) -> None:
     """By the rollups, since the trend of calls that were pruned for their age needs its names."""
     daily = tables.daily_calls.c
     totals = select(daily.slice_id, func.sum(daily.calls)).where(daily.slice_id.in_(calls_of_slice))
@@ -93,13 +127,12 @@ def _remove_names(connection: Connection, calls_of_slice: Counter[int]) -> None:
             rename(connection, column, name, OTHER)
 
 
-def _reword(connection: Connection, signature: int, their_evidence: set[str]) -> None:
+def _reword(connection: Connection, signature: int, *, is_theirs: bool) -> None:
     """Give a signature the evidence of a call that is left, or no words where none is."""
     this = _signatures.id == signature
     stored = connection.execute(select(_signatures.evidence, _signatures.field).where(this)).one()
     words: dict[str, str] = {"evidence": "", "detail": ""}
     for attempt, finding in _other_findings(connection, signature):
-        is_theirs = stored.evidence in their_evidence
         words = {"evidence": evidence_of(attempt, finding) if is_theirs else stored.evidence}
         if words["evidence"] or not stored.evidence:
             break
@@ -113,7 +146,8 @@ def _other_findings(connection: Connection, signature: int) -> Iterator[tuple[At
     for search, most in _searches(connection, signature):
         query = select(_c.detail).where(_c.detail.is_not(None), search).order_by(_c.time.desc())
         for detail in connection.scalars(query.limit(most)).all():
-            yield from _findings(rows.decode_detail(detail), signature)
+            found = _findings(rows.decode_detail(detail))
+            yield from ((attempt, finding) for its, attempt, finding in found if its == signature)
 
 
 def _searches(connection: Connection, signature: int) -> Iterator[tuple[Any, int]]:
@@ -131,9 +165,10 @@ def _searches(connection: Connection, signature: int) -> Iterator[tuple[Any, int
         )
 
 
-def _findings(detail: rows.Detail, signature: int) -> Iterator[tuple[Attempt, Finding]]:
+def _findings(detail: rows.Detail) -> Iterator[tuple[int, Attempt, Finding]]:
+    """Each with its signature."""
     found = ((attempt, finding) for attempt in detail.attempts for finding in attempt.findings)
-    return (each for each, its in zip(found, detail.signatures, strict=True) if its == signature)
+    return ((its, *each) for its, each in zip(detail.signatures, found, strict=True))
 
 
 def _is_in_a_schema(connection: Connection, field: str) -> bool:

@@ -1,8 +1,9 @@
-"""Removes old text, old calls or one input's calls. The rollups, and so all trends, stay."""
+"""Removes old text, old calls or chosen calls. The rollups, and so all trends, stay."""
 
-import time
+import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import date, timedelta
 from typing import Any
 
@@ -15,13 +16,19 @@ from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number
 from parsewatch.warehouse.identity import note_pruned
 from parsewatch.warehouse.properties import get_property, set_property
-from parsewatch.warehouse.remnants import remove_remnants, renew_writers
+from parsewatch.warehouse.remnants import note_remnants, remove_remnants, renew_writers
 from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.sightings import remove_sightings
 
 EXAMPLES_KEPT = 3
 _CALLS_A_STEP = 2_000
+_ERASED_A_STEP = 500  # fewer, since each may lie on a page of its own
+_KEY_BYTES = 16
 _c = tables.calls.c
+_CHOSEN = _c.key.in_(bindparam("keys", expanding=True))
+_DOOMED = select(_c.key, _c.time, _c.slice_id, _c.fingerprint, _c.trace_id, _c.labels).where(
+    _CHOSEN
+)
 _HAS_TEXT = (_c.detail.is_not(None), _c.sample_weight > 0)
 
 
@@ -43,7 +50,7 @@ class Pruning:
     def run(self, advance: Callable[[int], None] = lambda _: None) -> None:
         for day in self._call_days:
             for connection, found in self._steps(day, [_c.key]):
-                advance(_delete(connection, [row.key for row in found]))
+                advance(len(_delete(connection, [row.key for row in found])))
         for day in self._text_days:
             for connection, found in self._steps(day, [_c.key, _c.detail], *_HAS_TEXT):
                 advance(_remove_text(connection, found))
@@ -74,11 +81,9 @@ class Pruning:
                 found = connection.execute(query).all()
             if not found:
                 return
-            began = time.monotonic()
-            with self._warehouse.writing() as connection:
+            with self._warehouse.writing_a_step() as connection:
                 _overwrite_what_is_deleted(connection)
                 yield connection, found
-            time.sleep(min(time.monotonic() - began, 0.2))  # the writers' turn
 
 
 def _examples(warehouse: Warehouse) -> dict[int, list[bytes]]:
@@ -102,18 +107,38 @@ def _examples(warehouse: Warehouse) -> dict[int, list[bytes]]:
     return dict(by_day)
 
 
-def erase(warehouse: Warehouse, calls: Sequence[Call]) -> None:
-    """Remove these calls, and the names, schemas and words that no other call holds."""
-    keys = [rows.key_of(call)[0] for call in calls]
-    with warehouse.writing() as connection:
-        _overwrite_what_is_deleted(connection)
-        erased: list[Any] = []
-        for start in range(0, len(keys), _CALLS_A_STEP):
-            step = keys[start : start + _CALLS_A_STEP]
-            erased += connection.execute(select(_c.slice_id, _c.detail).where(_c.key.in_(step)))
-            _delete(connection, step)
-        remove_remnants(connection, erased)
-    _empty_log(warehouse)
+class Erasure:
+    """Some calls, and the names, schemas and words that no other call holds."""
+
+    def __init__(self, warehouse: Warehouse, calls: Iterable[Call]) -> None:
+        self._warehouse = warehouse
+        self._keys = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115 (`close` ends it)
+        for call in calls:
+            self._keys.write(rows.key_of(call)[0])
+        self.count = self._keys.tell() // _KEY_BYTES
+
+    def run(self, advance: Callable[[int], None] = lambda _: None) -> None:
+        """Where it is stopped, the next erasure removes what this one's calls have left."""
+        self._keys.seek(0)
+        for start in range(0, self.count, _ERASED_A_STEP):
+            count = min(self.count - start, _ERASED_A_STEP)
+            keys = [self._keys.read(_KEY_BYTES) for _ in range(count)]
+            with self._warehouse.writing_a_step() as connection:
+                dialects.keep_log(connection)
+                _overwrite_what_is_deleted(connection)
+                note_remnants(connection, _delete(connection, keys, _c.detail))
+                if start + count == self.count:
+                    remove_remnants(connection)
+            advance(count)
+        _empty_log(self._warehouse)
+
+    def close(self) -> None:
+        self._keys.close()
+
+
+def erase(warehouse: Warehouse, calls: Iterable[Call]) -> None:
+    with closing(Erasure(warehouse, calls)) as erasure:
+        erasure.run()
 
 
 def clear(warehouse: Warehouse) -> None:
@@ -124,14 +149,16 @@ def clear(warehouse: Warehouse) -> None:
         renew_writers(connection)
 
 
-def _delete(connection: Connection, keys: list[bytes]) -> int:
+def _delete(connection: Connection, keys: list[bytes], *columns: Any) -> Sequence[Any]:
+    """Gives the rows that were still there."""
     dialects.lock(connection)
-    note_pruned(connection, keys)
-    remove_sightings(connection, keys)
-    deleted = connection.execute(delete(tables.calls).where(_c.key.in_(keys))).rowcount
+    found = connection.execute(_DOOMED.add_columns(*columns), {"keys": keys}).all()
+    note_pruned(connection, found)
+    connection.execute(delete(tables.calls).where(_CHOSEN), {"keys": keys})
+    remove_sightings(connection, found)  # after the calls, as writers lock them
     before = int(get_property(connection, "pruned_calls") or 0)
-    set_property(connection, "pruned_calls", str(before + deleted))
-    return deleted
+    set_property(connection, "pruned_calls", str(before + len(found)))
+    return found
 
 
 def _remove_text(connection: Connection, found: Sequence[Any]) -> int:

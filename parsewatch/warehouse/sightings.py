@@ -86,9 +86,8 @@ def add_sightings(connection: Connection, stored: Iterable[tuple[Any, Call]]) ->
         dialects.insert_all(connection, tables.sightings, pages, _appending(connection))
 
 
-def remove_sightings(connection: Connection, keys: Collection[bytes]) -> None:
-    """Before calls are deleted, take their entries out of the pages."""
-    found = connection.execute(_MARKED.where(_c.key.in_(keys)))
+def remove_sightings(connection: Connection, found: Iterable[Any]) -> None:
+    """For rows of `calls` that are deleted, take their entries out of the pages."""
     theirs = {s: Counter(e) for s, e in _entries((row, marks_in(row)) for row in found).items()}
     if not theirs:
         return

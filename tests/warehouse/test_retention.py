@@ -1,10 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date
 
-from parsewatch.warehouse import Warehouse, retention
+import pytest
+
+from parsewatch.warehouse import Scope, Warehouse, retention
 from parsewatch.warehouse.calls import each_call
+from parsewatch.warehouse.failure_types import read_signatures
 from parsewatch.warehouse.ingest import Ingest
-from parsewatch.warehouse.retention import Pruning, erase
+from parsewatch.warehouse.retention import Erasure, Pruning, erase
 from tests.support import DAY, MONDAY, bad, call, good
 
 TUESDAY, WEDNESDAY = date(2026, 12, 22), date(2026, 12, 23)
@@ -66,6 +70,25 @@ def test_totals_stay_exact_while_writers_replay_what_is_being_pruned(warehouse, 
         assert sum(added) == 30
     assert warehouse.totals("calls")[0]["calls"] == 430
     assert len(list(each_call(warehouse))) == 30
+
+
+def test_an_erasure_that_is_stopped_and_repeated_leaves_nothing(warehouse, db, monkeypatch):
+    monkeypatch.setattr("parsewatch.warehouse.retention._ERASED_A_STEP", 2)
+    only_first = call(bad(output='{"credit": MARKS}', detail="MARKS"), chain="theirs")
+    theirs = [only_first, *(call(chain="theirs") for _ in range(4))]
+    Ingest(warehouse).write(theirs)
+
+    def write_and_stop(_):
+        Ingest(Warehouse(db, lock_wait_seconds=0)).write([call(chain="kept")])
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), closing(Erasure(warehouse, theirs)) as erasure:
+        erasure.run(write_and_stop)
+    assert len([*each_call(warehouse)]) == 4
+    erase(warehouse, each_call(warehouse, Scope(chain="theirs")))
+    assert [each.chain for each in each_call(warehouse)] == ["kept"]
+    assert {row["chain"] for row in warehouse.totals("calls", by=["chain"])} == {"kept", "(other)"}
+    assert [(each.detail, each.evidence) for each in read_signatures(warehouse)] == [("", "")]
 
 
 def test_erasing_leaves_none_of_the_calls_words_in_the_file(tmp_path):
