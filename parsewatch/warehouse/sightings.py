@@ -1,18 +1,18 @@
 """Keeps the index by which calls are found from a label or a trace id.
 
 Each label of each call is one entry: four bytes of its hash, and four of the call's slice and
-minute. A row for each would take ten times the disk, so a row is a page of entries from one span
-of ten minutes, and a search has the database scan the pages' hashes. Writers add to a span's open
-page, which gets a number of its own once it is full.
+minute. A row for each would take ten times the disk, so a row is a page of entries, and a search
+has the database scan the pages' hashes. A shelf holds the pages of one kind of mark from one span
+of ten minutes. Writers add to its open page, which gets a number of its own once it is full.
 """
 
 import re
 import secrets
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice, product
+from itertools import islice
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -31,6 +31,8 @@ _SPANS_A_DAY = MICROSECONDS_A_DAY // MICROSECONDS_A_MINUTE // _MINUTES_A_SPAN
 _ENTRIES_A_PAGE = 120  # Postgres keeps a row of twice as many in one piece
 _OPEN_PAGE = 0
 _WIDTH = 4
+_KINDS = _OF_TRACES, _OF_SEALS, _OF_VALUES = 0, 1, 2
+_UPDATING = "(kind, span, page) DO UPDATE SET"
 _IS_HEX_ID = re.compile("[0-9a-f]{32}").fullmatch
 _c, _s = tables.calls.c, tables.sightings.c
 _MARKED = select(_c.key, _c.time, _c.slice_id, _c.signature_id, _c.trace_id, _c.labels).where(
@@ -45,6 +47,13 @@ class Mark(NamedTuple):
     value: str
 
     @property
+    def kind(self) -> int:
+        """A search for one kind need not scan the others."""
+        if self.value.startswith("#"):
+            return _OF_SEALS
+        return _OF_TRACES if self.key == TRACE_ID else _OF_VALUES
+
+    @property
     def hash(self) -> int:
         return crc32(f"{self.key}\0{self.value}".encode(errors="replace"))
 
@@ -56,6 +65,8 @@ class Place(NamedTuple):
     slice_id: int
 
 
+Shelf = tuple[int, int]
+"""A kind and a span."""
 Entry = tuple[int, int]
 """A mark's hash, and a slice and a minute of the span in one number."""
 
@@ -77,11 +88,11 @@ def add_sightings(connection: Connection, stored: Iterable[tuple[Any, Call]]) ->
     """Index calls that were just inserted, each given with its row."""
     marked = ((row, marks_of(call.trace_id, call.labels)) for row, call in stored)
     pages = []
-    for span, entries in sorted(_entries(marked).items()):  # one order, so writers cannot deadlock
+    for shelf, entries in sorted(_entries(marked).items()):  # one order, so none can deadlock
         for start in range(0, len(entries), _ENTRIES_A_PAGE):
             some = entries[start : start + _ENTRIES_A_PAGE]
             number = _page_number() if len(some) == _ENTRIES_A_PAGE else _OPEN_PAGE
-            pages.append(_page(span, number, some))
+            pages.append(_page(shelf, number, some))
     if pages:
         dialects.insert_all(connection, tables.sightings, pages, _appending(connection))
 
@@ -91,33 +102,27 @@ def remove_sightings(connection: Connection, found: Iterable[Any]) -> None:
     theirs = {s: Counter(e) for s, e in _entries((row, marks_in(row)) for row in found).items()}
     if not theirs:
         return
-    query = select(tables.sightings).where(_s.span.in_(theirs)).order_by(_s.span).with_for_update()
+    near = _s.kind.in_(_KINDS), _s.span.in_({span for _, span in theirs})
+    query = select(tables.sightings).where(*near).order_by(_s.kind, _s.span).with_for_update()
     changed = []
-    for span, number, hashes, places in connection.execute(query):
-        doomed = theirs[span]
+    for kind, span, number, hashes, places in connection.execute(query):
+        doomed = theirs.get((kind, span))
         if doomed and not doomed.keys().isdisjoint(entries := _unpacked(hashes, places)):
-            changed.append(_page(span, number, [*_without(entries, doomed)]))
-    replacing = "(span, page) DO UPDATE SET hashes = excluded.hashes, places = excluded.places"
+            changed.append(_page((kind, span), number, [*_without(entries, doomed)]))
+    replacing = f"{_UPDATING} hashes = excluded.hashes, places = excluded.places"
     dialects.insert_all(connection, tables.sightings, changed, replacing)
-    connection.execute(delete(tables.sightings).where(_s.span.in_(theirs), _s.hashes == b""))
+    connection.execute(delete(tables.sightings).where(*near, _s.hashes == b""))
 
 
 def places_with_all(connection: Connection, labels: Sequence[set[Mark]], day: int) -> set[Place]:
     """Where a day's calls with every label may be. A label is given as its spellings."""
-    during = {"first": day * _SPANS_A_DAY, "last": (day + 1) * _SPANS_A_DAY - 1}
-    searches = []
-    for marks in labels:
-        needles = {f"hash_{index}": _packed([mark.hash]) for index, mark in enumerate(marks)}
-        searches.append((_pages_with(dialects.is_sqlite(connection), len(needles)), needles))
+
     # A common label is in many pages, which are not read on a day that lacks another label.
     if len(labels) > 1 and not all(
-        connection.execute(query.limit(1), during | needles).first() for query, needles in searches
+        any(_pages_with(connection, mark, day, most=1) for mark in marks) for marks in labels
     ):
         return set()
-    seen = [
-        {*_places_in(connection.execute(query, during | needles), needles.values())}
-        for query, needles in searches
-    ]
+    seen = [{p for mark in marks for p in _places_of(connection, mark, day)} for marks in labels]
     return set.intersection(*seen)
 
 
@@ -147,32 +152,42 @@ def marks_in(row: Any) -> list[Mark]:
 
 
 @cache
-def _pages_with(is_sqlite: bool, count: int) -> Select[*tuple[Any, ...]]:
-    needles = [bindparam(f"hash_{index}", type_=_s.hashes.type) for index in range(count)]
-    return select(tables.sightings).where(
-        _s.span.between(bindparam("first"), bindparam("last")),
-        or_(*(dialects.holds_bytes(is_sqlite, _s.hashes, needle) for needle in needles)),
-    )
+def _page_search(on_sqlite: bool, most: int | None) -> Select[*tuple[Any, ...]]:
+    during = _s.span.between(bindparam("first"), bindparam("last"))
+    holds = dialects.holds_bytes(on_sqlite, _s.hashes, bindparam("hash", type_=_s.hashes.type))
+    query = select(_s.span, _s.hashes, _s.places).where(_s.kind == bindparam("kind"), during, holds)
+    return query.order_by(_s.span).limit(most)  # unordered, Postgres may scan the table
 
 
-def _places_in(pages: Iterable[Any], needles: Collection[bytes]) -> Iterator[Place]:
-    for (span, _, hashes, places), needle in product(pages, needles):
+def _pages_with(
+    connection: Connection, mark: Mark, day: int, most: int | None = None
+) -> Sequence[Any]:
+    during = {"first": day * _SPANS_A_DAY, "last": (day + 1) * _SPANS_A_DAY - 1}
+    query = _page_search(dialects.is_sqlite(connection), most)
+    return connection.execute(
+        query, {"kind": mark.kind, "hash": _packed([mark.hash]), **during}
+    ).all()
+
+
+def _places_of(connection: Connection, mark: Mark, day: int) -> Iterator[Place]:
+    wanted = _packed([mark.hash])
+    for span, hashes, places in _pages_with(connection, mark, day):
         at = -1
-        while (at := hashes.find(needle, at + 1)) >= 0:
+        while (at := hashes.find(wanted, at + 1)) >= 0:
             if at % _WIDTH == 0:
                 place = int.from_bytes(places[at : at + _WIDTH], "little")
                 slice_id, minute = divmod(place, _MINUTES_A_SPAN)
                 yield Place((span * _MINUTES_A_SPAN + minute) * MICROSECONDS_A_MINUTE, slice_id)
 
 
-def _entries(marked: Iterable[tuple[Any, list[Mark]]]) -> dict[int, list[Entry]]:
-    """By span, for rows of `calls` with their marks."""
-    by_span: defaultdict[int, list[Entry]] = defaultdict(list)
+def _entries(marked: Iterable[tuple[Any, list[Mark]]]) -> dict[Shelf, list[Entry]]:
+    """For rows of `calls` with their marks."""
+    shelves: defaultdict[Shelf, list[Entry]] = defaultdict(list)
     for row, marks in marked:
         span, minute = divmod(row.time // MICROSECONDS_A_MINUTE, _MINUTES_A_SPAN)
         for mark in marks:
-            by_span[span].append((mark.hash, row.slice_id * _MINUTES_A_SPAN + minute))
-    return by_span
+            shelves[mark.kind, span].append((mark.hash, row.slice_id * _MINUTES_A_SPAN + minute))
+    return shelves
 
 
 def _without(entries: Iterable[Entry], doomed: Counter[Entry]) -> Iterator[Entry]:
@@ -189,15 +204,15 @@ def _appending(connection: Connection) -> str:
     joined = (f"{c} = CAST({name}.{c} || excluded.{c} AS {kind})" for c in ("hashes", "places"))
     is_full = f"length({name}.hashes) + length(excluded.hashes) >= {_ENTRIES_A_PAGE * _WIDTH}"
     number = f"CASE WHEN {is_full} THEN {_page_number()} ELSE {name}.page END"
-    return f"(span, page) DO UPDATE SET {', '.join(joined)}, page = {number}"
+    return f"{_UPDATING} {', '.join(joined)}, page = {number}"
 
 
 def _page_number() -> int:
     return secrets.randbits(63) | 1
 
 
-def _page(span: int, number: int, entries: Sequence[Entry]) -> tuple[int, int, bytes, bytes]:
-    return span, number, _packed([e[0] for e in entries]), _packed([e[1] for e in entries])
+def _page(shelf: Shelf, number: int, entries: Sequence[Entry]) -> dialects.Row:
+    return *shelf, number, _packed([e[0] for e in entries]), _packed([e[1] for e in entries])
 
 
 def _packed(numbers: Sequence[int]) -> bytes:

@@ -145,6 +145,7 @@ calls = _table(
 # Where to look for the calls with a label or a trace id. `sightings.py` describes the pages.
 sightings = _table(
     "sightings",
+    Column("kind", SmallInteger, primary_key=True),
     Column("span", Integer, primary_key=True),
     Column("page", BigInteger, primary_key=True),
     *_required(LargeBinary, "hashes", "places"),

@@ -107,7 +107,7 @@ def test_the_index_follows_batches_and_erasures_of_any_size(warehouse):
         sizes = connection.scalars(select(func.length(tables.sightings.c.hashes))).all()
     assert sum(sizes) == 4 * 3 * len(stored)
     assert max(sizes) < 1_000
-    assert len(sizes) < 20
+    assert len(sizes) < 25
 
 
 def test_a_label_without_its_key_is_refused(user):

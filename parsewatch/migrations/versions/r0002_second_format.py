@@ -42,6 +42,7 @@ def upgrade() -> None:
     op.add_column("parsewatch_calls", sa.Column("labels", sa.LargeBinary))
     _create_table(
         "parsewatch_sightings",
+        sa.Column("kind", sa.SmallInteger, primary_key=True),
         sa.Column("span", sa.Integer, primary_key=True),
         sa.Column("page", sa.BigInteger, primary_key=True),
         *(sa.Column(name, sa.LargeBinary, nullable=False) for name in ("hashes", "places")),
