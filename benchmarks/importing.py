@@ -1,7 +1,8 @@
 """The rate and memory of `parsewatch import`: `python -m benchmarks.importing REPLIES`.
 
 Imports the real replies, then ten times as many. The lines have neither ids nor verdicts, which
-is the slowest kind. Times include starting the command.
+is the slowest kind. Times include starting the command. The memory is the command's, without the
+process that prepares its calls.
 """
 
 import json

@@ -2,22 +2,28 @@
 
 Fills each database with simulated calls over 90 days, then times further batches: alone, and
 beside a thread that computes on the other core. With --db it fills that warehouse and keeps it.
-With --labels each call has a trace id and two labels.
+With --labels each call has a trace id and two labels. With --cpu it only gives this process's CPU
+for the small batches of a collector that keeps up.
 """
 
 import argparse
 import os
+import statistics
 import threading
 import time
 from contextlib import nullcontext
 
+from msgspec.structs import replace
+
 from benchmarks import databases
 from benchmarks.simulated import DAY, Traffic
+from parsewatch.records import Attempt
 from parsewatch.warehouse import Warehouse, health, properties
 from parsewatch.warehouse.ingest import Ingest
 
 BATCH = 8_000  # what a collector writes at once when it is behind
 TIMED_BATCHES = 10
+ROUNDS = 41
 
 
 def fill(warehouse, calls, start, end, traffic):
@@ -52,14 +58,36 @@ def rate_beside_a_busy_thread(ingest, batches):
         os.sched_setaffinity(0, cores)
 
 
+def cpu_a_batch(warehouse, size):
+    """As a collector delivers: clean calls of one chain with a trace id, and the log emptied."""
+    traffic, ingest, seconds = Traffic(labelled=True), Ingest(warehouse), []
+    for _ in range(ROUNDS):
+        calls = traffic.calls(size, time.time(), time.time() + 1)
+        clean = (Attempt(ok=True, model="gpt-4o", latency_ms=1.5, input_tokens=9, output_tokens=9),)
+        names = {"chain": "one", "prompt_version": "v1", "schema": None, "labels": None}
+        calls = [replace(call, attempts=clean, sample_weight=0, **names) for call in calls]
+        began = time.process_time()
+        ingest.write(calls)
+        warehouse.settle()
+        seconds.append(time.process_time() - began)
+    return statistics.median(seconds)
+
+
 def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--calls", type=int, default=3_000_000)
     options.add_argument("--db")
     options.add_argument("--labels", action="store_true")
+    options.add_argument("--cpu", action="store_true")
     given = options.parse_args()
     with nullcontext({"given": given.db}) if given.db else databases.both() as warehouses:
         for name, db in warehouses.items():
+            if given.cpu:
+                costs = (
+                    f"{n}: {cpu_a_batch(Warehouse(db), n) * 1e6:,.0f}" for n in (1, 20, 200, 500)
+                )
+                print(f"{name}, µs of CPU by the calls in a batch: {'; '.join(costs)}")
+                continue
             warehouse, traffic, end = (
                 Warehouse(db),
                 Traffic(labelled=given.labels),

@@ -85,6 +85,11 @@ def unpack_trace_id(packed: bytes) -> str:
     return packed[1:].decode() if packed[0] == _TEXT else _unpacked_id(packed[0], packed[1:])
 
 
+def trace_digits(packed: bytes) -> str | None:
+    """Those of an id that is stored as 16 bytes."""
+    return None if packed[0] == _TEXT else packed[1:].hex()
+
+
 def encode_labels(labels: Mapping[str, str]) -> bytes:
     """As MessagePack, where a value that is an id is an extension with the code of its form."""
     return _encode_packed(

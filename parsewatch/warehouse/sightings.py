@@ -1,9 +1,9 @@
 """Keeps the index by which calls are found from a label or a trace id.
 
 Each label of each call is one entry: four bytes of its hash, and four of the call's slice and
-minute. A row for each would take ten times the disk, so a row is a page of entries, and a search
-has the database scan the pages' hashes. A shelf holds the pages of one kind of mark from one span
-of ten minutes. Writers add to its open page, which gets a number of its own once it is full.
+minute. A row for each would take up to ten times the disk, so a row is a page of entries, and a
+search has the database scan the pages' hashes. A shelf holds the pages of one kind of mark from one
+span of ten minutes. Writers add to its open page, which gets a number of its own once it is full.
 """
 
 import re
@@ -16,6 +16,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from msgspec import Struct
 from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, delete, or_, select
 
 from parsewatch.privacy.sealing import split_seal
@@ -40,7 +41,7 @@ _MARKED = select(_c.key, _c.time, _c.slice_id, _c.signature_id, _c.trace_id, _c.
 )
 
 
-class Mark(NamedTuple):
+class Mark(Struct, frozen=True, gc=False):
     """A label or a trace id, as it is compared."""
 
     key: str
@@ -79,14 +80,13 @@ def mark_of(key: str, stored: str) -> Mark:
     return Mark(key, seal or value)
 
 
-def marks_of(trace_id: str | None, labels: Mapping[str, str] | None) -> list[Mark]:
-    marks = [mark_of(*label) for label in labels.items()] if labels else []
-    return [*marks, mark_of(TRACE_ID, trace_id)] if trace_id else marks
+def marks_in(row: Any) -> list[Mark]:
+    return _marks(row.trace_id, row.labels and rows.decode_labels(row.labels))
 
 
 def add_sightings(connection: Connection, stored: Iterable[tuple[Any, Call]]) -> None:
     """Index calls that were just inserted, each given with its row."""
-    marked = ((row, marks_of(call.trace_id, call.labels)) for row, call in stored)
+    marked = ((row, _marks(row.trace_id, call.labels)) for row, call in stored)
     pages = []
     for shelf, entries in sorted(_entries(marked).items()):  # one order, so none can deadlock
         for start in range(0, len(entries), _ENTRIES_A_PAGE):
@@ -146,9 +146,13 @@ def _at_places(count: int) -> Select[*tuple[Any, ...]]:
     return _MARKED.where(or_(*map(at, range(count))))
 
 
-def marks_in(row: Any) -> list[Mark]:
-    trace_id = row.trace_id and rows.unpack_trace_id(row.trace_id)
-    return marks_of(trace_id, row.labels and rows.decode_labels(row.labels))
+def _marks(trace_id: bytes | None, labels: Mapping[str, str] | None) -> list[Mark]:
+    marks = [mark_of(*label) for label in labels.items()] if labels else []
+    if trace_id and (digits := rows.trace_digits(trace_id)):
+        marks.append(Mark(TRACE_ID, digits))
+    elif trace_id:
+        marks.append(mark_of(TRACE_ID, rows.unpack_trace_id(trace_id)))
+    return marks
 
 
 @cache
