@@ -19,6 +19,7 @@ from parsewatch.warehouse.scope import Scope
 
 _LAST_DAY_TO_RECOUNT = "recount_retries_until"
 _MOST_CALLS_READ = 200
+_SLICES_A_STEP = 25
 _c, _calls, _retries = tables.calls.c, tables.daily_calls.c, tables.daily_retries.c
 
 
@@ -53,12 +54,15 @@ def recount_repaired_retries(warehouse: Warehouse) -> None:
     if not may_write(warehouse, tables.daily_retries):
         return
     for day in days:
-        with warehouse.writing() as connection:
-            dialects.lock(connection)
-            repairing = select(_calls.slice_id).where(_calls.day == day, _calls.repaired > 0)
-            for slice_id in connection.scalars(repairing.order_by(_calls.slice_id)).all():
-                _recount(connection, day, slice_id)
-            set_property(connection, _LAST_DAY_TO_RECOUNT, str(day))
+        repairing = select(_calls.slice_id).where(_calls.day == day, _calls.repaired > 0)
+        with warehouse.reading() as connection:
+            slices = connection.scalars(repairing.order_by(_calls.slice_id)).all()
+        for start in range(0, len(slices), _SLICES_A_STEP):
+            with warehouse.writing_a_step() as connection:
+                dialects.lock(connection)
+                for slice_id in slices[start : start + _SLICES_A_STEP]:
+                    _recount(connection, day, slice_id)
+                set_property(connection, _LAST_DAY_TO_RECOUNT, str(day))
     with warehouse.writing() as connection:
         name = tables.properties.c.name
         connection.execute(delete(tables.properties).where(name == _LAST_DAY_TO_RECOUNT))
