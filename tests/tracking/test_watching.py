@@ -2,19 +2,36 @@
 
 import asyncio
 import inspect
+import time
+from contextvars import Context
 from typing import TypedDict
 
 import pytest
-from langchain_core.callbacks import AsyncCallbackManager, CallbackManager, manager
+from langchain_core.callbacks import (
+    AsyncCallbackManager,
+    BaseCallbackHandler,
+    CallbackManager,
+    manager,
+)
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.prompts import ChatPromptTemplate
 from langgraph.graph import START, StateGraph
 from langgraph.types import TracePolicy
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, StrictInt, field_validator
 
 import parsewatch
+from parsewatch.collector.recorder import Recorder
+from parsewatch.collector.sources.claims import open_claim
 from tests.scenarios.models import GOOD, INPUT, NO_AGE, PROMPT, ScriptedModel, person_parser
+
+
+@pytest.fixture(autouse=True)
+def unpatched(home):
+    """An earlier test's patch may still be waiting for a stream that was let go."""
+    parsewatch.watch()
+    parsewatch.unwatch()
 
 
 def methods():
@@ -44,6 +61,87 @@ def test_a_patch_that_another_library_has_wrapped_goes_quiet(monkeypatch, submit
     parsewatch.unwatch()
     (PROMPT | ScriptedModel(GOOD) | person_parser()).invoke(INPUT)
     assert not submitted
+
+
+def test_an_async_method_that_another_library_has_wrapped_is_awaited(monkeypatch, submitted):
+    original = AsyncCallbackManager.on_chat_model_start
+    monkeypatch.setattr(
+        AsyncCallbackManager, "on_chat_model_start", lambda *args, **kw: original(*args, **kw)
+    )
+    parsewatch.watch()
+    asyncio.run((PROMPT | ScriptedModel(GOOD) | person_parser()).ainvoke(INPUT))
+    parsewatch.unwatch()
+    assert [call.input for call in submitted] == [INPUT["text"]]
+
+
+def model_that_first(act, *replies):
+    class Interrupted(ScriptedModel):
+        def _generate(self, *args, **kwargs):
+            if not self.requests:
+                act()
+            return super()._generate(*args, **kwargs)
+
+    return Interrupted(*replies)
+
+
+@pytest.mark.parametrize("is_watched_again", [False, True])
+def test_a_call_under_way_at_unwatch_is_recorded_whole(submitted, is_watched_again):
+    def unwatch():
+        parsewatch.unwatch()
+        Context().run((ScriptedModel(GOOD) | person_parser()).invoke, "A new call")
+        if is_watched_again:
+            parsewatch.watch()
+
+    before = methods()
+    parsewatch.watch()
+    chain = PROMPT | model_that_first(unwatch, NO_AGE, GOOD) | person_parser()
+    chain.with_retry(wait_exponential_jitter=False).invoke(INPUT)
+    assert [[attempt.ok for attempt in call.attempts] for call in submitted] == [[False, True]]
+    parsewatch.unwatch()
+    deadline = time.monotonic() + 60
+    while methods() != before and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert methods() == before
+
+
+def test_a_watch_of_another_warehouse_frees_the_claims_of_the_last(tmp_path):
+    parsewatch.watch()
+    model_that_first(lambda: parsewatch.watch(db=tmp_path / "other.db"), GOOD).invoke("Ada?")
+    assert open_claim() is None  # or this thread's own requests to OpenAI would go unseen
+
+
+def test_a_template_may_change_before_its_call_is_written_out(monkeypatch):
+    queued = []
+    monkeypatch.setattr(Recorder, "submit_unwritten", lambda _, *call: queued.append(call))
+    parsewatch.watch()
+    prompt = ChatPromptTemplate([("user", "{text}")], metadata={"prompt_version": "v1"})
+    (prompt | ScriptedModel(GOOD) | person_parser()).invoke(INPUT)
+    prompt.metadata["prompt_version"] = "v2"
+    prompt.append(("ai", "Noted."))
+    (call,) = (write(notes) for write, notes, _ in queued)
+    assert call.prompt_version == "v1" and call.template.endswith("{text}")
+
+
+def test_a_call_within_a_prompt_belongs_to_its_chain(submitted):
+    parsewatch.watch()
+    inner = ScriptedModel(GOOD) | person_parser()
+    prompt = PROMPT.partial(text=lambda: inner.invoke("Who?").name)
+    (prompt | ScriptedModel(GOOD) | person_parser()).invoke({}, {"run_name": "outer"})
+    first, second = submitted
+    assert first.chain == second.chain == "outer" and first.trace_id == second.trace_id
+
+
+def test_a_prompt_that_never_ends_is_let_go(handler):
+    class Refuses(BaseCallbackHandler):
+        raise_error = True
+
+        def on_chain_start(self, *args, run_type=None, **details):
+            assert run_type != "prompt"
+
+    with pytest.raises(AssertionError):
+        (PROMPT | ScriptedModel(GOOD)).invoke(INPUT, {"callbacks": [handler, Refuses()]})
+    handler.tracker._runs.sweep()
+    assert not handler.tracker._runs.prompts
 
 
 def test_a_package_may_call_the_managers_by_keyword(submitted):
@@ -86,6 +184,8 @@ def test_what_a_trace_policy_hides_from_tracers_is_still_judged(submitted, is_as
         ('{"name": "ada", "tags": ["a", 2]}', False),
         ('{"name": "ada", "tags": null}', False),
         ('{"tags": [], "name": "ada of Lovelace"}', False),
+        ('{"name": "ada", "tags": ["a"], "name": "ada of Lovelace", "tags": ["a"]}', False),
+        ('{"name": "ada", "age":        36.0}', False),
     ],
 )
 def test_a_stream_is_parsed_again_only_where_its_end_is_in_doubt(submitted, is_by_hand, reply, ok):
@@ -94,6 +194,7 @@ def test_a_stream_is_parsed_again_only_where_its_end_is_in_doubt(submitted, is_b
     class Tagged(BaseModel):
         name: str
         tags: list[str] = None
+        age: StrictInt = 0
 
         @field_validator("name")
         @classmethod

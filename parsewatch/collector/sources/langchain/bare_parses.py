@@ -65,16 +65,22 @@ def _wrap(method: Any) -> Any:
     """
 
     def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
-        patch = None if kwargs.get("partial") else getattr(type(parser), "__parsewatch__", None)
-        if patch is None or not patch.is_bare(parser):
+        if (
+            kwargs.get("partial")
+            or not (patch := getattr(type(parser), "__parsewatch__", None))
+            or not patch.is_bare(parser)
+        ):
             return method(parser, *args, **kwargs)
         with patch.run(parser, [*args, *kwargs.values()]) as run:
             run.output = method(parser, *args, **kwargs)
         return run.output
 
     async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
-        patch = None if kwargs.get("partial") else getattr(type(parser), "__parsewatch__", None)
-        if patch is None or not patch.is_bare(parser):
+        if (
+            kwargs.get("partial")
+            or not (patch := getattr(type(parser), "__parsewatch__", None))
+            or not patch.is_bare(parser)
+        ):
             return await method(parser, *args, **kwargs)
         with patch.run(parser, [*args, *kwargs.values()]) as run:
             run.output = await method(parser, *args, **kwargs)

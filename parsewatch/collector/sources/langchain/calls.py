@@ -2,7 +2,6 @@
 
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.sources.langchain.requests import template_wording
 from parsewatch.collector.sources.langchain.runs import (
     Judgement,
     ModelRun,
@@ -65,8 +64,8 @@ def _observed_call(closed: list[OpenAttempt]) -> ObservedCall:
     attempts[0].mechanism = None
     rendering = first.request.rendering if first.request else None
     version = first.run.metadata.get("prompt_version", first.run.context.prompt_version)
-    if version is None and rendering and rendering.template.metadata:
-        version = rendering.template.metadata.get("prompt_version")
+    if version is None and rendering:
+        version = rendering.version
     return ObservedCall(
         time=first.time,
         chain=chain_name(first.run, first.request.model_class if first.request else None),
@@ -77,7 +76,7 @@ def _observed_call(closed: list[OpenAttempt]) -> ObservedCall:
         prompt_version=None if version is None else str(version),
         trace_id=first.trace_id or _root_id(first.run.tree.trace_id),
         labels=first.run.context.labels | (first.labels or {}),
-        template=template_wording(rendering.template) if rendering else None,
+        template=rendering.wording if rendering else None,
     )
 
 

@@ -6,13 +6,13 @@ each token. The managers' own methods are told all that a handler is.
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import iscoroutinefunction
 from sys import _getframe
 from types import FrameType
 from typing import Any
 
 from langchain_core.callbacks import manager as langchain
 
+from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.events import Events
 
 _STARTS = {
@@ -31,16 +31,51 @@ _ENDS = {
 Listener = Callable[[Any, tuple[Any, ...], dict[str, Any], FrameType], None]
 """It is given a run's manager, the method's arguments and keywords, and the frame that called."""
 
+_leaving: list["Managers"] = []
+"""The patch of an earlier watch, while it sees the calls that were under way to their end."""
+
 
 class Managers:
-    """The patch, from `install` until `remove`."""
+    """The patch, from `install` until `remove` and the end of the runs that it has seen start."""
 
     def __init__(self, events: Events) -> None:
         self._events = events
         self._is_on = True
-        self._wrapped: list[tuple[type, str, Any]] = []
+        self._wrappers: dict[tuple[type, str], Any] = {}
 
     def install(self) -> None:
+        """It takes the place of a patch that is leaving, so that no event falls between the two."""
+        with Recorder.lock:
+            self._wrap_all()
+            for earlier in [*_leaving]:
+                earlier._leave()
+                if earlier._events.tracker is not self._events.tracker:
+                    earlier._events.tracker.forget_watched_runs()
+
+    def remove(self) -> None:
+        self._is_on = False
+        _leaving.append(self)
+        self._leave_if_done()
+        self._events.options.recorder.tend(self._leave_if_done)
+
+    def _leave_if_done(self, _: bool = False) -> None:
+        with Recorder.lock:
+            if self in _leaving and not self._events.tracker.has_watched_runs():
+                self._leave()
+
+    def _leave(self) -> None:
+        _leaving.remove(self)
+        for (cls, name), wrapper in self._wrappers.items():
+            if getattr(cls, name) is wrapper:  # or another library has wrapped it in turn
+                setattr(cls, name, wrapper.__wrapped__)
+
+    def _is_under_way(self, started: Any) -> bool:
+        """Whether a run that starts after `remove` is part of one that started before."""
+        runs = started if type(started) is list else [started]
+        is_open = self._events.tracker.is_open
+        return self in _leaving and any(is_open(run.parent_run_id) for run in runs)
+
+    def _wrap_all(self) -> None:
         release_claim = self._events.tracker.release_claim
         for prefix in ("CallbackManager", "AsyncCallbackManager"):
             for name, (given, start) in _STARTS.items():
@@ -50,26 +85,24 @@ class Managers:
                 self._wrap(prefix + kind, error, _before, self._end_listener("error"))
             self._wrap(prefix + "ForLLMRun", "on_llm_new_token", _before_first, release_claim)
 
-    def remove(self) -> None:
-        self._is_on = False
-        for cls, name, wrapper in self._wrapped:
-            if getattr(cls, name) is wrapper:  # or another library has wrapped it in turn
-                setattr(cls, name, wrapper.__wrapped__)
-
     def _wrap(self, class_name: str, name: str, wrap: Any, listener: Callable[..., None]) -> None:
         cls = getattr(langchain, class_name)
         method = getattr(cls, name)
-        wrapper = wraps(method)(wrap(method, listener))
+        if any(method is earlier._wrappers.get((cls, name)) for earlier in _leaving):
+            method = method.__wrapped__
+        call, acall = wrap(method, listener)
+        # Not by the method itself: another library may have wrapped it in a plain function.
+        wrapper = wraps(method)(acall if class_name.startswith("Async") else call)
         setattr(cls, name, wrapper)
-        self._wrapped.append((cls, name, wrapper))
+        self._wrappers[cls, name] = wrapper
 
     def _start_listener(self, given_as: str, start: Callable[..., None]) -> Listener:
         events = self._events
 
         def on_start(started: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
-            if not self._is_on:
-                return
             try:
+                if not self._is_on and not self._is_under_way(started):
+                    return
                 serialized = args[0] if args else details["serialized"]
                 given = args[1] if len(args) > 1 else details[given_as]
                 if type(started) is list:  # a model gets a run for each of its prompts
@@ -101,7 +134,7 @@ class Managers:
         return on_end
 
 
-def _after(method: Any, listener: Listener) -> Any:
+def _after(method: Any, listener: Listener) -> tuple[Any, Any]:
     def call(manager: Any, /, *args: Any, **details: Any) -> Any:
         started = method(manager, *args, **details)
         listener(started, args, details, _getframe(1))
@@ -112,10 +145,10 @@ def _after(method: Any, listener: Listener) -> Any:
         listener(started, args, details, _getframe(1))
         return started
 
-    return acall if iscoroutinefunction(method) else call
+    return call, acall
 
 
-def _before(method: Any, listener: Listener) -> Any:
+def _before(method: Any, listener: Listener) -> tuple[Any, Any]:
     def call(run: Any, /, *args: Any, **details: Any) -> Any:
         listener(run, args, details, _getframe(1))
         return method(run, *args, **details)
@@ -124,10 +157,10 @@ def _before(method: Any, listener: Listener) -> Any:
         listener(run, args, details, _getframe(1))
         return await method(run, *args, **details)
 
-    return acall if iscoroutinefunction(method) else call
+    return call, acall
 
 
-def _before_first(method: Any, listener: Callable[[Any], None]) -> Any:
+def _before_first(method: Any, listener: Callable[[Any], None]) -> tuple[Any, Any]:
     """For the tokens of a run, of which there are hundreds."""
 
     def call(run: Any, /, *args: Any, **details: Any) -> Any:
@@ -137,6 +170,9 @@ def _before_first(method: Any, listener: Callable[[Any], None]) -> Any:
         return method(run, *args, **details)
 
     async def acall(run: Any, /, *args: Any, **details: Any) -> Any:
-        return await call(run, *args, **details)
+        if "_has_streamed" not in run.__dict__:
+            run._has_streamed = True
+            listener(run.run_id)
+        return await method(run, *args, **details)
 
-    return acall if iscoroutinefunction(method) else call
+    return call, acall

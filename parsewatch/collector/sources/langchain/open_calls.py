@@ -70,8 +70,10 @@ class OpenCalls:
         self.unclaimed.pop(attempt, None)
         if earlier:
             judgement.schema = judgement.schema or earlier.schema
-        elif attempt.request:
-            attempt.prompt, attempt.input = attempt.request.prompt(), attempt.request.input()
+        elif request := attempt.request:
+            attempt.prompt, attempt.input = request.prompt(), request.input()
+            if request.rendering:
+                request.rendering.note_template()
         if not earlier or earlier.schema is not judgement.schema:
             self.link(attempt)
         if judgement.invites_retry:
@@ -103,7 +105,7 @@ class OpenCalls:
     def end_root(self, root: Run) -> None:
         tree = root.tree
         tree.is_open = False
-        is_bare = isinstance(root, ParserRun) or bool(root.handling and root.handling.attempt)
+        is_bare = isinstance(root, ParserRun) or (root.handling and root.handling.attempt)
         for attempt in [*tree.attempts]:
             if attempt.is_closed or attempt.next or (attempt.run.is_open and not attempt.ended):
                 continue
@@ -174,9 +176,8 @@ class OpenCalls:
 
     def _forget_rejection(self, attempt: OpenAttempt) -> None:
         run: Run | None = attempt.place
-        while run:
-            if run.rejected:
-                run.rejected.pop(attempt, None)
+        while run and run.rejected:  # a rejection is listed all the way up from its place
+            run.rejected.pop(attempt, None)
             run = run.parent
 
     def _unlist(self, attempt: OpenAttempt) -> None:

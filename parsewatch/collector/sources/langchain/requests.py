@@ -26,6 +26,14 @@ class Rendering(Struct):
     variables: Any
     text: str | None = None
     """The text of the last message that it made, by which its model's run is recognised."""
+    wording: str | None = None
+    version: Any = None
+
+    def note_template(self) -> None:
+        """The program may change its template before the call is written out."""
+        template = self.template
+        self.wording = template_wording(template)
+        self.version = template.metadata.get("prompt_version") if template.metadata else None
 
 
 class Request(Struct):

@@ -5,6 +5,7 @@ from typing import Any
 from weakref import ref
 
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
+from parsewatch.collector.sources.langchain.requests import Rendering
 from parsewatch.collector.sources.langchain.runs import BareParse, ModelRun, Run, Tree
 from parsewatch.libraries.tracers import langsmith_trace_id
 
@@ -21,6 +22,8 @@ class RunTable(dict[Any, Run]):
     def __init__(self, end_root: Callable[[Run], None]) -> None:
         self._end_root = end_root
         self.sweep_at = FIRST_SWEEP_AT
+        self.prompts: dict[Any, tuple[Run, Rendering]] = {}
+        """The templates being filled in, each with its parent. They need no run of their own."""
 
     def add(self, run_id: Any, parent_id: Any, run: Run) -> Run:
         """Put a run under its parent. Returns the earlier run where the id is known already."""
@@ -59,15 +62,18 @@ class RunTable(dict[Any, Run]):
         self.sweep()
         excess = len(self) - MAX_OPEN_RUNS
         oldest = [*self][: excess + MAX_OPEN_RUNS // 10] if excess > 0 else []
-        lost = sum(isinstance(run, ModelRun) for run in self._forget(oldest))
+        lost = sum(isinstance(run, ModelRun) for run in self.forget(oldest))
         self.sweep_at = min(max(FIRST_SWEEP_AT, 2 * len(self)), MAX_OPEN_RUNS)
         return lost
 
     def sweep(self) -> None:
         """Finish the runs of streams that were let go, of which LangChain reports no end."""
-        self._forget([key for key, run in [*self.items()] if run.held_id() is None])
+        self.forget([key for key, run in [*self.items()] if run.held_id() is None])
+        for key, (parent, _) in self.prompts.copy().items():
+            if not parent.is_open:  # its start was cancelled, or another handler raised
+                self.prompts.pop(key, None)
 
-    def _forget(self, keys: list[Any]) -> list[Run]:
+    def forget(self, keys: list[Any]) -> list[Run]:
         runs = [run for key in keys if (run := self.pop(key, None))]
         for run in reversed(runs):
             self.finish(run)
@@ -77,6 +83,8 @@ class RunTable(dict[Any, Run]):
         """Fallbacks and bare parsers are not the reported parent of the runs that they start."""
         if len(self) == 1:
             return None
+        if prompt := self.prompts.get(new.reported_parent_id):
+            return prompt[0]  # a partial variable's function has started it
         ambient = self.get(ambient_run_id())
         for outer in (ambient, self.get(bare_parse_id.get())):
             if outer and outer is not new and outer.reported_parent_id == new.reported_parent_id:

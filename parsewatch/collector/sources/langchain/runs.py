@@ -144,6 +144,7 @@ class ModelRun(Run):
 
 
 class ParserRun(Run):
+    kind: str = ""
     text: str = ""
     """That of its input."""
 

@@ -22,7 +22,6 @@ from parsewatch.collector.sources.langchain.judges import (
 )
 from parsewatch.collector.sources.langchain.open_calls import SETTLE_SECONDS, OpenCalls
 from parsewatch.collector.sources.langchain.requests import (
-    Rendering,
     rendered_text,
     start_rendering,
 )
@@ -54,8 +53,6 @@ class Tracker:
     def reset(self) -> None:
         self._open_calls = OpenCalls()
         self._runs = RunTable(self._open_calls.end_root)
-        self._prompts: dict[Any, tuple[Run, Rendering]] = {}
-        """The templates being filled in, each with its parent. They need no run of their own."""
         self._last_sweep = 0.0
 
     def start(self, run_id: Any, parent_id: Any, run: Run, caller: FrameType | None = None) -> None:
@@ -88,7 +85,7 @@ class Tracker:
                 _count_unseen_frame(parent)
             else:
                 rendering = start_rendering(template, inputs)
-                self._prompts[getattr(run_id, "int", run_id)] = parent, rendering
+                self._runs.prompts[getattr(run_id, "int", run_id)] = parent, rendering
 
     def start_bare(self, run_id: object, run: BareParse) -> None:
         parent_id = ambient_run_id()
@@ -103,7 +100,7 @@ class Tracker:
         key = getattr(run_id, "int", run_id)
         run = self._runs.get(key)
         if run is None:
-            if (prompt := self._prompts.pop(key, None)) and error is None:
+            if (prompt := self._runs.prompts.pop(key, None)) and error is None:
                 parent, rendering = prompt
                 rendering.text, parent.rendering = rendered_text(output), rendering
             return
@@ -123,6 +120,22 @@ class Tracker:
         run = self._runs.get(getattr(run_id, "int", run_id))
         if type(run) is ModelRun and run.claim:
             run.claim.is_open = False
+
+    def is_open(self, run_id: Any) -> bool:
+        return getattr(run_id, "int", run_id) in self._runs
+
+    def has_watched_runs(self) -> bool:
+        with self._lock:
+            self._runs.sweep()
+            return bool(self._watched_runs())
+
+    def forget_watched_runs(self) -> None:
+        """For when `watch` will hear no more of them."""
+        with self._lock:
+            self._runs.forget(self._watched_runs())
+
+    def _watched_runs(self) -> list[Any]:
+        return [key for key, run in [*self._runs.items()] if run.options.is_global]
 
     def is_parsing(self, run_id: Any) -> bool:
         return isinstance(self._runs.get(run_id), ParserRun)

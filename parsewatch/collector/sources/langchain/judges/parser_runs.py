@@ -95,7 +95,10 @@ def _is_reread(attempt: OpenAttempt, run: Run) -> bool:
 
 
 def on_start(open_calls: OpenCalls, run: ParserRun) -> None:
-    if (text := text_of(run.inputs)) is not None and _judges(run):
+    if (text := text_of(run.inputs)) is None:
+        return
+    run.kind = kind_of(run.runnable, run.name)
+    if _judges(run):
         run.text, run.attempt = text, claim(open_calls, run, run.inputs, text)
         run.attempt.judge = run
 
@@ -123,7 +126,7 @@ def on_end(
         attempt = newer  # the parser has asked for a repair, and that is what it now judges
     if attempt.judgement and attempt.judgement.parser == "provider":
         return
-    judgement = parser_judgement(attempt, run.runnable, output, error, run.name)
+    judgement = parser_judgement(attempt, run.runnable, output, error, run.kind)
     if judgement is None:
         return
     if HEAL_PARSE_TAG in run.tags and not judgement.tool_calls:
@@ -157,9 +160,9 @@ def on_legacy_chain_end(open_calls: OpenCalls, run: Run, error: BaseException | 
         open_calls.judge(attempt, judgement)
 
 
-def _judges(run: Run) -> bool:
-    """Whether a parser's judgement counts: it is no `StrOutputParser`, nor part of another."""
-    if kind_of(run.runnable, run.name) == PLAIN_TEXT:
+def _judges(run: ParserRun) -> bool:
+    """Whether a parser's judgement counts: it gives more than text, and is no part of another."""
+    if run.kind == PLAIN_TEXT:
         return False
     outer = run.parent
     while outer and not outer.latest:
@@ -174,9 +177,9 @@ def parser_judgement(
     parser: Any,
     output: Any,
     error: BaseException | None,
-    run_name: str | None = None,
+    kind: str = "",
 ) -> Judgement | None:
-    kind = kind_of(parser, run_name)
+    kind = kind or kind_of(parser)
     if kind == "custom" and error is None and (returned := error_in(output)):
         # Its successes name no class, so the error's would put its failures in another slice.
         schema = schema_of(parser) or (attempt.request and attempt.request.schema())

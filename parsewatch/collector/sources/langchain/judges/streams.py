@@ -11,6 +11,8 @@ from parsewatch.libraries.langchain_messages import read_message
 from parsewatch.libraries.langchain_parsers import kind_of
 from parsewatch.privacy.hashing import plain_copy
 
+_read_as_pairs = json.JSONDecoder(object_pairs_hook=tuple).decode
+
 
 def final_parse(parser: Any, whole: Any, output: Any) -> tuple[Any, Exception | None]:
     """What the parser makes of the whole answer. It is asked again only where that is in doubt."""
@@ -33,15 +35,19 @@ def _reaches_the_end(output: Any, whole: Any) -> bool:
     """Whether the output holds the answer's very last value, and so was made of all of it."""
     text = whole if isinstance(whole, str) else read_message(whole).output
     try:
-        data = json.loads(text.strip().removeprefix("```json").strip("`"))
-        if isinstance(data, dict) and isinstance(output, list):  # of tool calls
+        data = _read_as_pairs(text.strip().removeprefix("```json").strip("`"))
+        if type(data) is tuple and isinstance(output, list):  # of tool calls
             (output,) = output
-        while data and isinstance(data, dict | list):
-            key = next(reversed(data)) if isinstance(data, dict) else len(data) - 1
-            data, output = data[key], _given(output, key)
+        while data and isinstance(data, tuple | list):
+            if type(data) is tuple and len(dict(data)) < len(data):
+                return False  # a repeated key overrules a value that the output may still hold
+            key, data = data[-1] if type(data) is tuple else (len(data) - 1, data[-1])
+            output = _given(output, key)
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
-    return bool(plain_copy(output) == data)
+    if type(data) is float and type(output) is int:
+        return False  # made of the digits before the point
+    return bool(plain_copy(output) == ({} if data == () else data))
 
 
 def _given(value: Any, key: Any) -> Any:
