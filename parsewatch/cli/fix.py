@@ -100,8 +100,7 @@ def _replaced_by(out: Path, name: str) -> str:
         raise ParsewatchError(f"{out} exists, and `fix` did not write it. Give --out another file.")
     if out.stem == name.partition(":")[0]:
         raise ParsewatchError(f"{out} would import {name} from itself. Give --out another file.")
-    if not out.parent.is_dir():
-        raise ParsewatchError(f"Cannot write {out}: the folder {out.parent} does not exist.")
+    terminal.require_folder_of(out)
     return text
 
 

@@ -110,6 +110,11 @@ def stop_remote_tracing() -> None:
         os.environ[name] = "false"
 
 
+def require_folder_of(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise ParsewatchError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+
+
 @contextmanager
 def output(path: Path | None) -> Iterator[IO[bytes]]:
     """Standard output, or a private file that replaces the old one only when it is whole."""
@@ -122,8 +127,7 @@ def output(path: Path | None) -> Iterator[IO[bytes]]:
         with path.open("wb") as device:
             yield device
         return
-    if not path.parent.is_dir():
-        raise ParsewatchError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    require_folder_of(path)
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:

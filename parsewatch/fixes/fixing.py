@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,7 +18,7 @@ from parsewatch.fixes.classes import patched
 from parsewatch.fixes.consent import option_for
 from parsewatch.fixes.learning import Learner, Needs, uses
 from parsewatch.fixes.loosening import stand_in
-from parsewatch.fixes.masks import with_specimens
+from parsewatch.fixes.masks import passes, with_specimens
 from parsewatch.fixes.patches import Patch
 from parsewatch.fixes.writing import as_python, module_source
 from parsewatch.records import Attempt, Call, Finding
@@ -230,11 +229,7 @@ def _texts(attempt: Attempt) -> list[str]:
 
 def _accepted(parse: Parse, attempt: Attempt) -> str:
     """The output's text if it parses, and else nothing."""
-    for text in _texts(attempt):
-        with suppress(Exception):
-            parse(text)
-            return text
-    return ""
+    return next((text for text in _texts(attempt) if passes(text, parse)), "")
 
 
 def _is_changed(text: str, before: Parse, *after: Parse) -> bool:

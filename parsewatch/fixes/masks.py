@@ -42,7 +42,7 @@ def lies_in_mask(
     data = parse_leniently(text)
     issues = [] if data is REJECTED else placed(reported_issues(error), data, schema)
     if not issues or any(_is_about_several(each) for each in issues):
-        return any(_passes(each, parse) for each in with_specimens(text)[1:])
+        return any(passes(each, parse) for each in with_specimens(text)[1:])
     broken = {each.path for each in check(schema, data)}
     return all(_is_masked(each, data, has_label(text), each.path in broken) for each in issues)
 
@@ -69,7 +69,7 @@ def _is_masked(issue: Issue, data: Any, has_labels: bool, breaks_own_schema: boo
     )
 
 
-def _passes(text: str, parse: Callable[[str], Any]) -> bool:
+def passes(text: str, parse: Callable[[str], Any]) -> bool:
     try:
         parse(text)
     except Exception:

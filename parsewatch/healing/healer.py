@@ -199,10 +199,9 @@ class Healer(Runnable[Any, Any]):
             can_go_longer = self.retry_raises_limit and llm is self.llm
             failure = self._failure(number, response, result.error, run_manager, can_go_longer)
             failures.append(failure)
-            is_whole = response and _is_whole(response, failure)
             if (
                 response
-                and is_whole
+                and _is_whole(response, failure)
                 and (mended := validator.repaired(response, failure.error, message))
             ):
                 result = yield _Invocation(validator, mended, HEAL_REPAIR_TAG)

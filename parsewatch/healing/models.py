@@ -12,9 +12,8 @@ from langchain_core.runnables import (
 from langchain_core.runnables.base import RunnableBindingBase
 
 from parsewatch.libraries.introspection import lineage
+from parsewatch.libraries.langchain_parsers import STRUCTURED_FORMAT
 from parsewatch.libraries.schema_wrappers import schema_within
-
-_STRUCTURED = "ls_structured_output_format"
 
 
 def without_parser(llm: Runnable[Any, Any]) -> Runnable[Any, Any]:
@@ -30,7 +29,7 @@ def without_parser(llm: Runnable[Any, Any]) -> Runnable[Any, Any]:
         *earlier, model, _ = llm.steps
         if isinstance(model, RunnableParallel):  # `include_raw`
             model = model.steps__.get("raw", model)
-        if _STRUCTURED in _bound_options(model):
+        if STRUCTURED_FORMAT in _bound_options(model):
             return RunnableSequence(*earlier, model) if earlier else model
     return llm
 

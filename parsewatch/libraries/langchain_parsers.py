@@ -5,6 +5,8 @@ from typing import Any
 
 from parsewatch.libraries.introspection import field, lineage
 
+STRUCTURED_FORMAT = "ls_structured_output_format"
+"""The option under which `with_structured_output` binds its method and schema to a model."""
 PLAIN_TEXT = "text"
 _KINDS = {
     "StrOutputParser": PLAIN_TEXT,

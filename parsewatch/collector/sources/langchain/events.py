@@ -11,8 +11,7 @@ from parsewatch.collector.sources.langchain.call_stack import runnable_in
 from parsewatch.collector.sources.langchain.requests import Request
 from parsewatch.collector.sources.langchain.runs import ModelRun, Options, ParserRun, Run, ToolRun
 from parsewatch.collector.sources.langchain.tracker import Tracker
-
-_FORMAT_KEY = "ls_structured_output_format"
+from parsewatch.libraries.langchain_parsers import STRUCTURED_FORMAT
 
 
 class Started(Struct):
@@ -58,7 +57,7 @@ class Events(Struct):
         run.request = Request(
             prompt[:],
             parameters,
-            (options and options.get(_FORMAT_KEY)) or parameters.get(_FORMAT_KEY),
+            (options and options.get(STRUCTURED_FORMAT)) or parameters.get(STRUCTURED_FORMAT),
             serialized.get("name") if serialized else None,
             runnable_in(caller, name)[0],
         )

@@ -47,7 +47,7 @@ class Request(Struct):
     """The model object, where it was seen. It holds settings that `parameters` leaves out."""
     rendering: Rendering | None = None
     caller: str | None = None
-    """The line that asked the model, where it is on the stack."""
+    """The line that asked the model, where it is on the stack and may not be the root's."""
 
     @property
     def tools(self) -> Any:

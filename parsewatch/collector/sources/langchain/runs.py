@@ -85,7 +85,7 @@ class Run(Struct, eq=False):
     rejected: dict[OpenAttempt, None] | None = None
     """The attempts beneath this run that a retry could follow."""
     rendering: Rendering | None = None
-    """The template that this run, or its latest child, filled in."""
+    """The latest template that was filled in directly beneath this run."""
     handling: Handling | None = None
     attempt: OpenAttempt | None = None
     """The attempt that a model's run is making, or that a parser's or a tool's is judging."""

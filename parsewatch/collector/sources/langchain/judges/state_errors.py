@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core._pydantic_core import list_all_errors
 
 from parsewatch.libraries.exceptions import ValidationIssues
-from parsewatch.privacy.hashing import freeze, texts_in
+from parsewatch.privacy.hashing import plain_copy, texts_in
 
 GENERAL_ERROR_KEYS = ("error", "errors", "error_message", "last_error")
 """Graphs keep any trouble under these, and under the other keys only an invalid answer."""
@@ -32,9 +32,9 @@ def error_under(key: str, value: Any) -> BaseException | str | None:
         return value
     if value is True:
         return f"{key} is true"
-    (plain,) = freeze([[value]])
-    if isinstance(plain[0], list) and plain[0] and all(map(_is_pydantic_issue, plain[0])):
-        return ValidationIssues(plain[0])
+    plain = plain_copy(value)
+    if isinstance(plain, list) and plain and all(map(_is_pydantic_issue, plain)):
+        return ValidationIssues(plain)
     text = "\n".join(texts_in(plain))[:_MAX_CHARACTERS]
     return None if text.strip().lower() in _NO_ERROR else text
 
