@@ -53,10 +53,11 @@ class Managers:
                     earlier._events.tracker.forget_watched_runs()
 
     def remove(self) -> None:
-        self._is_on = False
-        _leaving.append(self)
-        self._leave_if_done()
         self._events.options.recorder.tend(self._leave_if_done)
+        with Recorder.lock:
+            _leaving.append(self)  # first, so that a run that is under way is never turned away
+            self._is_on = False
+            self._leave_if_done()
 
     def _leave_if_done(self, _: bool = False) -> None:
         with Recorder.lock:
