@@ -39,7 +39,7 @@ def show(view: View, types: Callable[[], Sequence[FailureType]]) -> None:
         for alert in alerts[:_ALWAYS_SHOWN]:
             _alert(view, alert)
         if rest := alerts[_ALWAYS_SHOWN:]:
-            with st.expander(counted(len(rest), "more alert")):
+            with st.expander(counted(len(rest), "more alert"), key="more_alerts"):
                 for alert in alerts[_ALWAYS_SHOWN:_MOST_SHOWN]:
                     _alert(view, alert)
                 if alerts[_MOST_SHOWN:]:

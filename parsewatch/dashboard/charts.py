@@ -1,5 +1,6 @@
 """The dashboard's charts, as ECharts options. ECharts draws every string as plain text."""
 
+import colorsys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
@@ -16,12 +17,16 @@ from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.retries import RetryEconomics
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import family_color
+from parsewatch.diagnosis.taxonomy import CATEGORIES
 
 ACCENT = "#5b82ee"
 _MOST_CATEGORIES = 8
 _MOST_MARKS = 6
-_SHADES = ("ff", "a6", "66", "40")
+_OTHERS_COLOR = formatting.NEUTRAL_COLOR + "66"
+# Turns of hue and steps of lightness from a family's colour, for its categories in their order.
+_SHADES = ((0, 0), (0, 0.2), (0.06, 0.04), (-0.04, 0.1), (0, -0.18), (0.04, 0.26), (-0.04, -0.1))
 _PERCENT = {"type": "value", "axisLabel": {"formatter": "percent"}}
+_MARKED = [_PERCENT, {"type": "value", "show": False, "min": 0, "max": 1}]
 _GRID = {"left": 4, "right": 24, "top": 32, "bottom": 4, "containLabel": True}
 
 
@@ -54,30 +59,49 @@ def _bars(name: str, values: Sequence[float | None], color: str) -> dict[str, An
 
 
 def _marks(changes: Sequence[Change], starts: Sequence[date], step: Step) -> dict[str, Any]:
-    """The latest changes, as lines. One too near the last label goes without its own."""
+    """The latest changes, as lines. A label that would cover another is left out."""
     kinds: defaultdict[int, set[str]] = defaultdict(set)
     for change in changes:
         place = starts.index(point_of(change.time, step))
         kinds[place].add("model" if change.kind == "model" else "prompt")
-    lines, labelled = [], 2 * len(starts)
-    for place in sorted(kinds, reverse=True)[:_MOST_MARKS]:
-        has_room = labelled - place > len(starts) / 8
-        labelled = place if has_room else labelled
-        name = "New " + " and ".join(sorted(kinds[place]))
-        align = "right" if place > 0.93 * len(starts) else "center"
-        lines.append({"xAxis": place, "name": name, "label": {"show": has_room, "align": align}})
+    places = sorted(kinds, reverse=True)[:_MOST_MARKS]
+    labels = [
+        {
+            "name": "New " + " and ".join(sorted(kinds[place])),
+            "value": [place, 1],
+            "label": {"align": "right" if place > 0.8 * len(starts) else "center"},
+        }
+        for place in places
+    ]
     grey = formatting.NEUTRAL_COLOR
     return {
-        "type": "line",
-        "data": [],
+        # Unseen points along the top bear the labels, as those of lines cannot avoid each other.
+        "type": "scatter",
+        "data": labels,
+        "yAxisIndex": 1,
+        "symbolSize": 0,
+        "tooltip": {"show": False},
+        "label": {"show": True, "formatter": "{b}", "position": "top", "color": grey},
+        "labelLayout": {"hideOverlap": True},
         "markLine": {
             "silent": True,
             "symbol": "none",
-            "data": lines,
+            "data": [{"xAxis": place} for place in places],
             "lineStyle": {"color": grey, "type": "dashed"},
-            "label": {"formatter": "{b}", "color": grey, "textBorderWidth": 0},
+            "label": {"show": False},
         },
     }
+
+
+def category_color(name: str) -> str:
+    """A shade of its family's colour, whichever others are drawn beside it."""
+    family = [each for each in CATEGORIES if family_color(each) == family_color(name)]
+    turn, step = _SHADES[family.index(name) % len(_SHADES)]
+    channels = (channel / 255 for channel in bytes.fromhex(family_color(name)[1:]))
+    hue, lightness, saturation = colorsys.rgb_to_hls(*channels)
+    lightness = min(max(lightness + step, 0.32), 0.86)  # to show on dark and on white
+    shade = colorsys.hls_to_rgb((hue + turn) % 1, lightness, saturation)
+    return "#" + bytes(round(channel * 255) for channel in shade).hex()
 
 
 def category_trend(
@@ -87,14 +111,14 @@ def category_trend(
     counts: Counter[str] = Counter()
     for point in points:
         counts.update(point.categories)
-    leading = [name for name, _ in counts.most_common(_MOST_CATEGORIES)]
-    groups: list[tuple[str, str, Sequence[str]]] = []
-    for color in dict.fromkeys(map(family_color, leading)):
-        family = [name for name in leading if family_color(name) == color]
-        for name, shade in zip(family, _SHADES, strict=False):
-            groups.append((formatting.category_of(name).label, color + shade, [name]))
+    leading = dict(counts.most_common(_MOST_CATEGORIES))
+    groups: list[tuple[str, str, Sequence[str]]] = [
+        (category.label, category_color(name), [name])
+        for name, category in CATEGORIES.items()
+        if name in leading
+    ]
     if rest := list(counts.keys() - {names[0] for _, _, names in groups}):
-        groups.append(("All others", formatting.NEUTRAL_COLOR + _SHADES[1], rest))
+        groups.append(("All others", _OTHERS_COLOR, rest))
 
     def rate(point: Point, names: Sequence[str]) -> float | None:
         return Rate(sum(point.categories.get(n, 0) for n in names), point.totals.responded).value
@@ -104,7 +128,7 @@ def category_trend(
         _bars(label, [rate(p, names) for p in points], color) for label, color, names in groups
     ]
     series.append(_marks(changes, starts, step))
-    _draw(series, 270, "Failure rate by category", xAxis=_time_axis(starts))
+    _draw(series, 270, "Failure rate by category", xAxis=_time_axis(starts), yAxis=_MARKED)
     return [(label, color) for label, color, _ in groups]
 
 
@@ -113,7 +137,9 @@ def rate_trend(
 ) -> None:
     bars = _bars("Rate", [rate.value for rate in rates.values()], family_color(category))
     series = [bars, _marks(changes, list(rates), step)]
-    _draw(series, 230, "The rate of this failure type", xAxis=_time_axis(list(rates)))
+    _draw(
+        series, 230, "The rate of this failure type", xAxis=_time_axis(list(rates)), yAxis=_MARKED
+    )
 
 
 def recovery_curve(economics: RetryEconomics, unit: str, costs: Sequence[float]) -> None:

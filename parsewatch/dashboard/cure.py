@@ -5,12 +5,13 @@ import streamlit as st
 from parsewatch.analysis.cures import Cure
 from parsewatch.analysis.recorded_text import printable
 from parsewatch.dashboard import markup
+from parsewatch.dashboard.view import side_by_side
 
 
 def show_cure(cure: Cure) -> None:
     if not (pastes := cure.pastes):
         return
-    for column, paste in zip(st.columns(len(pastes)), pastes, strict=True):
+    for column, paste in zip(side_by_side(len(pastes)), pastes, strict=True):
         with column:
             markup.show(markup.facts(markup.sentence(paste.caption)))
             st.code(printable(paste.text), language=paste.language, wrap_lines=True)

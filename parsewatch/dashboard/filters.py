@@ -4,8 +4,10 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 import streamlit as st
+from markupsafe import Markup
 
 from parsewatch.analysis.periods import DAY, HOUR, Period, today
+from parsewatch.dashboard import address, markup
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.timeline import first_and_last_calls
 
@@ -16,29 +18,47 @@ _TODAY, _USUAL, _ALL, _CUSTOM = "Today", "6 weeks", "All time", "Custom"
 _LEAST_FILLED = 1 / 4
 
 
+def query() -> dict[str, str]:
+    """What a link to another page takes along."""
+    days = ["from", "to"] if address.get("range") == _CUSTOM else []
+    return address.only(["range", *days, *_NAMES])
+
+
 def choose(warehouse: Warehouse) -> Scope:
     period = _period(warehouse)
     slices = warehouse.totals("calls", by=list(_NAMES), measures=["calls"])
-    chosen: dict[str, Any] = {}
+    chosen: dict[str, Any] = address.only(_NAMES)
     for name, label in _NAMES.items():
-        options = sorted({row[name] for row in slices} - {""})
-        chosen[name] = st.selectbox(
-            label, options, index=None, placeholder="All", key=name, bind="query-params"
-        )
-        slices = [row for row in slices if chosen[name] in (None, row[name])]
+        # A filter that matches nothing stays on, and shows nothing rather than something else.
+        options = sorted({chosen.get(name, ""), *(row[name] for row in slices)} - {""})
+        address.select(label, name, options, placeholder="All")
+        slices = [row for row in slices if chosen.get(name) in (None, row[name])]
+    st.session_state.filters_match = bool(slices)
     return period.limit(Scope(**chosen))
+
+
+def show_chosen() -> None:
+    """On the page itself, since the sidebar may be closed and cuts long names."""
+    if not (chosen := address.only(_NAMES)):
+        return
+    names = [f"{_NAMES[name]} " + markup.tag("code", value) for name, value in chosen.items()]
+    none = "" if st.session_state.filters_match else ". No call has ever matched this."
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        markup.show(markup.badge("filtered"), " ", Markup(" · ").join(names), none)
+        st.button("Clear filters", on_click=address.go, args=(dict.fromkeys(_NAMES),))
 
 
 def _period(warehouse: Warehouse) -> Period:
     first, last = first_and_last_calls(warehouse) or (datetime.now(UTC),) * 2
     presets = _presets()
     options = [*presets, _ALL, _CUSTOM]
-    default = options.index(default_range(first, last))
-    choice = st.selectbox("Time range", options, default, key="range", bind="query-params")
+    choice = address.choose(
+        st.selectbox, "Time range", "range", options, default_range(first, last)
+    )
     if choice == _CUSTOM:
         limits = date(1970, 1, 1), max(today(), last.date())
-        start = st.date_input("From (UTC)", first.date(), *limits, key="from", bind="query-params")
-        end = st.date_input("To", last.date(), *limits, key="to", bind="query-params")
+        start = address.day("From (UTC)", "from", first.date(), limits)
+        end = address.day("To", "to", last.date(), limits)
         return Period(min(start, end), max(start, end))
     return presets.get(choice) or Period.of_all_calls(warehouse)
 

@@ -17,7 +17,7 @@ from parsewatch.diagnosis.taxonomy import FAMILIES
 
 STYLESHEET = Path(__file__).with_name("markup.css")
 _BAD = {*TROUBLE, "failed", "rejected", "silent", "came", "rose", "worse", "wasted"}
-_BAD |= {"high risk", "problem", "spike", "outage", "silence"}
+_BAD |= {"high risk", "problem", "spike", "outage", "silence", "not shown"}
 _GOOD = {"gone", "falling", "recovered", "repaired", "accepted", "went", "fell", "better", "in use"}
 _GOOD |= {"resolved"}
 
@@ -105,27 +105,19 @@ def text_block(before: str, marked: str | None = None, after: str = "") -> Marku
     return tag("div", before, "" if marked is None else tag("mark", marked), after, kind="text")
 
 
-def table(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], key: str = "", most: int = 15
-) -> None:
-    """With a key, a long table shows its first rows and a switch for the rest."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     body = list(rows)
     if not body:
         st.caption("Nothing in this range.")
         return
-    place = st.container()
-    if key and len(body) > most and not st.toggle(f"Show all {len(body):,}", key=key):
-        body = body[:most]
     kinds = ["number" if isinstance(cell, Number) else "" for cell in body[0]]
 
-    def row(name: str, cells: Sequence[str]) -> Markup:
-        return tag("tr", *(tag(name, c, kind=kind) for c, kind in zip(cells, kinds, strict=True)))
+    def cell(name: str, content: str, kind: str, heading: str) -> Markup:
+        template = Markup('<{0} class="{1}" data-heading="{2}">{3}</{0}>')
+        return template.format(name, kind, heading, content)
 
-    with place:
-        show(
-            tag(
-                "table",
-                row("th", headings) if any(headings) else "",
-                *(row("td", cells) for cells in body),
-            )
-        )
+    def row(name: str, cells: Sequence[str]) -> Markup:
+        return tag("tr", *(cell(name, *each) for each in zip(cells, kinds, headings, strict=True)))
+
+    head = row("th", headings) if any(headings) else ""
+    show(tag("table", head, *(row("td", cells) for cells in body), kind="wide" * (len(kinds) > 4)))

@@ -1,16 +1,15 @@
-"""What surrounds every page: login, navigation, filters, errors and keeping up to date."""
+"""What surrounds every page: login, navigation, filters and errors."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import streamlit as st
+from streamlit.navigation.page import StreamlitPage
 
 from parsewatch.analysis.periods import Period
-from parsewatch.collector.health import impatient_warehouse
-from parsewatch.dashboard import filters, markup
+from parsewatch.dashboard import address, filters, live, markup
 from parsewatch.dashboard.app_pages import (
     calls,
     chains,
@@ -22,20 +21,13 @@ from parsewatch.dashboard.app_pages import (
     reports,
     retries,
 )
-from parsewatch.dashboard.background import Analyzer
 from parsewatch.dashboard.view import View
 from parsewatch.settings import ParsewatchError
-from parsewatch.warehouse import Warehouse, predictors
-from parsewatch.warehouse.failure_types import is_stale
 from parsewatch.warehouse.properties import is_simulated
-from parsewatch.warehouse.statuses import count_entries
 
-_POLL_SECONDS = 2
-# A busy warehouse changes all the time. Redrawing should take only this part of the server's.
-_REDRAW_SHARE = 0.1
-_LONGEST_REST_SECONDS = 5
 _ASSETS = Path(__file__).parent
 _PAGES: dict[str, tuple[str, str, Callable[[View], None]]] = {
+    "home": ("Overview", "monitoring", overview.show),  # the first is served at the root
     "overview": ("Overview", "monitoring", overview.show),
     "types": ("Failure types", "category", failure_types.show),
     "type": ("Failure type", "category", failure_type.show),
@@ -46,32 +38,7 @@ _PAGES: dict[str, tuple[str, str, Callable[[View], None]]] = {
     "reports": ("Reports", "description", reports.show),
     "health": ("Collector health", "monitor_heart", health.show),
 }
-
-
-@st.cache_resource(show_spinner=False)
-def _resources() -> tuple[Warehouse, Analyzer]:
-    warehouse = impatient_warehouse()
-    return warehouse, Analyzer(warehouse)
-
-
-class _State(NamedTuple):
-    """The warehouse's state, which changes whenever a page might."""
-
-    calls: int
-    is_stale: bool
-    predictors: object
-    statuses: int
-
-
-def _state() -> _State:
-    warehouse, _ = _resources()
-    (total,) = warehouse.totals("calls", measures=["calls"])
-    return _State(
-        total["calls"],
-        is_stale(warehouse),
-        predictors.with_models(warehouse),
-        count_entries(warehouse),
-    )
+_HELD = "reports"  # a redrawn frame would jump to its top
 
 
 def show(*, login_required: bool) -> None:
@@ -83,57 +50,56 @@ def show(*, login_required: bool) -> None:
     st.logo(_ASSETS / "logo.svg", icon_image=_ASSETS / "icon.svg", size="large")
     st.html(markup.STYLESHEET)
     began = time.monotonic()
-    try:
-        state: _State | None = _show_page()
-    except ParsewatchError as error:
-        state = None
-        health.show_unreachable(error)
-    with st.sidebar:
-        live = st.toggle("Live updates", value=True)
-        now = time.monotonic()
-        rest = min((now - began) / _REDRAW_SHARE, _LONGEST_REST_SECONDS)
-        _keep_up(state, not_before=now + rest, redraw=live)
-        if login_required:
-            st.button("Log out", on_click=st.logout, type="tertiary", icon=":material/logout:")
-
-
-def _show_page() -> _State:
-    view: View
-
-    def draw(page: Callable[[View], None]) -> None:
-        page(view)
-
+    # Above the page, where their place is the same on each: a fragment is known by its place.
+    notices, script = st.container(key="notices"), st.container(key="script")
+    address.begin(notices.container())
     pages = {
-        path: st.Page(
-            partial(draw, page),
-            title=title,
-            icon=f":material/{icon}:",
-            url_path=path,
-            visibility="hidden" if path == "type" else "visible",
-        )
+        path: st.Page(partial(_draw, page), title=title, icon=f":material/{icon}:", url_path=path)
         for path, (title, icon, page) in _PAGES.items()
     }
-    current = st.navigation(list(pages.values()))
-    (warehouse, _), state = _resources(), _state()
-    if not state.calls:
+    current = st.navigation(list(pages.values()), position="hidden")
+    _navigation(pages, at_root=not current.url_path)
+    shown: live.State | ParsewatchError
+    try:
+        with notices, st.spinner("Waiting for the warehouse to answer", show_time=True):
+            shown = live.read_state()
+        _show_page(current, pages, has_calls=bool(shown.calls))
+    except ParsewatchError as error:
+        shown = error
+    with st.sidebar:
+        is_on = st.toggle("Live updates", value=True)
+        if login_required:
+            st.button("Log out", on_click=st.logout, type="tertiary", icon=":material/logout:")
+    with notices:
+        live.keep_up(shown, began=began, is_on=is_on, is_held=current.url_path == _HELD)
+    with script:
+        address.end()
+
+
+def _show_page(
+    current: StreamlitPage, pages: Mapping[str, StreamlitPage], *, has_calls: bool
+) -> None:
+    warehouse, _ = live.resources()
+    if not has_calls:
         health.show_empty(warehouse)
-        return state
+        return
     with st.sidebar, st.container(gap="xsmall"):
         st.space("xxsmall")
         scope = filters.choose(warehouse)
-    view = View(warehouse, scope, Period.of(warehouse, scope), is_simulated(warehouse), pages)
+    period = Period.of(warehouse, scope)
+    st.session_state.view = View(warehouse, scope, period, is_simulated(warehouse), pages)
     current.run()
-    return state
 
 
-@st.fragment(run_every=_POLL_SECONDS)
-def _keep_up(shown: _State | None, *, not_before: float, redraw: bool) -> None:
-    if time.monotonic() < not_before:
-        return
-    try:
-        state = _state()
-        _resources()[1].start_if_due(state.calls)
-    except ParsewatchError:
-        state = None
-    if redraw and state != shown:
-        st.rerun()
+def _draw(page: Callable[[View], None]) -> None:
+    page(st.session_state.view)
+
+
+def _navigation(pages: Mapping[str, StreamlitPage], *, at_root: bool) -> None:
+    """Streamlit's own has links without a query, so a new tab would lose the filters."""
+    # A link to the root has an empty path, which a browser takes for that of the page it is on.
+    unlisted = "type", "overview" if at_root else "home"
+    with st.sidebar.container(key="navigation", gap="xsmall"):
+        for path, page in pages.items():
+            if path not in unlisted:
+                st.page_link(page, query_params=filters.query(), width="stretch")

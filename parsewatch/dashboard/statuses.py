@@ -11,7 +11,8 @@ from parsewatch.analysis.statuses import ChainStatus, Place, places_of, set_stat
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import sentence, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.shortening import told_apart
+from parsewatch.dashboard.view import View, long_table, section
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.statuses import NOTE_CHARACTERS, Entry, Status, may_set, read_histories
 
@@ -28,7 +29,7 @@ def show(view: View, type_id: int, statuses: Sequence[ChainStatus]) -> None:
     places = places_of(view.warehouse, type_id, view.scope)
     with st.container(border=True):
         section("Status")
-        markup.table(
+        long_table(
             ["", "", ""], (_row(place, said.get(place)) for place in places), "all_statuses", most=6
         )
         if may_set(view.warehouse):
@@ -36,7 +37,7 @@ def show(view: View, type_id: int, statuses: Sequence[ChainStatus]) -> None:
         else:
             st.caption("Resolving and muting need write access, and this dashboard may only read.")
         if history := read_histories(view.warehouse, view.scope).get(type_id):
-            with st.expander(f"History ({len(history):,})"):
+            with st.expander(f"History ({len(history):,})", key="history"):
                 markup.table(["When", "Status", "Where", "Note"], map(_step, history[::-1]))
 
 
@@ -59,14 +60,19 @@ def _note(entry: Entry) -> str:
 
 def _form(view: View, type_id: int, places: Sequence[Place], can_reopen: bool) -> None:
     with st.form("status", clear_on_submit=True, enter_to_submit=False, border=False):
+        note = st.text_input("Note", max_chars=NOTE_CHARACTERS, placeholder="What was done, or why")
         row = st.container(horizontal=True, vertical_alignment="bottom")
-        note = row.text_input(
-            "Note", max_chars=NOTE_CHARACTERS, placeholder="What was done, or why"
-        )
         place = None
         if len(places) > 1:
+            names = dict(zip(places, told_apart([*map(" / ".join, places)]), strict=True))
             place = row.selectbox(
-                "Where", places, None, " / ".join, placeholder="In all of these", width=220
+                "Where",
+                places,
+                None,
+                names.__getitem__,
+                "where",
+                placeholder="In all of these",
+                width=220,
             )
         days = _MUTES[row.selectbox("Mute for", _MUTES, width=160)]
         pressed = [

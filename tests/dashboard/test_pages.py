@@ -51,7 +51,7 @@ def courses():
 
 
 def visit(page, title):
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    page.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
     expect(page.get_by_role("heading", name=title, level=1)).to_be_visible()
     wait_until_drawn(page)
     expect(page.get_by_test_id("stException")).to_have_count(0)

@@ -52,7 +52,7 @@ def tab(chromium):
 
 
 def visit(tab, title):
-    tab.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    tab.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
     expect(tab.get_by_role("heading", name=title, level=1)).to_be_visible()
     wait_until_drawn(tab)
     return tab.get_by_test_id("stMain")

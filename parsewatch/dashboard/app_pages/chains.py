@@ -12,10 +12,10 @@ from parsewatch.analysis.changes import Change, changes, failure_counts
 from parsewatch.analysis.comparison import Comparison, compare
 from parsewatch.analysis.overview import Totals, field_rates, totals_by
 from parsewatch.analysis.periods import Period
-from parsewatch.dashboard import markup
+from parsewatch.dashboard import address, markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import number, sentence, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.view import View, long_table, section, side_by_side
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.timeline import first_seen
 
@@ -25,9 +25,7 @@ _CHANGES_A_PAGE = 10
 
 def show(view: View) -> None:
     view.heading("Chains")
-    rates, comparison = st.tabs(
-        ["Rates", "Compare"], key="tab", on_change="rerun", bind="query-params"
-    )
+    rates, comparison = address.tabs("tab", ["Rates", "Compare"])
     if comparison.open:
         with comparison:
             _compare(view)
@@ -44,7 +42,7 @@ def show(view: View) -> None:
 def _rates(view: View, name: str) -> None:
     groups = totals_by(view.warehouse, view.scope, [name])
     largest = max((totals.failure_rate.value or 0 for _, totals in groups), default=0)
-    markup.table(
+    long_table(
         [name.capitalize(), "Calls", "Failure rate", "Rejected", "Silent", "Success after retries"],
         (
             [
@@ -64,7 +62,7 @@ def _rates(view: View, name: str) -> None:
 def _fields(view: View) -> None:
     fields = field_rates(view.warehouse, view.scope)
     largest = max((each.rate.value or 0 for each in fields), default=0)
-    markup.table(
+    long_table(
         ["Chain", "Field", "Most often", "Failure rate"],
         (
             [
@@ -93,19 +91,20 @@ def _in_order_of_arrival(view: View, name: str) -> dict[str, dict[str, datetime]
 
 
 def _compare(view: View) -> None:
-    marked, wanted = changes(view.warehouse, view.scope), st.query_params.get("change")
+    marked, wanted = changes(view.warehouse, view.scope), address.get("change")
     if chosen := next((change for change in marked if change.key == wanted), None):
         _change(view, chosen)
     else:
+        if wanted:
+            address.refuse("change", "is no change in this range and these filters")
         _choose_and_compare(view, marked)
     if others := [change for change in reversed(marked) if change is not chosen]:
         section(
             "Other changes" if chosen else "Changes",
             "Each is compared from the chain's change before it to the one after.",
         )
-        rows, pages = st.container(gap="xsmall"), -(-len(others) // _CHANGES_A_PAGE)
-        page = st.pagination(pages) if pages > 1 else 1
-        for change in others[(page - 1) * _CHANGES_A_PAGE : page * _CHANGES_A_PAGE]:
+        rows = st.container(gap="xsmall")
+        for change in address.one_page(others, _CHANGES_A_PAGE):
             with rows.container(horizontal=True, vertical_alignment="center", wrap=False):
                 markup.show(_dated(change))
                 view.link_to_comparison(change)
@@ -115,14 +114,10 @@ def _dated(change: Change) -> str:
     return sentence(change.summary) + " " + markup.dim(fmt.moment(change.time, zone()))
 
 
-def _forget_change() -> None:
-    st.query_params.pop("change", None)
-
-
 def _change(view: View, change: Change) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         markup.show(_dated(change))
-        st.button("Choose others", on_click=_forget_change)
+        st.button("Choose others", on_click=address.go, args=({"change": None},))
     _comparison(change.effect(view.warehouse), [change.old, change.new], change.dates(zone()))
 
 
@@ -131,17 +126,22 @@ def _choose_and_compare(view: View, marked: Sequence[Change]) -> None:
     if not any(choices.values()):
         st.info("No chain has two prompt versions or two models in this range.")
         return
-    columns = st.columns([2, 2, 3, 3])
-    label = columns[0].selectbox("Compare", [label for label in choices if choices[label]])
-    chain = columns[1].selectbox("Of chain", list(choices[label]))
+    columns = side_by_side(4, narrowest=220)
+    with columns[0]:
+        kinds = [label for label in choices if choices[label]]
+        label = address.select("Compare", "compare", kinds, kinds[0])
+    with columns[1]:
+        chain = address.select("Of chain", "of", [*choices[label]], next(iter(choices[label])))
     seen = {value: fmt.moment(time, zone()) for value, time in choices[label][chain].items()}
 
     def dated(value: str) -> str:
         return f"{value} · {seen[value]}"
 
-    before = columns[2].selectbox("Before", list(seen), len(seen) - 2, dated)
-    others = [value for value in seen if value != before]
-    after = columns[3].selectbox("After", others, len(others) - 1, dated)
+    with columns[2]:
+        before = address.select("Before", "old", [*seen], [*seen][-2], shown=dated)
+    with columns[3]:
+        others = [value for value in seen if value != before]
+        after = address.select("After", "new", others, others[-1], shown=dated)
     scope, names = replace(view.scope, chain=chain), [before, after]
     notes = [f"first seen {seen[value]}" for value in names]
     canaries = [
@@ -164,13 +164,15 @@ def _comparison(result: Comparison, names: Sequence[str], dates: Sequence[str]) 
     markup.show(tag("p", markup.verdict(result.verdict), tag("b", result.summary)))
     if result.verdict != "not enough data":
         st.caption(f"The 95% interval of the difference is {low} to {high}.")
-    sides = zip(st.columns(2), names, dates, (result.before, result.after), strict=True)
+    sides = zip(
+        side_by_side(2, narrowest=280), names, dates, (result.before, result.after), strict=True
+    )
     for column, name, when, totals in sides:
         with column.container(border=True, gap="xsmall"):
             _side(name, when, totals)
     mix = f"Rates are of all calls. A change is judged at the same mix of {result.mix}."
     section("Failure types", mix if result.mix else None)
-    markup.table(
+    long_table(
         ["Type", "Change", "Before", "After"],
         (
             [

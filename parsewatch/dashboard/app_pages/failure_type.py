@@ -1,6 +1,7 @@
 """One failure type: its fix, its trend, where it happens and examples."""
 
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -12,33 +13,29 @@ from parsewatch.analysis.examples import Example, examples, type_rates, type_tre
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.savings import saving
-from parsewatch.dashboard import attempts, charts, markup, statuses
+from parsewatch.dashboard import address, attempts, charts, filters, live, markup, statuses
 from parsewatch.dashboard.contrasts import show_contrasts
 from parsewatch.dashboard.cure import show_cure
 from parsewatch.dashboard.markup import sentence, tag
-from parsewatch.dashboard.view import View, section, type_key
+from parsewatch.dashboard.view import View, long_table, section, side_by_side, type_key
 from parsewatch.plurals import counted
+from parsewatch.warehouse.failure_types import read_signatures
 
 
 def show(view: View) -> None:
     view.heading(None)
-    wanted = st.query_params.get("type")
-    types = failure_types(view.warehouse, view.scope)
-    found = next((each for each in types if wanted and wanted in (type_key(each), each.key)), None)
+    found = _find(view, address.get("type"))
     if found is None:
         st.info("This failure type does not occur with these filters.")
         return
     _summary(found)
-    if found.id:
-        statuses.show(view, found.id, found.statuses)
-    section("Fix")
-    saved = saving(view.warehouse, view.scope, found) if found.harm.calls else None
-    advice = [found.fix, *(saved.advice if saved else ())]
-    st.code("\n".join(advice), language=None, wrap_lines=True)
-    if saved:
-        markup.show(markup.facts(sentence(saved.summary)))
-    show_cure(cure_for(view.warehouse, view.scope, found))
-    chart, places = st.columns(2)
+    # What comes and goes is kept in a container, or all below it would be built anew.
+    with st.container():
+        if found.id:
+            statuses.show(view, found.id, found.statuses)
+    with st.container():
+        _fix(view, found)
+    chart, places = side_by_side(2)
     with chart.container(border=True, height="stretch"):
         section("Trend", f"Its share of its chains' calls. {view.one_bar}")
         own = replace(view.scope, chain=tuple(found.chains) or view.scope.chain)
@@ -47,7 +44,7 @@ def show(view: View) -> None:
     with places.container(border=True, height="stretch"):
         section("Where it happens")
         where = type_rates(view.warehouse, view.scope, found, ["chain", "model", "prompt_version"])
-        markup.table(
+        long_table(
             ["Chain", "Model", "Prompt", "Rate"],
             ([*map(fmt.name, names), markup.rate(rate)] for names, rate in where),
             key="all_places",
@@ -55,12 +52,36 @@ def show(view: View) -> None:
         )
     show_contrasts(view, view.scope, found)
     section("Examples")
-    typical = examples(view.warehouse, view.scope, found)
+    read = partial(examples, view.warehouse, view.scope, found)
+    typical = live.kept("examples", (address.get("type"), filters.query()), read)
     if not typical:
         st.caption("No text is stored for this type.")
     for example in typical:
         with st.container(border=True):
             _example(example)
+
+
+def _find(view: View, wanted: str | None) -> FailureType | None:
+    """By id or key. A category stands for its newest findings, also once they have a type."""
+    types = failure_types(view.warehouse, view.scope)
+    for each in types:
+        if wanted and wanted in (type_key(each), each.key):
+            return each
+    if heirs := {each.id: each for each in types if each.category == wanted}:
+        _, newest = max((s.id, s.type) for s in read_signatures(view.warehouse) if s.type in heirs)
+        address.pin("type", str(newest))
+        return heirs[newest]
+    return None
+
+
+def _fix(view: View, found: FailureType) -> None:
+    section("Fix")
+    saved = saving(view.warehouse, view.scope, found) if found.harm.calls else None
+    advice = [found.fix, *(saved.advice if saved else ())]
+    markup.show(*(tag("p", sentence(each)) for each in advice))
+    if saved:
+        markup.show(markup.facts(sentence(saved.summary)))
+    show_cure(cure_for(view.warehouse, view.scope, found))
 
 
 def _summary(found: FailureType) -> None:
@@ -86,7 +107,9 @@ def _summary(found: FailureType) -> None:
             )
         },
     }
-    for column, (label, (value, count)) in zip(st.columns(4), cards.items(), strict=True):
+    for column, (label, (value, count)) in zip(
+        side_by_side(4, narrowest=146), cards.items(), strict=True
+    ):
         calls = counted(count, "call")
         column.metric(label, fmt.percent(value), delta_description=calls, border=True)
 

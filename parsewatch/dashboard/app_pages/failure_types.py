@@ -1,5 +1,7 @@
 """Failure types, ranked."""
 
+from typing import Any
+
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
@@ -7,7 +9,7 @@ from parsewatch.analysis.attention import headline
 from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import provider_errors
 from parsewatch.analysis.periods import week_name
-from parsewatch.dashboard import markup
+from parsewatch.dashboard import address, markup
 from parsewatch.dashboard.markup import dim, sentence, tag
 from parsewatch.dashboard.view import View, section
 from parsewatch.plurals import counted
@@ -18,10 +20,12 @@ _A_PAGE = 15
 def show(view: View) -> None:
     view.heading("Failure types")
     types = failure_types(view.warehouse, view.scope)
-    if not types:
-        st.success("No failure has been recorded for these filters.")
-    else:
+    if types:
         _ranking(view, types)
+    elif responded := view.warehouse.totals("calls", view.scope, [], ["responded"])[0]["responded"]:
+        st.success(f"No failure among {counted(responded, 'response')}.")
+    else:
+        st.info("No responses match this time range and these filters.")
     if errors := provider_errors(view.warehouse, view.scope):
         section("Provider errors", "Requests that got no response. They count in no rate above.")
         markup.table(
@@ -49,14 +53,11 @@ def _ranking(view: View, types: list[FailureType]) -> None:
         st.info("The newest findings are shown by category until `parsewatch analyze` has run.")
     state_of = {each.id: headline(each)[0] for each in types}
     states = sorted(set(state_of.values()) - {""})
-    if chosen := st.pills(
-        "State", states, format_func=str.capitalize, label_visibility="collapsed"
-    ):
+    looks: dict[str, Any] = {"format_func": str.capitalize, "label_visibility": "collapsed"}
+    if chosen := address.choose(st.pills, "State", "state", states, **looks):
         types = [each for each in types if state_of[each.id] == chosen]
     rows = st.container(gap="xsmall")
-    pages = -(-len(types) // _A_PAGE)
-    page = st.pagination(pages) if pages > 1 else 1
-    for each in types[(page - 1) * _A_PAGE : page * _A_PAGE]:
+    for each in address.one_page(types, _A_PAGE):
         with rows.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
             markup.show(_row(each, state_of[each.id]))
             view.link(each)

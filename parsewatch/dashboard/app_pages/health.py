@@ -9,9 +9,8 @@ from parsewatch.collector.health.state import Coverage
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import number, sentence, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.view import View, section, side_by_side
 from parsewatch.plurals import counted
-from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Warehouse
 
 _RECHECK_SECONDS = 20
@@ -21,10 +20,10 @@ _RECHECK_SECONDS = 20
 @st.fragment(run_every=_RECHECK_SECONDS)
 def show(view: View) -> None:
     state = check_health(view.warehouse)
+    view.heading("Collector health", dated=False, filtered=False)
     if state.error:
-        show_unreachable(ParsewatchError(state.error))  # the figures below would be zeros
+        _problems(state)  # the figures below would be zeros
         return
-    view.heading("Collector health", dated=False)
     if state.is_sound:
         st.success(state.summary, icon=":material/check_circle:")
     elif not state.problems:
@@ -42,7 +41,8 @@ def show(view: View) -> None:
         "Dropped": (fmt.number(sum(state.drops.values())), f"{state.stored_calls:,} stored"),
         "Size": (decimal(state.size_bytes), f"grows {decimal(state.growth_bytes_a_day)} a day"),
     }
-    for column, (label, (value, note)) in zip(st.columns(len(cards)), cards.items(), strict=True):
+    cells = side_by_side(len(cards), narrowest=210)
+    for column, (label, (value, note)) in zip(cells, cards.items(), strict=True):
         column.metric(label, value, delta_description=note, border=True)
     if state.drops:
         section("Dropped records")
@@ -93,9 +93,3 @@ def show_empty(warehouse: Warehouse) -> None:
         markup.facts(sentence("To look around first, run `parsewatch demo`.")),
     )
     _problems(check_health(warehouse))
-
-
-def show_unreachable(error: ParsewatchError) -> None:
-    st.title("Cannot reach the warehouse", anchor=False)
-    markup.show(markup.text_block(str(error)))
-    st.markdown("This page tries again by itself. Collectors keep their records until then.")

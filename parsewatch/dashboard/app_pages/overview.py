@@ -19,7 +19,7 @@ from parsewatch.analysis.savings import worth_fixing
 from parsewatch.dashboard import alerts, charts, markup
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import dim, sentence, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.view import View, section, side_by_side
 from parsewatch.plurals import counted
 
 _Color = Literal["normal", "inverse", "off"]
@@ -44,7 +44,7 @@ def show(view: View) -> None:
         _trend(view, totals.now, marked)
         with top:
             alerts.show(view, types.result)
-        fixes, history = st.columns(2)
+        fixes, history = side_by_side(2)
         with history.container(border=True, height="stretch"):
             _changes(view, marked)
         with fixes.container(border=True, height="stretch"):
@@ -113,7 +113,7 @@ def _headline(totals: Headline) -> None:
         _cost_card("Time on retries", fmt.duration(now.retry_ms), *time),
     ]
     with st.container(gap="xsmall"):
-        for column, card in zip(st.columns(len(cards), gap="xsmall"), cards, strict=True):
+        for column, card in zip(side_by_side(len(cards), narrowest=168), cards, strict=True):
             with column.container(border=True, gap="xxsmall", height="stretch"):
                 delta = None if card.change == fmt.NO_VALUE else card.change
                 st.metric(card.label, card.value, delta, card.color)

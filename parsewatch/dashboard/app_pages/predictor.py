@@ -9,10 +9,10 @@ from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.predictor import Predictor
 from parsewatch.analysis.predictor.versions import StageMetrics, stored_versions
-from parsewatch.dashboard import charts, markup
+from parsewatch.dashboard import address, charts, markup
 from parsewatch.dashboard.contrasts import show_contrasts
 from parsewatch.dashboard.markup import number, sentence, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.view import View, section, side_by_side
 
 
 def show(view: View) -> None:
@@ -20,8 +20,9 @@ def show(view: View) -> None:
     versions = stored_versions(view.warehouse, limit=1)
     with st.container(border=True):
         section("Try it", "What you type is not stored.")
-        _try(view, versions[0].version if versions else 0)
-    if (chain := st.session_state.get("predicted_chain")) is not None:
+        chain, model = _choose(view)
+        _try(chain, model, versions[0].version if versions else 0)
+    if chain is not None:
         show_contrasts(view, replace(view.scope, chain=chain))
     if not versions:
         st.info("No predictor is trained yet. `parsewatch analyze` trains one.")
@@ -34,7 +35,9 @@ def show(view: View) -> None:
         " for all chains, and judged on the latest calls, which it had not seen. The baseline is"
         " the past rate of the chain and model.",
     )
-    for column, stage in zip(st.columns(len(latest.stages)), latest.stages, strict=True):
+    for column, stage in zip(
+        side_by_side(len(latest.stages), narrowest=280), latest.stages, strict=True
+    ):
         with column.container(border=True, height="stretch"):
             _stage(stage)
 
@@ -44,14 +47,21 @@ def _predictor(version: int) -> Predictor:
     return Predictor.load()
 
 
-def _try(view: View, version: int) -> None:
+def _choose(view: View) -> tuple[str | None, str | None]:
     pairs = [names for names, _ in totals_by(view.warehouse, view.scope, ["chain", "model"])]
     left, right = st.columns(2)
-    chain = left.selectbox(
-        "For chain", [*dict.fromkeys(c for c, _ in pairs)], key="predicted_chain"
-    )
-    models = [model for each, model in pairs if each == chain]
-    model = right.selectbox("On model", models, format_func=fmt.name)
+    with left:
+        chains = [*dict.fromkeys(chain for chain, _ in pairs)]
+        chain = address.select("For chain", "for", chains, next(iter(chains), None))
+    with right:
+        # By their shown names, since a URL cannot hold a model that has none.
+        models = {fmt.name(model): model for each, model in pairs if each == chain}
+        model = address.select("On model", "on", [*models], next(iter(models), None))
+    return chain, models.get(model)
+
+
+def _try(chain: str | None, model: str | None, version: int) -> None:
+    left, right = st.columns(2)
     prompt = left.text_area("Prompt", placeholder="The rendered prompt")
     output = right.text_area("Output", placeholder="Leave it empty to predict before the call")
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -5,6 +5,7 @@ import streamlit as st
 from parsewatch.analysis.periods import last_full_week, parse_week, week_name, weeks_with_calls
 from parsewatch.analysis.report import Format, render, weekly_report
 from parsewatch.analysis.report.weekly import usual_week
+from parsewatch.dashboard import address
 from parsewatch.dashboard.view import View
 
 _FORMATS: dict[str, Format] = {"HTML": "html", "Markdown": "md", "JSON": "json"}
@@ -15,10 +16,10 @@ def show(view: View) -> None:
     scope = view.scope.on_days(None, None)
     weeks = weeks_with_calls(view.warehouse, scope) or [last_full_week()]
     begun = [week for week in weeks if week <= view.period.end]
-    default = weeks.index(usual) if (usual := usual_week(begun)) in weeks else len(weeks) - 1
+    default = usual if (usual := usual_week(begun)) in weeks else weeks[-1]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         names = [week_name(week) for week in weeks]
-        name = st.selectbox("Week", names, default, key="week", bind="query-params", width=200)
+        name = address.select("Week", "week", names, week_name(default), width=200)
         report = weekly_report(view.warehouse, parse_week(name), scope)
         texts = {ending: render(report, ending) for ending in _FORMATS.values()}
         for label, ending in _FORMATS.items():

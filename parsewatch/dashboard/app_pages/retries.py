@@ -10,7 +10,7 @@ from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.retries import Retries, RetryEconomics, retry_economics
 from parsewatch.dashboard import charts, markup
 from parsewatch.dashboard.markup import number, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.view import View, long_table, section, side_by_side
 
 
 def show(view: View) -> None:
@@ -41,7 +41,7 @@ def show(view: View) -> None:
 
 def _recommendations(chains: Mapping[str, RetryEconomics]) -> None:
     section("Recommended `max_retries`")
-    markup.table(
+    long_table(
         ["Chain", "Success before", "Success after", "Recommended", "Why"],
         (
             [
@@ -69,14 +69,14 @@ def _curves(economics: RetryEconomics) -> None:
     }
     known = {unit: added for unit, added in costs.items() if any(added)}
     known = known or {"Added requests a call": [share for share, _ in steps]}
-    for column, (unit, added) in zip(st.columns(len(known)), known.items(), strict=True):
+    for column, (unit, added) in zip(side_by_side(len(known)), known.items(), strict=True):
         with column:
             charts.recovery_curve(economics, unit, list(accumulate(added, initial=0.0)))
 
 
 def _table(heading: str, groups: Mapping[Any, Retries], label: Callable[[Any], str]) -> None:
     priced = any(each.cost is not None for each in groups.values())
-    markup.table(
+    long_table(
         [heading, "Retries", "Recovered", "Latency each", "Tokens each", *["Cost"] * priced],
         (
             [
@@ -89,5 +89,5 @@ def _table(heading: str, groups: Mapping[Any, Retries], label: Callable[[Any], s
             ]
             for key, each in groups.items()
         ),
-        key=f"every_retry_{heading}",
+        key=f"every_retry_{heading.lower()}",
     )
