@@ -88,7 +88,7 @@ def test_a_viewer_behind_nginx_reads_every_page_and_is_told_what_needs_writing(
         for path, title in PAGES.items():
             expect(visit(tab, title)).to_contain_text(shown[title])
             expect(tab.get_by_test_id("stException")).to_have_count(0)
-            assert tab.url.partition("?")[0].rstrip("/") == f"{public}/{path}".rstrip("/")
+            assert tab.url.partition("?")[0] == f"{public}/{path or 'overview'}"
 
         visit(tab, "Calls").get_by_role("button", name="Export").click()
         with tab.expect_download() as export:
