@@ -26,7 +26,7 @@ from parsewatch.diagnosis.reading.escapes import is_misread
 from parsewatch.diagnosis.reading.lenient import REJECTED, parse_leniently, parse_strictly
 from parsewatch.diagnosis.reading.reader import TooDeepError
 from parsewatch.diagnosis.repairing.doubt import doubt_named_in
-from parsewatch.diagnosis.repairing.repairs import mend
+from parsewatch.diagnosis.repairing.repairs import can_mend
 from parsewatch.diagnosis.schema.compiled import SchemaNode, compile_schema
 from parsewatch.diagnosis.schema.contract import contract_of
 from parsewatch.diagnosis.schema.error_issues import placed, reported_issues
@@ -189,7 +189,9 @@ def _user_code(schema: Any, node: SchemaNode) -> UserCode:
 
 
 def _is_parsers(error: BaseException | str | None) -> bool:
-    return isinstance(error, BaseException) and is_about_an_answer(error)
+    if isinstance(error, str):
+        return error.startswith(("OutputParserException", "Invalid json output:"))
+    return error is not None and is_about_an_answer(error)
 
 
 def _is_sound(text: str, schema: Any, parser: str, tool_name: str | None, ok: bool | None) -> bool:
@@ -343,4 +345,4 @@ def _is_repairable(
         contract = contract_of(schema, is_converted=is_converted)
     except InvalidSchemaError:
         return False
-    return mend(specimen.text, contract, envelope=envelope) is not None
+    return can_mend(specimen.text, contract, envelope)

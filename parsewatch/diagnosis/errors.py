@@ -13,7 +13,6 @@ from parsewatch.libraries.exceptions import ValidationIssues
 MAX_ERROR_CHARACTERS = 4000
 OUTPUT = "<output>"
 _MAX_CLEANINGS = 10
-_MAX_ISSUES_LISTED = 10
 _SCANNED_CHARACTERS = 50_000
 _SHORTEST_ECHO = 8
 _ECHO_PROBE = 24
@@ -35,15 +34,25 @@ _QUOTATIONS = (
     (" to be present, but got", ""),
     (" with kwargs", " with error:"),
 )
-_NOISE = re.compile(
-    r"For troubleshooting, visit:? \S*+|For further information visit \S*+"
-    r"|, input_value=[^\n]{0,300}, input_type=[\w.]++(?=\])|,? input_value=[^\n]*+"
-    r"|\b(?:response |request )?headers['\"]?\s?[:=][^\n]*+"
-    r"|^(?:authorization|cookie|set-cookie|x-[\w-]{1,60}): [^\n]*+"
-    r"|\b(?:request body|received messages|failed_generation)['\"]?\s?[:=](?s:.*)"
-    r"|^On instance\b(?s:.*)",
-    re.IGNORECASE | re.MULTILINE,
-)
+# Each pattern is tried only where its word is, which is far quicker to search for.
+_NOISE = [
+    (word, re.compile(pattern, re.IGNORECASE | re.MULTILINE))
+    for word, pattern in (
+        ("for troubleshooting", r"For troubleshooting, visit:? \S*+"),
+        ("for further information", r"For further information visit \S*+"),
+        ("input_value=", r", input_value=[^\n]{0,300}, input_type=[\w.]++(?=\])"),
+        ("input_value=", r",? input_value=[^\n]*+"),
+        ("headers", r"\b(?:response |request )?headers['\"]?\s?[:=][^\n]*+"),
+        ("authorization: ", r"^authorization: [^\n]*+"),
+        ("cookie: ", r"^(?:set-)?cookie: [^\n]*+"),
+        ("x-", r"^x-[\w-]{1,60}: [^\n]*+"),
+        *(
+            (word, rf"\b{word}['\"]?\s?[:=](?s:.*)")
+            for word in ("request body", "received messages", "failed_generation")
+        ),
+        ("on instance", r"^On instance\b(?s:.*)"),
+    )
+]
 _INVALID_JSON = re.compile(r"(?:OutputParserException: )?Invalid json output:")
 _YAML_EXCERPT = re.compile(r"(, line \d++, column \d++):\n[^\n]*+\n *+\^")
 _DOCUMENT = re.compile(r"(?:\[\s?)?\{\s*+\\?[\"'][^\"'\n]{0,120}[\"']\s?:")
@@ -55,7 +64,6 @@ _ECHOED_PART = re.compile(r"""["'](?:input|body|request|messages|failed_generati
 _HAS_BODY = re.compile(r"\b[45]\d\d\b[^{\n]{0,80}\{|^[\w: ]{0,60}\{\s*+[\"'](?:error|type)[\"']")
 _STOCK_ERRORS = set(get_args(ErrorType)) - {"value_error", "assertion_error", "union_tag_invalid"}
 _PLAIN_PLACE = re.compile(r"[\w.]{0,200}")
-_BLANK_LINES = re.compile(r"(?<![^\S\n])[^\S\n]*+\n(?:[^\S\n]*+\n)*+")
 
 
 def describe_error(error: BaseException | str | None, output: str | None = "") -> str:
@@ -77,7 +85,7 @@ def _validation_text(error: object) -> str | None:
     """The commonest error, put together from its parts, ten times faster than cleaning its text."""
     is_wrapped = type(error).__name__ == "OutputParserException"
     invalid = getattr(error, "__cause__", None) if is_wrapped else error
-    if not isinstance(invalid, ValidationError) or invalid.error_count() > _MAX_ISSUES_LISTED:
+    if not isinstance(invalid, ValidationError):
         return None
     issues = invalid.errors(include_url=False, include_context=False, include_input=False)
     lines = [f"{len(issues)} validation error{'s' * (len(issues) > 1)} for {invalid.title}"]
@@ -87,7 +95,7 @@ def _validation_text(error: object) -> str | None:
         if issue["type"] not in _STOCK_ERRORS or not _PLAIN_PLACE.fullmatch(place):
             return None
         lines += [place] * bool(place) + [f"  {issue['msg']} [type={issue['type']}]"]
-    return f"{type(error).__name__}: " + "\n".join(lines)[: MAX_ERROR_CHARACTERS // 2].rstrip()
+    return (f"{type(error).__name__}: " + "\n".join(lines))[:MAX_ERROR_CHARACTERS].rstrip()
 
 
 def text_of(error: BaseException | str | None) -> str:
@@ -105,9 +113,17 @@ def text_of(error: BaseException | str | None) -> str:
 
 def _cleaned(text: str, output: str) -> str:
     text = _without_echoes(_without_quotation(text), output)[:_SCANNED_CHARACTERS]
-    text = _YAML_EXCERPT.sub(r"\1", _NOISE.sub("", _without_body(text)))
-    text = _BLANK_LINES.sub("\n", _without_documents(text))
-    return text.strip()[:MAX_ERROR_CHARACTERS]
+    text = _without_documents(_YAML_EXCERPT.sub(r"\1", _without_noise(_without_body(text))))
+    lines = filter(None, map(str.rstrip, text.split("\n")))
+    return "\n".join(lines).strip()[:MAX_ERROR_CHARACTERS]
+
+
+def _without_noise(text: str) -> str:
+    lowered = text.lower()
+    for word, noise in _NOISE:
+        if word in lowered:
+            text = noise.sub("", text)
+    return text
 
 
 def _without_quotation(text: str) -> str:

@@ -79,3 +79,13 @@ def test_only_the_named_unit_is_taken_off():
 def test_the_value_passes_the_users_validators():
     assert repair("{'code': 'T1', 'start': 1, 'end': 2}", Term)
     assert repair("{'code': 'X1', 'start': 1, 'end': 2}", Term) is None
+
+
+def test_a_wide_object_is_mended_field_by_field():
+    inner = {f"part_{n}": {"properties": {f"size_{n}": {"type": "integer"}}} for n in range(200)}
+    schema = {"properties": inner, "required": [*inner]}
+    mended = {f"part_{n}": {f"size_{n}": n} for n in range(200)}
+    flattened = {f"size_{n}": n for n in range(200)}
+    recased = {key.title(): value for key, value in mended.items()}
+    assert repair(json.dumps(flattened), schema).value == mended
+    assert repair(json.dumps(recased), schema).value == mended

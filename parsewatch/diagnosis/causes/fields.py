@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from difflib import SequenceMatcher
+from collections.abc import Callable, Collection, Iterator
+from heapq import heapify, heappop, heappush
+from itertools import product
 from typing import Any, NamedTuple
 
+from parsewatch.diagnosis.causes.likeness import Name
 from parsewatch.diagnosis.causes.swallowing import swallowed_keys
 from parsewatch.diagnosis.causes.values import judge_absence, judge_value, quantity_in, stringified
 from parsewatch.diagnosis.reading.reader import Span
@@ -15,11 +17,10 @@ from parsewatch.diagnosis.schema.validation import Issue, Path, Validation
 from parsewatch.records import Finding
 
 MAX_FINDINGS = 50
+BEST_FIT = 2
 _SIBLINGS_COMPARED = 30
-_LONGEST_KEY = 60
 _LONGEST_CHOICE = 16
 _WRAPPER_LEVELS = 5
-_SIMILAR = 0.7
 _TEMPLATE_KEY = re.compile(r"\$[A-Z_]+\d*|<.+>|\$?\{.+\}")
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
@@ -31,6 +32,15 @@ class Cause(NamedTuple):
     field: Path
     evidence: Path
     is_key: bool = False
+
+
+class Pair(NamedTuple):
+    """A missing key, and an unknown one that may stand in for it."""
+
+    name: str
+    key: str
+    likeness: float
+    fit: int
 
 
 def field_name(parent: str, step: str | int, node: SchemaNode) -> str:
@@ -131,14 +141,14 @@ class FieldJudge:
         for name, holder in swallowed.items():
             finding = Finding("shape.missing_field", shape="swallowed")
             yield Cause(finding, (*path, name), (*path, holder))
-        missing = [name for name in issues if name not in swallowed]
+        missing = {name: issue for name, issue in issues.items() if name not in swallowed}
         unknown = self._unknown(members, node)[:_SIBLINGS_COMPARED]
         known = [key for key in node.properties if isinstance(members.get(key), dict)]
         for key in unknown + known:
-            lost = set(missing) - _inner_keys(node.child(key))
             inner = stringified(members[key])
             wrapper = inner.value if inner else members[key]
-            sunk = _keys_within(wrapper, lost, _WRAPPER_LEVELS if key in unknown else 1)
+            levels = 1 if key in node.properties else _WRAPPER_LEVELS
+            sunk = _keys_within(wrapper, missing, _inner_keys(node.child(key)), levels)
             if sunk and self._is_wrapper(wrapper, members, node):
                 explained.add(key)
                 finding = Finding("shape.wrong_nesting", shape="wrapped")
@@ -147,25 +157,26 @@ class FieldJudge:
                 yield Cause(finding, path, (*path, key), True)
                 if len(members) == 1:
                     return
-                missing = [name for name in missing if name not in sunk]
-        for name in list(missing):
+                for name in sunk:
+                    del missing[name]
+        for name in list(missing) if unknown else ():
             own = _inner_keys(node.child(name))
             if risen := [key for key in unknown if key in own and key not in explained]:
                 explained.update(risen)
-                missing.remove(name)
+                del missing[name]
                 finding = Finding("shape.wrong_nesting", shape="flattened")
                 yield Cause(finding, (*path, name), (*path, risen[0]), True)
         spare = {key: members[key] for key in unknown if key not in explained}
-        stand_ins = self._stand_ins(missing[:MAX_FINDINGS], spare, members, node)
+        stand_ins = self._stand_ins(list(missing)[:MAX_FINDINGS], spare, members, node)
         explained.update(stand_ins.values())
-        for name in missing:
+        unread = [key for key in unknown if key not in explained]
+        for name, issue in missing.items():
             if stand_in := stand_ins.get(name):
                 shape = difference(name, stand_in)
                 finding = Finding("shape.key_mismatch", shape=shape, detail=stand_in)
                 yield Cause(finding, (*path, name), (*path, stand_in), True)
             else:
-                unread = [key for key in unknown if key not in explained]
-                yield from self._unaccounted(issues[name], unread, bool(explained))
+                yield from self._unaccounted(issue, unread, bool(explained))
 
     def _unknown(self, members: dict[Any, Any], node: SchemaNode) -> list[str]:
         return [key for key in members if isinstance(key, str) and key not in node.properties]
@@ -174,10 +185,8 @@ class FieldJudge:
         """Whether a value that has some of the missing keys was meant to give them."""
         return True
 
-    def _may_stand_in(
-        self, name: str, key: str, fit: int, members: dict[str, Any], node: SchemaNode
-    ) -> bool:
-        return bool(fit) or is_alike(name, key)
+    def _may_stand_in(self, pair: Pair, members: dict[str, Any], node: SchemaNode) -> bool:
+        return bool(pair.fit or pair.likeness)
 
     def _unaccounted(self, issue: Issue, unread: list[str], has_cause: bool) -> Iterator[Cause]:
         """A key that is nowhere. The shape says where a default would be the wrong cure."""
@@ -194,27 +203,41 @@ class FieldJudge:
     def _stand_ins(
         self, missing: list[str], spare: dict[str, Any], members: dict[str, Any], node: SchemaNode
     ) -> dict[str, str]:
-        """Pairs missing keys with unknown ones: by likeness of name first, then of value."""
-        ranked = []
-        for name in missing:
-            for key, value in spare.items():
-                likeness = _likeness(name, key)
-                if node.properties:
-                    fit = self._fit(node.child(name), value)
-                else:  # Without a schema, any sibling may be a field in its own right.
-                    fit = int(difference(name, key) == "translated")
-                if self._may_stand_in(name, key, fit, members, node):
-                    ranked.append((likeness * (likeness >= _SIMILAR), fit, name, key))
+        """Pairs missing keys with unknown ones: by likeness of name first, then of value.
+
+        A pair waits at the best rank that it could have, so that few are ever judged.
+        """
+        names = {each: Name(each) for each in (*missing, *spare)} if missing and spare else {}
+        queue = [
+            (-names[name].likeness(names[key], at_most=True), -BEST_FIT, order, name, key, False)
+            for order, (name, key) in enumerate(product(missing, spare))
+        ]
+        heapify(queue)
         pairs: dict[str, str] = {}
-        for _, _, name, key in sorted(ranked, key=lambda each: each[:2], reverse=True):
-            if name not in pairs and key not in pairs.values():
+        free = set(spare)
+        while queue and free and len(pairs) < len(missing):
+            _, _, order, name, key, is_judged = heappop(queue)
+            if name in pairs or key not in free:
+                continue
+            if is_judged:
                 pairs[name] = key
+                free.remove(key)
+                continue
+            likeness = names[name].likeness(names[key])
+            if not self._may_stand_in(Pair(name, key, likeness, BEST_FIT), members, node):
+                continue
+            if node.properties:
+                fit = self._fit(node.child(name), spare[key])
+            else:  # Without a schema, any sibling may be a field in its own right.
+                fit = int(is_translated(name, key))
+            if self._may_stand_in(Pair(name, key, likeness, fit), members, node):
+                heappush(queue, (-likeness, -fit, order, name, key, True))
         return pairs
 
     def _fit(self, node: SchemaNode, value: Any) -> int:
         """2 if the field would take the value, 1 if it is the same sort of thing, else 0."""
         if not self.validation.issues(node, value):
-            return 2
+            return BEST_FIT
         branch = self.validation.branch(node, value)
         if not isinstance(value, str):
             return int(kind_of(value) == (branch.kind or "").replace("integer", "number"))
@@ -238,13 +261,13 @@ def is_subschema(value: Any) -> bool:
     )
 
 
-def _keys_within(value: Any, names: set[str], levels: int) -> set[str]:
-    """The given names that are keys a few levels down."""
+def _keys_within(value: Any, names: Collection[str], own: set[str], levels: int) -> set[str]:
+    """The given names that are keys a few levels down, but for those that belong there."""
     level = [value]
     for _ in range(levels):
         objects = [each[0] if isinstance(each, list) and each else each for each in level]
         objects = [each for each in objects if isinstance(each, dict)][:_SIBLINGS_COMPARED]
-        if found := {name for each in objects for name in names if name in each}:
+        if found := {key for each in objects for key in each if key in names} - own:
             return found
         level = [child for each in objects for child in each.values()]
     return set()
@@ -256,19 +279,8 @@ def _inner_keys(node: SchemaNode) -> set[str]:
     return {key for holder in holders for key in holder.properties}
 
 
-def _likeness(name: str, key: str) -> float:
-    name, key = fold(name[:_LONGEST_KEY]), fold(key[:_LONGEST_KEY])
-    if name == key:
-        return 1
-    if min(len(name.encode(errors="replace")), len(key.encode(errors="replace"))) > 2 and (
-        name in key or key in name
-    ):
-        return 0.9
-    return SequenceMatcher(None, name, key).ratio()
-
-
-def is_alike(name: str, key: str) -> bool:
-    return _likeness(name, key) >= _SIMILAR
+def is_translated(name: str, key: str) -> bool:
+    return name.isascii() != key.isascii() and difference(name, key) == "translated"
 
 
 def difference(name: str, key: str) -> str:

@@ -5,16 +5,17 @@ from itertools import islice
 from typing import Any
 
 from parsewatch.diagnosis.causes.fields import (
+    BEST_FIT,
     Cause,
     FieldJudge,
     Locate,
-    difference,
+    Pair,
     findings_by,
-    is_alike,
+    is_translated,
     says_something,
 )
 from parsewatch.diagnosis.causes.swallowing import swallowed_keys
-from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
+from parsewatch.diagnosis.schema.compiled import SchemaNode
 from parsewatch.diagnosis.schema.user_code import UserCode
 from parsewatch.diagnosis.schema.validation import MAX_ISSUES, Issue, Path
 from parsewatch.records import Finding
@@ -83,20 +84,20 @@ class _LossJudge(FieldJudge):
         has_only_fields = isinstance(wrapper, dict) and wrapper.keys() <= node.properties.keys()
         return has_only_fields or _is_unread(members, node)
 
-    def _may_stand_in(
-        self, name: str, key: str, fit: int, members: dict[str, Any], node: SchemaNode
-    ) -> bool:
+    def _may_stand_in(self, pair: Pair, members: dict[str, Any], node: SchemaNode) -> bool:
+        name, key, likeness, fit = pair
         value, field = members[key], node.child(name)
         if value == field.raw.get("default"):
             return False
-        if fold(name) == fold(key):
+        if likeness == 1:
             return True
-        if _is_unread(members, node) or is_alike(name, key):
-            return bool(fit) or (_is_unread(members, node) and is_alike(name, key))
-        is_translated = difference(name, key) == "translated"
-        return fit == 2 and (
-            is_translated or _seldom_fits(self.validation.branch(field, value), value)
-        )
+        if _is_unread(members, node):
+            return bool(fit or likeness)
+        if likeness:
+            return bool(fit)
+        rare = [branch for branch in field.branches if _seldom_fits(branch, value)]
+        is_rare = bool(rare) and self.validation.branch(field, value) in rare
+        return fit == BEST_FIT and (is_rare or is_translated(name, key))
 
     def _unaccounted(self, issue: Issue, unread: list[str], has_cause: bool) -> Iterator[Cause]:
         """Data in an object of which nothing at all was read."""

@@ -14,7 +14,7 @@ from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
 MAX_CHARACTERS = 1_000_000
 MAX_PAYLOADS = 50
 _MAX_FALSE_STARTS = 20
-_LANDMARK = re.compile(rf"[{{｛［【]|{reasoning.MARK_START}")
+_LANDMARK = re.compile(rf"\{{|｛|［|【|{reasoning.MARK_START}")
 _OBJECT = re.compile(
     rf"[{{｛]{{1,2}}\s*+(?:(?://|#)[^\n]{{0,200}}\n\s*+)?(?:{KEY}|[^\W\d]\w{{0,60}}\s*+[:：]|\"[^\"]{{0,60}}\Z)"
 )

@@ -29,6 +29,7 @@ _PYTHON_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})|
 _PATH = re.compile(
     r"(?:\b[A-Za-z]:|(?<![^\s])\.{1,2}|%\w{1,30}%|^\\\\[\w.-]{1,60})(?=\\[^\s\\])\S*+"
 )
+_AFTER_ROOT = re.compile(r"\\(?:(?<=\b[A-Za-z]:\\)|(?<=[.%]\\)(?<!\w\.\\)|(?<=^\\)\\)")
 _FILE = re.compile(r"\\[\w-]{1,60}\.[a-z]{2,4}\b")
 _MATHS = re.compile(r"\\(?:[(\[{]|(?![dswDSW]\b)[A-Za-z]{2})")
 _REGEX = re.compile(r"\\[dswDSW](?:[+*?\\\]]|\{\d|$)")
@@ -102,7 +103,8 @@ class _Reading:
     def __init__(self, body: str, singles: str) -> None:
         self.body = body
         self.certain = True
-        paths = [path for path in _PATH.finditer(body) if _is_path(path[0])]
+        rooted = _PATH.finditer(body) if _AFTER_ROOT.search(body) else ()  # far the quicker search
+        paths = [path for path in rooted if _is_path(path[0])]
         self.in_path = {place for path in paths for place in range(*path.span())}
         self.has_path = bool(paths or _FILE.search(singles))
         self.is_regex = bool(_REGEX.search(singles))

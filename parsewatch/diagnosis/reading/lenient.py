@@ -7,7 +7,6 @@ can take quadratic time. A property test holds this module to the same results.
 import json
 import re
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 REJECTED: Any = object()
@@ -15,7 +14,8 @@ REJECTED: Any = object()
 
 _DECODER = json.JSONDecoder(strict=False)
 _STRING = r'"(?:[^"\\]++|\\.)*+'
-_BRACKETS = re.compile(rf'{_STRING}"|(["{{}}\[\]])', re.DOTALL)
+# The next bracket outside strings, or else a string that is left open.
+_MARK = re.compile(rf'(?:[^"{{}}\[\]]++|{_STRING}")*+(".*|.?)', re.DOTALL)
 _TOKENS = re.compile(
     rf'{_STRING}"|[{{}}\[\]]|-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?'
     r"|true|false|null|NaN|-?Infinity",
@@ -49,8 +49,8 @@ def _parse_partial(text: str) -> Any:
     except json.JSONDecodeError:
         pass
     awaited: list[str] = []
-    for mark in filter(None, _marks(text)):
-        if mark == '"':
+    for mark in filter(None, _MARK.findall(text)):
+        if mark[0] == '"':
             ends_in_escape = (len(text) - len(text.rstrip("\\"))) % 2
             text = text[: len(text) - ends_in_escape] + '"'
         elif mark in _CLOSER_FOR:
@@ -58,14 +58,6 @@ def _parse_partial(text: str) -> Any:
         elif not awaited or awaited.pop() != mark:
             return None
     return _longest_prefix(text, awaited)
-
-
-def _marks(text: str) -> Iterator[str | None]:
-    """The brackets outside strings, and last the quote of a string that is left open."""
-    for found in _BRACKETS.finditer(text):
-        yield found[1]
-        if found[1] == '"':
-            return
 
 
 def _longest_prefix(text: str, awaited: list[str]) -> Any:

@@ -60,6 +60,9 @@ class Written(float):
         return number
 
 
+_NUMBER_TYPES = {int, bool, Written}
+
+
 @dataclass(slots=True)
 class Payload:
     start: int
@@ -167,8 +170,10 @@ class _Reader:
         """The next character that matters, in ASCII; empty at the end or at a fence."""
         text = self.text
         while True:
-            self.at = at = _BLANKS.match(text, self.at).end()  # type: ignore[union-attr]
-            char = text[at : at + 1]
+            at = self.at
+            if (char := text[at : at + 1]) in " \t\r\n":
+                self.at = at = _BLANKS.match(text, at).end()  # type: ignore[union-attr]
+                char = text[at : at + 1]
             if char in '",:{}[]()':
                 return char
             if char in _ASCII_FOR:
@@ -243,7 +248,7 @@ class _Reader:
             self.payload.note(DELIMITER, "extra_comma", comma, comma + 1)
         # Parentheses around one value may be a tuple, a remark or a negative amount.
         self.payload.guessed |= opener == "(" and len(content) == 1 and comma is None
-        if opener != "{" and all(isinstance(each, int | float) for each in content):
+        if opener != "{" and set(map(type, content)) <= _NUMBER_TYPES:
             self.payload.guessed |= _has_two_separators(self.text[start : self.at])
         self._close(char)
         return content

@@ -8,7 +8,8 @@ _TAGS = (
 )
 # Harmony, the format of gpt-oss, has no closing tag: reasoning ends where the next channel begins.
 _HEADER = r"[^<>{}]{0,80}+(?:<\|constrain\|>[^<>{}]{0,20}+)?<\|message\|>"
-_FINAL = rf"<\|channel\|>final{_HEADER}|(?-i:assistantfinal|\Afinal(?=[{{`]))(?: ?json)?"
+_FINAL_HEADER = rf"<\|channel\|>final{_HEADER}"
+_FINAL = rf"{_FINAL_HEADER}|(?-i:assistantfinal|\Afinal(?=[{{`]))(?: ?json)?"
 _HARMONY = r"(?:<\|start\|>assistant)?<\|channel\|>analysis"
 _OPENING = re.compile(
     rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|START_THINKING|inner_prefix|think)\|>"
@@ -25,15 +26,18 @@ _BARE_HARMONY = re.compile(
     r"\s*+(?:assistant)?analysis(?=[^\W\d_a-z](?!\w*+ ?[:=])|(?s:.*?)assistant\s?final)"
 )
 _BARE_GEMMA = re.compile(r"\s*+thought(?=[\n{`]|[^\W\d_a-z](?!\w*+ ?[:=]))")
-_HARMONY_FINAL = re.compile(rf"{_FINAL}|assistant\sfinal")
+_HARMONY_FINAL = re.compile(rf"{_FINAL_HEADER}|assistant(?:final(?: ?json)?|\sfinal)")
 _HARMONY_OTHER = re.compile(
     rf"<\|channel\|>commentary{_HEADER}|assistantcommentary[^<>{{}}]{{0,80}}+|final(?=[{{\[`])"
 )
 _HARMONY_END = re.compile(r"<\|end\|>")
 _ENDS_IN_CLOSING = re.compile(rf"(?:{_CLOSING.pattern})\Z", re.IGNORECASE)
 
-MARK_START = r"[<\[◁]|assistantfinal|\Afinal"
-"""A pattern for the places at which `opening_at` or `closing_at` may find something."""
+MARK_START = r"<|\[|◁|assistantfinal|final(?<=\Afinal)"
+"""A pattern for the places at which `opening_at` or `closing_at` may find something.
+
+`re` skips ahead quickly only where every alternative begins with a plain character.
+"""
 
 Mark = re.Match[str]
 

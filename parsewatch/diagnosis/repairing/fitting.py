@@ -1,12 +1,13 @@
 """Rearranges a value to fit its schema."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from parsewatch.diagnosis.causes.fields import field_name
 from parsewatch.diagnosis.causes.values import stringified
 from parsewatch.diagnosis.reading.reader import Payload, Written
-from parsewatch.diagnosis.repairing.keys import holds_fields, spelling, wrapper_key
+from parsewatch.diagnosis.repairing.keys import by_spelling, holds_fields, spelling, wrapper_key
 from parsewatch.diagnosis.repairing.numbers import read_number, without_unit
 from parsewatch.diagnosis.schema.compiled import SchemaNode, kind_of
 from parsewatch.diagnosis.schema.validation import Validation
@@ -47,14 +48,16 @@ class Fitter:
         self.validation = Validation()
 
     def fit(self, value: Any, node: SchemaNode, field: str) -> Any:
+        if type(value) is str and node.takes_any_text:
+            return value
         branch = self.validation.branch(node, value)
         if branch.kind == "object" and isinstance(value, dict):
             return self._fit_object(value, branch, field)
         if branch.kind == "array" and isinstance(value, list):
-            return [
-                self.fit(item, branch.child(n), field_name(field, n, branch))
-                for n, item in enumerate(value)
-            ]
+            if branch.takes_as_texts(value):
+                return value
+            items = field_name(field, 0, branch)
+            return [self.fit(item, branch.child(n), items) for n, item in enumerate(value)]
         if not self.validation.issues(node, value):
             is_text = self.converts_text and isinstance(value, str) and not node.allows("string")
             return self._unquoted(value, branch, field) if is_text else value
@@ -89,10 +92,12 @@ class Fitter:
     def _respelt(self, members: dict[str, Any], node: SchemaNode, field: str) -> dict[str, Any]:
         absent = [name for name in node.properties if name not in members]
         unknown = [key for key in members if key not in node.properties] if absent else []
+        if not unknown:
+            return members
+        given, declared = by_spelling(unknown), by_spelling(node.properties)
         names = {}
         for name in absent:
-            keys = [key for key in unknown if spelling(key) == spelling(name)]
-            rivals = [each for each in node.properties if spelling(each) == spelling(name)]
+            keys, rivals = given.get(spelling(name), []), declared[spelling(name)]
             if len(keys) == len(rivals) == 1:
                 names[keys[0]] = name
                 self.steps.append(f"respelt the key of `{field_name(field, name, node)}`")
@@ -100,19 +105,21 @@ class Fitter:
 
     def _nested(self, members: dict[str, Any], node: SchemaNode, field: str) -> dict[str, Any]:
         """Gathers the keys of a missing object, if no other object could claim them."""
-        for name in node.required:
-            if name in members:
-                continue
-            claims = {
-                other: {key for each in child.branches for key in each.properties}
-                for other, child in node.properties.items()
-            }
-            keys = [key for key in members if key in claims[name] and key not in node.properties]
-            if keys and not any(claims[other] & set(keys) for other in claims if other != name):
+        if not (missing := [name for name in node.required if name not in members]):
+            return members
+        claimants = defaultdict(set)
+        for name, child in node.properties.items():
+            for key in (key for each in child.branches for key in each.properties):
+                claimants[key].add(name)
+        risen = defaultdict(list)
+        for key in members:
+            for name in () if key in node.properties else claimants[key]:
+                risen[name].append(key)
+        members = dict(members)
+        for name in missing:
+            if risen[name] and all(len(claimants[key]) == 1 for key in risen[name]):
                 self.steps.append(f"moved the keys of `{field_name(field, name, node)}` into it")
-                inner = {key: members[key] for key in keys}
-                members = {key: each for key, each in members.items() if key not in inner}
-                members[name] = inner
+                members[name] = {key: members.pop(key) for key in risen[name]}
         return members
 
     def _without_unit(self, value: str, field: str) -> Any:

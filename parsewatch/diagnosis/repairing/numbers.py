@@ -20,6 +20,7 @@ _PLAIN = re.compile(rf"-?(?:0|[1-9][0-9]{{0,{_MOST_DIGITS}}})(\.[0-9]+)?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _DOT_MAY_GROUP = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _COMMA_IS_THOUSANDS = ("$", "£", "¥", "￥", "元")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class InexactError(ValueError):
@@ -47,6 +48,8 @@ def without_unit(text: str, units: Iterable[str]) -> int | float | None:
 
 def with_every_digit(value: Any, contract: Contract) -> Any:
     """The value, with a string or an int in place of each float that would be the wrong thing."""
+    if not _has_doubtful_number(value):
+        return value
     validation = Validation()
 
     def keep(value: Any, node: SchemaNode) -> Any:
@@ -70,8 +73,28 @@ def with_every_digit(value: Any, contract: Contract) -> Any:
 
 def is_guessed_at(value: Any, schema: SchemaNode) -> bool:
     """Whether a lax class would make a number of `true`, or 12 of `"12.000"`."""
+    return _has_doubtful_number(value) and _is_guessed_at(value, schema)
+
+
+def _has_doubtful_number(value: Any) -> bool:
+    """Most answers have none, which is quicker to see without their schema."""
+    pending = [value]
+    for part in pending:
+        if isinstance(part, str):
+            if "." in part and _DOT_MAY_GROUP.fullmatch(part):
+                return True
+        elif isinstance(part, list):
+            pending += part
+        elif isinstance(part, dict):
+            pending += part.values()
+        elif isinstance(part, float | bool):
+            return True
+    return False
+
+
+def _is_guessed_at(value: Any, schema: SchemaNode) -> bool:
     if isinstance(value, dict | list):
-        return any(is_guessed_at(*each) for each in _children(value, schema))
+        return any(_is_guessed_at(*each) for each in _children(value, schema))
     kinds = {branch.kind for branch in schema.branches}
     if kinds.isdisjoint({"integer", "number"}):
         return False
@@ -101,7 +124,7 @@ def as_json(value: Any) -> str:
         return f"{{{', '.join(members)}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(as_json, value))}]"
-    return value.digits if isinstance(value, Written) else json.dumps(value, ensure_ascii=False)
+    return value.digits if isinstance(value, Written) else _encode(value)
 
 
 def _is_integer(node: SchemaNode) -> bool:

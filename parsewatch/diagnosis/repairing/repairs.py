@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,9 @@ from parsewatch.diagnosis.causes.losses import find_losses
 from parsewatch.diagnosis.reading.envelope import MAX_CHARACTERS, Envelope, open_envelope
 from parsewatch.diagnosis.reading.quotes import KEY
 from parsewatch.diagnosis.reading.reader import Payload, TooDeepError
-from parsewatch.diagnosis.repairing.doubting import doubt_in_text, doubt_in_value
+from parsewatch.diagnosis.repairing.doubting import doubt_in_text
 from parsewatch.diagnosis.repairing.fitting import Fitter, Units, syntax_steps
-from parsewatch.diagnosis.repairing.keys import may_drop_the_answer
+from parsewatch.diagnosis.repairing.keys import drops_a_telling_key, may_drop_the_answer
 from parsewatch.diagnosis.repairing.numbers import as_json, is_guessed_at, with_every_digit
 from parsewatch.diagnosis.repairing.prose import prose_around
 from parsewatch.diagnosis.repairing.vouching import is_plainly_harmless
@@ -21,6 +22,7 @@ from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.schema.user_code import user_code_of
 
 _KEY = re.compile(KEY)
+_PAST_LIMITS = (TooDeepError, RecursionError, ValueError, OverflowError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,26 +50,37 @@ def repair(output: str, schema: Any = None, *, units: Units | None = None) -> Re
     return mended if mended and _passes(schema, mended.text) else None
 
 
-def mend(
-    text: str, contract: Contract, units: Units | None = None, envelope: Envelope | None = None
-) -> Repair | None:
+def mend(text: str, contract: Contract, units: Units | None = None) -> Repair | None:
     """`repair`, without running any code of the user's."""
     if len(text) > MAX_CHARACTERS:
         return None
-    try:
-        envelope = envelope or open_envelope(text, contract.node)
-        if not _has_one_answer(text, envelope, contract.node):
-            return None
-        value, steps = _fitted(envelope.payloads[0].value, contract, units or {})
-        if contract.issues(value) or doubt_in_value(value, contract):
-            return None
-        steps = [*_envelope_steps(text, envelope), *syntax_steps(envelope.payloads[0]), *steps]
-        if steps and leaves_a_guess(value, contract):
-            return None
-        mended = as_json(value)
-        return Repair(json.loads(mended), list(dict.fromkeys(steps)), mended)
-    except (TooDeepError, RecursionError, ValueError, OverflowError):
+    with suppress(*_PAST_LIMITS):
+        if found := _mended(text, open_envelope(text, contract.node), contract, units or {}):
+            value, steps = found
+            mended = as_json(value)
+            return Repair(json.loads(mended), list(dict.fromkeys(steps)), mended)
+    return None
+
+
+def can_mend(text: str, contract: Contract, envelope: Envelope) -> bool:
+    """Whether `mend` would, without the cost of writing the result."""
+    with suppress(*_PAST_LIMITS):
+        return _mended(text, envelope, contract, {}) is not None
+    return False
+
+
+def _mended(
+    text: str, envelope: Envelope, contract: Contract, units: Units
+) -> tuple[Any, list[str]] | None:
+    if not _has_one_answer(text, envelope, contract.node):
         return None
+    value, steps = _fitted(envelope.payloads[0].value, contract, units)
+    if contract.issues(value):
+        return None
+    if contract.drops_unknown_keys and drops_a_telling_key(value, contract.node):
+        return None
+    steps = [*_envelope_steps(text, envelope), *syntax_steps(envelope.payloads[0]), *steps]
+    return None if steps and leaves_a_guess(value, contract) else (value, steps)
 
 
 def sole_payload(text: str, schema: SchemaNode) -> Payload | None:
@@ -77,7 +90,7 @@ def sole_payload(text: str, schema: SchemaNode) -> Payload | None:
     try:
         envelope = open_envelope(text, schema)
         return envelope.payloads[0] if _has_one_answer(text, envelope, schema) else None
-    except (TooDeepError, RecursionError, ValueError, OverflowError):
+    except _PAST_LIMITS:
         return None
 
 

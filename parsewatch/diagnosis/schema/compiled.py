@@ -1,6 +1,7 @@
 """A JSON Schema, read as the lax pydantic model that it describes. References stay local."""
 
 import re
+from collections.abc import KeysView
 from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -113,6 +114,14 @@ class SchemaNode:
             for branch in self.branches
         )
 
+    def takes_as_texts(self, items: list[Any]) -> bool:
+        """Whether the items are all texts, of which this array asks no more."""
+        return self._has_free_items and set(map(type, items)) <= {str}
+
+    @cached_property
+    def _has_free_items(self) -> bool:
+        return all(each.takes_any_text or not each.raw for each in (*self.positions, self.others))
+
     @cached_property
     def keys(self) -> frozenset[str]:
         """Every property name in the whole schema, folded."""
@@ -159,8 +168,9 @@ class SchemaNode:
         return {name: self.document.node(declared.get(name)) for name in names}
 
     @cached_property
-    def required(self) -> list[str]:
-        return [name for name in _list(self.raw, "required") if isinstance(name, str)]
+    def required(self) -> KeysView[str]:
+        names = _list(self.raw, "required")
+        return dict.fromkeys(name for name in names if isinstance(name, str)).keys()
 
     @cached_property
     def forbids_extras(self) -> bool:

@@ -1,6 +1,6 @@
 """A JSON Schema, judged as the standard says, by the `jsonschema` package."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -59,7 +59,7 @@ class StandardValidator:
 
     def issues(self, value: Any) -> list[Issue]:
         """In pydantic's terms. The messages quote neither the value nor the schema."""
-        errors = islice(self._validator.iter_errors(value), MAX_ISSUES)
+        errors = _one_for_each_rule(islice(self._validator.iter_errors(value), MAX_ISSUES))
         found = {(each.type, each.path): each for error in errors for each in _issues(error)}
         return list(found.values())
 
@@ -102,12 +102,17 @@ def _follow_references(resource: Any, resolver: Any) -> None:
                 _follow_references(part, resolver.in_subresource(part))
 
 
+def _one_for_each_rule(errors: Iterable[Any]) -> Iterable[Any]:
+    """`required` fails once for each absent key, and any of those errors shows them all."""
+    return {(id(each.schema), each.validator, *each.path): each for each in errors}.values()
+
+
 def _issues(error: Any) -> Iterator[Issue]:
     path, keyword, rule = tuple(error.absolute_path), error.validator, error.validator_value
     members = error.instance
     branches = [each for each in error.context if each.validator_value != "null"]
     if len({tuple(each.relative_schema_path)[:1] for each in branches}) == 1:  # an optional value
-        for each in branches:
+        for each in _one_for_each_rule(branches):
             yield from _issues(each)
     elif keyword == "required" and isinstance(rule, list):
         absent = (name for name in rule if name not in members)

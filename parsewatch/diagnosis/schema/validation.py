@@ -47,9 +47,10 @@ def _affinity(node: SchemaNode, value: Any) -> tuple[int, int, int]:
             {fold(str(name)): inner[name] for name in inner} if type(inner) is dict else members
         )
     tags = keys = types = 0
+    kinds = set(map(kind_of, members.values()))
     for name, child in node.properties.items():
         if (key := fold(name)) not in members:
-            types += any(child.allows(kind) for kind in set(map(kind_of, members.values())))
+            types += any(map(child.allows, kinds))
             continue
         keys += 1
         choices = {fold(str(choice)) for each in child.branches for choice in each.choices}
@@ -147,8 +148,10 @@ class Validation:
     def _check_array(self, node: SchemaNode, value: Any) -> list[Issue]:
         if not isinstance(value, list):
             return [Issue("list_type", (), value)]
-        schemas = chain(node.positions, repeat(node.others))
-        issues = self._check_each(zip(count(), schemas, value, strict=False))
+        issues = []
+        if not node.takes_as_texts(value):
+            schemas = chain(node.positions, repeat(node.others))
+            issues = self._check_each(zip(count(), schemas, value, strict=False))
         fewest, most = node.raw.get("minItems"), node.raw.get("maxItems")
         if isinstance(most, int) and len(value) > most:
             return [Issue("too_long", (), value)]
