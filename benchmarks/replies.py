@@ -40,7 +40,8 @@ def model_for(schema):
         name: (_annotation(field), ... if name in schema.get("required", ()) else None)
         for name, field in schema.get("properties", {}).items()
     }
-    return create_model(schema.get("title", "Nested"), **fields)
+    config = {"extra": "forbid"} if schema.get("additionalProperties") is False else None
+    return create_model(schema.get("title", "Nested"), __config__=config, **fields)
 
 
 def _annotation(schema):
