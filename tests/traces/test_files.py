@@ -102,6 +102,50 @@ def test_phoenixs_data_frame_is_the_same_calls_as_its_spans(saving):
     assert run(content(PHOENIX_SPANS), "phoenix")[0].added == 0
 
 
+@pytest.mark.parametrize(
+    "restyle", [str.upper, "{} ".format, lambda x: x.replace("_", " ").title()]
+)
+def test_phoenixs_columns_may_be_restyled(restyle):
+    frame = pandas.read_json(io.BytesIO(content(PHOENIX_FRAME)), lines=True)
+    assert run(frame.rename(columns=restyle).to_csv().encode(), "phoenix")[1] == []
+    assert_true(stored_calls(), PHOENIX_FRAME)
+
+
+@pytest.mark.parametrize("above", [b"sep=;\r\n", b"Export, May\r\n\r\nProject:;till\r\n"])
+def test_lines_above_a_header_are_passed_over_and_counted(above):
+    rows = rows_of("langsmith")
+    saved = above + table([*rows, rows[0] | {"id": ""}], delimiter=";")[3:]
+    place = above.count(b"\n") + len(rows) + 2
+    assert run(saved, "langsmith")[1] == [f"row {place}: it has no `id`"]
+    assert_true(stored_calls(), *EXPORTS["langsmith"][0])
+
+
+def test_json_in_a_fence_gets_one_complaint_that_says_so():
+    importer = TraceImporter(Warehouse(), (complaints := []).append)
+    with pytest.raises(ParsewatchError, match="nothing around it"):
+        importer.run(io.BytesIO(b"```json\n" + lines(rows_of("langsmith")) + b"```"), "langsmith")
+    assert complaints == [
+        "reading stopped, since it is neither JSON alone nor a table with a column of trace ids"
+    ]
+
+
+def test_damage_within_parquet_is_named():
+    saved = pandas.DataFrame([{"trace_id": "seven"}]).to_parquet(compression=None)
+    for damaged in (saved.replace(b"seven", b"se\xffen"), saved[:4] + b"\xff" * 9 + saved[13:]):
+        importer = TraceImporter(Warehouse(), (complaints := []).append)
+        with pytest.raises(ParsewatchError, match="no span"):
+            importer.run(io.BytesIO(damaged), "langsmith")
+        assert complaints[0].startswith("reading stopped, since its Parquet is damaged")
+
+
+def test_nan_in_a_document_is_named():
+    rows = rows_of("langsmith")
+    saved = json.dumps([*rows, rows[0] | {"cost": float("nan")}], indent=1).encode()
+    result, (complaint,) = run(saved, "langsmith")
+    assert result.added == 7
+    assert complaint.endswith("has NaN or Infinity; save it as JSON Lines")
+
+
 def test_langchains_own_runs_with_their_children():
     class Course(BaseModel):
         credit: int
@@ -156,10 +200,13 @@ def test_otlp_in_each_form_adds_its_calls_once(db):
         assert run(again.encode(), "otlp", db)[0].already_there == 7
 
 
-def test_a_shuffled_export_that_exceeds_the_memory_is_still_exact(monkeypatch):
+@pytest.mark.parametrize(
+    "save", [lines, table, lambda rows: lines({"runs": [row], "trace_id": "7"} for row in rows)]
+)
+def test_a_shuffled_export_that_exceeds_the_memory_is_still_exact(monkeypatch, save):
     monkeypatch.setattr(importing, "MOST_BYTES_HELD", 30_000)
     random.Random(0).shuffle(rows := rows_of("langsmith"))
-    assert run(lines(rows), "langsmith")[0].is_whole
+    assert run(save(rows), "langsmith")[0].is_whole
     assert_true(stored_calls(), *EXPORTS["langsmith"][0])
 
 

@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
+
+import msgspec
 
 from parsewatch.collector.sources.traces.attributes import decoded, number_in
 from parsewatch.collector.sources.traces.spans import Span, error_text
-from parsewatch.transfer.file_kinds import LISTS, plain_key
+from parsewatch.transfer.file_kinds import LISTS, SourceFile, plain_key
 from parsewatch.transfer.traces.faults import BadSpan
 from parsewatch.transfer.traces.otlp import service_in, size_of
+from parsewatch.transfer.traces.rows import TRACE_ID_KEYS, rows_in
 
 Row = dict[str, Any]
 
@@ -29,6 +32,14 @@ _LANGFUSE_KEYS = {
 }
 _KEPT_WHOLE = ("json_schema", "arguments", "invocation_parameters", "value", "content", "metadata")
 _plain_key = lru_cache(4096)(plain_key)
+_NESTING = (*LISTS, "child_runs")
+_SKIMMED = dict.fromkeys(("trace_id", "traceId", "context", "context.trace_id", *_NESTING), Any)
+_skim = msgspec.json.Decoder(TypedDict("Skimmed", _SKIMMED, total=False)).decode  # type: ignore[operator]
+
+
+class _Sized(NamedTuple):
+    trace_id: str
+    size: int
 
 
 class _BadRow(Exception):
@@ -40,9 +51,9 @@ def rows_within(given: Any) -> Iterator[Any]:
     if isinstance(given, list):
         for item in given:
             yield from rows_within(item)
-    elif not isinstance(given, dict):
+    elif not isinstance(given, dict) or given.keys().isdisjoint(_NESTING):
         yield given
-    elif lists := [given[key] for key in LISTS if key in given and isinstance(given[key], list)]:
+    elif lists := [given[key] for key in LISTS if isinstance(given.get(key), list)]:
         yield from rows_within(lists[0])
     elif isinstance(given.get("child_runs"), list):
         yield {**given, "child_runs": None}
@@ -51,11 +62,31 @@ def rows_within(given: Any) -> Iterator[Any]:
         yield given
 
 
+def sizes_in(source: SourceFile) -> Iterator[tuple[str, int]]:
+    """The trace id and the size of each row."""
+    for _, item in rows_in(source, _skimmed):
+        if isinstance(item, _Sized):
+            yield item
+        else:
+            rows = (row for row in rows_within(item) if isinstance(row, dict))
+            yield from ((trace_id_of(row), size_of(row)) for row in rows)
+
+
+def _skimmed(line: str) -> Any:
+    """A line that is one row needs only its trace id read, and any other the whole of it."""
+    try:
+        keys = _skim(line)
+    except (msgspec.DecodeError, ValueError):
+        return decoded(line)
+    trace_id = "" if any(map(keys.get, _NESTING)) else trace_id_of(keys)
+    return _Sized(trace_id, len(line.encode())) if trace_id else decoded(line)
+
+
 def trace_id_of(given: Row) -> str:
     """It is quicker to find than the whole span."""
-    given = _object(given.get("context")) or given
+    given = ("context" in given and _object(given["context"])) or given
     for key, value in given.items():
-        if _plain_key(key) in ("traceid", "context.traceid") and value:
+        if _plain_key(key) in TRACE_ID_KEYS and value:
             return str(value)
     return ""
 
@@ -122,14 +153,11 @@ def _langsmith(row: Row, given: Row) -> Span:
 
 def _phoenix(row: Row, given: Row) -> Span:
     attributes: Row = {}
-    for key, value in given.items():
-        if key == "attributes":
-            _flatten(_object(value), "", attributes)
-        elif str(key).startswith("attributes."):
+    _flatten(_object(row.get("attributes")), "", attributes)
+    for column, value in given.items():
+        if key := _attribute_in(str(column)):
             is_list = isinstance(value, str) and key.endswith(("messages", "tools", "metadata"))
-            _flatten(
-                {key[len("attributes.") :]: _parsed(value) if is_list else value}, "", attributes
-            )
+            _flatten({key: _parsed(value) if is_list else value}, "", attributes)
     if "spankind" in row and row["spankind"] != "UNKNOWN":
         attributes.setdefault("openinference.span.kind", row["spankind"])
     row |= {f"context.{_plain_key(key)}": id_ for key, id_ in _object(row.get("context")).items()}
@@ -144,6 +172,14 @@ def _phoenix(row: Row, given: Row) -> Span:
         error = error_text(raised[-1] if raised else {}, row.get("statusmessage"))
     ids = (_needed(row, "context.span_id"), row.get("parentid"))
     return _span(row, given, ids, attributes, error)
+
+
+def _attribute_in(column: str) -> str | None:
+    """`Attributes.Llm.Model Name` is a restyled `attributes.llm.model_name`."""
+    section, _, key = column.partition(".")
+    if section == "attributes":
+        return key
+    return key.lower().replace(" ", "_") if section.lower() == "attributes" else None
 
 
 def _flatten(value: Any, prefix: str, flat: Row) -> None:

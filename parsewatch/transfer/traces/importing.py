@@ -21,10 +21,9 @@ from parsewatch.records import Call
 from parsewatch.settings import ParsewatchError
 from parsewatch.transfer.file_kinds import SourceFile
 from parsewatch.transfer.traces.counts import TraceCounts
-from parsewatch.transfer.traces.exports import rows_within, span_of, trace_id_of
+from parsewatch.transfer.traces.exports import rows_within, sizes_in, span_of
 from parsewatch.transfer.traces.faults import BadSpan, Unreadable
 from parsewatch.transfer.traces.otlp import (
-    size_of,
     spans_in_frames,
     spans_in_json,
     spans_in_protobuf,
@@ -100,8 +99,8 @@ class TraceImporter:
         is_other_text = source.kind is None and source.opening[:1] not in ("", "{", "[")
         if not traces.closed and (self._result.bad_spans or is_other_text):
             raise ParsewatchError(
-                f"The file has no span in the format `{format_}`. A table must start with its"
-                " header, and JSON may have nothing around it."
+                f"The file has no span in the format `{format_}`. A table needs its header, and"
+                " JSON may have nothing around it."
             )
         return self._result
 
@@ -154,10 +153,7 @@ class TraceImporter:
 
 def _sizes(source: SourceFile) -> Iterator[tuple[str, int]]:
     with suppress(Unreadable, RecursionError, *_GZIP_ERRORS):  # the next reading tells of it
-        for _, item in rows_in(source):
-            for row in rows_within(item):
-                if isinstance(row, dict):
-                    yield trace_id_of(row), size_of(row)
+        yield from sizes_in(source)
 
 
 def _spans(source: SourceFile, format_: str, complain: Callable[[str], None]) -> Iterator[Span]:

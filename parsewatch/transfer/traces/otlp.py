@@ -22,6 +22,7 @@ _PARENT_IS_REMOTE = 0x300
 _LENGTH_DELIMITED = 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _MOST_STRAY_FIELDS = 8  # around its spans, OTLP has no field without a length
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 _IS_HEX = re.compile("[0-9a-fA-F]*").fullmatch
 
 
@@ -195,7 +196,7 @@ def _json_value(value: dict[str, Any], depth: int) -> Any:
 
 def size_of(value: Any) -> int:
     try:
-        return len(msgspec.json.encode(value, enc_hook=str))
+        return len(_encode(value))
     except (UnicodeError, TypeError):  # half an emoji
         return len(repr(value))
 

@@ -2,8 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from types import SimpleNamespace
 from typing import IO, Any
 
@@ -11,27 +13,32 @@ import ijson
 import msgspec
 
 from parsewatch.collector.sources.traces.attributes import decoded
-from parsewatch.transfer.file_kinds import LISTS, SourceFile
+from parsewatch.transfer.file_kinds import LISTS, SourceFile, plain_key
 from parsewatch.transfer.traces.faults import BadSpan, Unreadable
 
+TRACE_ID_KEYS = ("traceid", "context.traceid")
+_MOST_LINES_ABOVE = 20
 _LONGEST_LINE = 64_000_000
 _ROWS_A_BATCH = 256
+_NOT_A_NUMBER = re.compile(r"[:,\[]\s*-?(?:NaN|Infinity)\b")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def rows_in(source: SourceFile) -> Iterator[tuple[str, Any]]:
+def rows_in(
+    source: SourceFile, read_line: Callable[[str], Any] = decoded
+) -> Iterator[tuple[str, Any]]:
     """Each row with its place. A line that cannot be read is a `BadSpan`."""
     if source.kind == "parquet":
         return _numbered("row", _parquet_rows(source))
     if source.opening and not source.opening.startswith(("{", "[")):
-        return _numbered("row", _csv_rows(source), start=2)
+        return _csv_rows(source)
     if (prefix := _place_of_rows(source.opening)) is None:
-        return _numbered("line", _lines(source))
+        return _numbered("line", _lines(source, read_line))
     return _numbered("item", _items(source, prefix))
 
 
-def _numbered(unit: str, rows: Iterator[Any], start: int = 1) -> Iterator[tuple[str, Any]]:
-    return ((f"{unit} {number}", row) for number, row in enumerate(rows, start) if row)
+def _numbered(unit: str, rows: Iterator[Any]) -> Iterator[tuple[str, Any]]:
+    return ((f"{unit} {number}", row) for number, row in enumerate(rows, 1) if row)
 
 
 def _place_of_rows(opening: str) -> str | None:
@@ -60,12 +67,12 @@ def _text(source: SourceFile) -> Iterator[IO[str]]:
             text.detach()
 
 
-def _lines(source: SourceFile) -> Iterator[Any]:
+def _lines(source: SourceFile, read_line: Callable[[str], Any]) -> Iterator[Any]:
     with _text(source) as text:
         while line := text.readline(_LONGEST_LINE):
             if len(line) == _LONGEST_LINE:
                 raise Unreadable(f"a line is longer than {_LONGEST_LINE:,} characters")
-            row = decoded(line.strip("\ufeff \t\r\n"))
+            row = read_line(line.strip("\ufeff \t\r\n"))
             yield BadSpan("it is not one JSON value") if row and isinstance(row, str) else row
 
 
@@ -77,24 +84,40 @@ def _items(source: SourceFile, prefix: str) -> Iterator[Any]:
             for item in ijson.items(in_utf8, prefix, multiple_values=True):
                 yield decoded(_encode(item).decode())
         except ijson.JSONError as error:
-            cause = str(error).splitlines()[0][:80]  # its further lines quote the text
-            raise Unreadable(f"its JSON is damaged or cut short ({cause})") from None
+            cause, _, excerpt = str(error).partition("\n")
+            if _NOT_A_NUMBER.search(excerpt):
+                raise Unreadable("its JSON has NaN or Infinity; save it as JSON Lines") from None
+            raise Unreadable(f"its JSON is damaged or cut short ({cause[:80]})") from None
 
 
-def _csv_rows(source: SourceFile) -> Iterator[Any]:
+def _csv_rows(source: SourceFile) -> Iterator[tuple[str, Any]]:
     csv.field_size_limit(_LONGEST_LINE)
-    delimiter = max(",;\t", key=source.opening.partition("\n")[0].count)
     with _text(source) as text:
+        above, header = _header(text)
+        delimiter = max(",;\t", key=header.count)
+        rows = csv.reader(
+            chain([header], text), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
         try:
-            rows = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
-            names = next(filter(any, rows), [])
-            for cells in rows:
-                if any(cells) and len(cells) < len(names):
-                    yield BadSpan(f"it has {len(cells)} cells, and the header {len(names)}")
-                else:
-                    yield {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+            names = [name.strip() for name in next(rows)]
+            for number, cells in enumerate(rows, above + 2):
+                row: Any = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+                if row and len(cells) < len(names):
+                    row = BadSpan(f"it has {len(cells)} cells, and the header {len(names)}")
+                if row:
+                    yield f"row {number}", row
         except csv.Error as error:
             raise Unreadable(f"its CSV is damaged or cut short ({error})") from None
+
+
+def _header(text: IO[str]) -> tuple[int, str]:
+    """How many lines are above it, such as a title or Excel's `sep=;`, and the line itself."""
+    for above in range(_MOST_LINES_ABOVE):
+        line = text.readline(_LONGEST_LINE)
+        names = (plain_key(name.strip().strip('"')) for name in re.split("[,;\t]", line))
+        if any(name in (*TRACE_ID_KEYS, "context") for name in names):
+            return above, line
+    raise Unreadable("it is neither JSON alone nor a table with a column of trace ids")
 
 
 def _parquet_rows(source: SourceFile) -> Iterator[Any]:
@@ -106,5 +129,5 @@ def _parquet_rows(source: SourceFile) -> Iterator[Any]:
     try:
         for batch in ParquetFile(source.content()).iter_batches(_ROWS_A_BATCH):
             yield from batch.to_pylist()
-    except pyarrow.ArrowException as error:
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise Unreadable(f"its Parquet is damaged ({type(error).__name__})") from None
