@@ -1,6 +1,7 @@
 """Coverage-guided fuzzing with atheris: `python -m benchmarks.fuzz TARGET -max_total_time=60`."""
 
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["parsewatch"]):
+    from benchmarks import fuzz_traces
     from parsewatch import diagnosis
     from parsewatch.privacy.masking import Masker
 
@@ -52,21 +54,30 @@ def mask(output, schema, error):
 TARGETS = {target.__name__: target for target in (diagnose, describe_error, repair, mask)}
 
 
+def text_seeds():
+    for case in map(json.loads, CASES.read_text(encoding="utf-8").splitlines()):
+        parts = (case["output"], json.dumps(case["schema"]), case["error"] or "")
+        yield SEPARATOR.join(parts).encode()
+
+
 def main():
-    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
-        sys.exit(f"Name a target: {', '.join(TARGETS)}")
-    target = TARGETS[sys.argv.pop(1)]
+    names = [*TARGETS, "traces"]
+    if len(sys.argv) < 2 or (name := sys.argv.pop(1)) not in names:
+        sys.exit(f"Name a target: {', '.join(names)}")
 
-    def run(data):
+    def run_on_text(data):
         parts = data.decode(errors="replace").split(SEPARATOR)
-        target(*[*parts, "", ""][:3])
+        TARGETS[name](*[*parts, "", ""][:3])
 
-    with tempfile.TemporaryDirectory() as corpus:
-        for number, line in enumerate(CASES.read_text(encoding="utf-8").splitlines()):
-            case = json.loads(line)
-            parts = (case["output"], json.dumps(case["schema"]), case["error"] or "")
-            Path(corpus, str(number)).write_text(SEPARATOR.join(parts), encoding="utf-8")
-        atheris.Setup([*sys.argv, corpus], run)
+    with tempfile.TemporaryDirectory() as corpus, tempfile.TemporaryDirectory() as home:
+        os.environ["PARSEWATCH_HOME"] = home
+        run, seeds, options = run_on_text, text_seeds(), {}
+        if name == "traces":
+            run, seeds = fuzz_traces.reader(Path(home, "fuzzed.db")), fuzz_traces.seeds()
+            options = {"custom_mutator": fuzz_traces.mutate}
+        for number, seed in enumerate(seeds):
+            Path(corpus, str(number)).write_bytes(seed)
+        atheris.Setup([*sys.argv, corpus], run, **options)
         atheris.Fuzz()
 
 
