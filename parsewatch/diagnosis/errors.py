@@ -167,7 +167,7 @@ def _forms(output: str) -> list[str]:
 
 def _without_body(text: str) -> str:
     """Keeps the message and codes of a provider's JSON body, which may also echo the request."""
-    found = _HAS_BODY.search(text[:500])
+    found = _HAS_BODY.search(text[:500]) if "{" in text[:500] else None
     start = text.find("{", found.start()) if found else -1
     if start < 0 or not _DOCUMENT.match(text, start):
         return text
