@@ -302,3 +302,72 @@ def test_a_response_that_only_reasoned_is_told_from_an_empty_one():
     calls = [Reading([generation("a", 0, output)]).calls[0] for output in (thought, said(""))]
     reasoned, empty = (call.attempts[0].findings[0] for call in calls)
     assert "reasoning" in reasoned.shape and "reasoning" not in empty.shape
+
+
+QUOTES = [{"text": "Less is more."}, {"text": "Form follows function."}]
+OF_QUOTES = {"type": "array", "items": {"properties": {"text": {"type": "string"}}}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "parser"),
+    [
+        (OF_QUOTES, {}),
+        (None, {"attributes": {"output.value": QUOTES}}),
+        (SCHEMA, {"error": f"Failed to parse Course from completion {json.dumps(QUOTES)}. Got:"}),
+    ],
+)
+def test_a_parsed_answer_that_looks_like_parts_is_known_by_its_schema_or_parser(schema, parser):
+    read = [span("b", 1, name="JsonOutputParser", **parser)] if parser else []
+    (call,) = Reading([generation("a", 0, said(QUOTES), schema=schema), *read]).calls
+    assert json.loads(call.attempts[0].output) == QUOTES
+
+
+@pytest.mark.parametrize(
+    ("schema", "part"),
+    [
+        (SCHEMA, {"text": BAD}),
+        (OF_QUOTES, {"text": '[{"text": 3}]'}),
+        (OF_QUOTES, {"type": "text", "text": "None were found."}),
+    ],
+)
+def test_parts_stay_parts_where_nothing_shows_otherwise(schema, part):
+    (call,) = Reading([generation("a", 0, said([part]), schema=schema)]).calls
+    assert call.attempts[0].output == part["text"]
+
+
+@pytest.mark.parametrize("odd", ["[masked]", 3, [[]], [{"name": ["a"]}]])
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("response_metadata", "additional_kwargs", "generation_info", "incomplete_details"),
+        *("tools", "functions", "thread", "prompt"),
+    ],
+)
+def test_a_side_field_of_the_wrong_type_does_not_cost_the_call(key, odd):
+    asked = {"messages": ASKED, key: odd}
+    assert results(generation("a", 0, said(BAD) | {key: odd}, asked)) == [MISSED]
+
+
+@pytest.mark.parametrize("calls", ["[masked]", 3, ["[masked]"], [{"function": "[masked]"}]])
+def test_tool_calls_in_an_unknown_form_are_not_an_empty_answer(calls):
+    reading = Reading([generation("a", 0, said(None) | {"tool_calls": calls})])
+    assert (reading.calls, reading.gaps) == ([], ["text"])
+
+
+def test_a_retry_is_joined_though_its_schemas_properties_are_malformed():
+    schema = {"type": "object", "properties": True}
+    first = generation("a", 0, said("No."), schema=schema)
+    assert results(first, generation("b", 1, said(GOOD), schema=schema))[0][0] == "recovered"
+
+
+@pytest.mark.parametrize("choice", [{"function": "[masked]"}, {"name": {}}, 3])
+def test_a_malformed_tool_choice_demands_nothing(choice):
+    asked = {"messages": ASKED, "tools": [TOOL], "tool_choice": choice}
+    assert results(generation("a", 0, said(BAD), asked)) == [MISSED]
+
+
+@pytest.mark.parametrize("choices", [["[masked]"], [{"message": "[masked]"}], {"a": 1}])
+def test_a_malformed_body_of_a_rejected_response_is_a_lost_text(choices):
+    output = said("") | {"response_metadata": {"body": {"choices": choices}}}
+    (call,) = Reading([generation("a", 0, output, error=f"ValidationError: {MISSING}")]).calls
+    assert (call.attempts[0].output, call.attempts[0].findings[0].field) == (None, "credit")

@@ -100,6 +100,11 @@ def decoded(value: Any) -> Any:
     return value
 
 
+def object_in(value: Any) -> dict[str, Any]:
+    """Empty for anything but an object, since a mask may have put a text in its place."""
+    return value if isinstance(value, dict) else {}
+
+
 def as_text(value: Any) -> str:
     """A text as it is, and the JSON of what a tracer has already parsed."""
     if value is None or isinstance(value, str):

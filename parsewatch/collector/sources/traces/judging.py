@@ -8,11 +8,13 @@ from typing import Any
 
 from parsewatch.collector.sources.exchanges.exchange import Judgement
 from parsewatch.collector.sources.exchanges.loops import added_text
-from parsewatch.collector.sources.traces.attributes import as_text, decoded
+from parsewatch.collector.sources.traces.attributes import as_text, decoded, object_in
 from parsewatch.collector.sources.traces.model_spans import schema_in_prompt
 from parsewatch.collector.sources.traces.steps import ModelStep, Step
 from parsewatch.diagnosis.causes.providers import finish_in_error
+from parsewatch.diagnosis.schema.compiled import compile_schema
 from parsewatch.diagnosis.schema.error_issues import reported_issues
+from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.libraries.complaints import complaint_in
 from parsewatch.libraries.exceptions import ValidationIssues
 from parsewatch.libraries.finish_reasons import finish_of
@@ -42,6 +44,8 @@ def judge(steps: Iterable[Step], models: list[ModelStep]) -> None:
     )
     for model in models:
         _complete_request(model)
+        if model.listed and _is_parsed_answer(model, others):
+            _take_as_text(model)
         if model.error is not None:
             _judge_by_own_error(model, model.error)
     for step in others:
@@ -70,6 +74,38 @@ def _complete_request(model: ModelStep) -> None:
         request.schema = request.schema or schema_within(model.parent.format)
     if not request.schema and not request.demanded_tools and (found := schema_in_prompt(request)):
         request.schema, model.schema_text = found
+
+
+def _is_parsed_answer(model: ModelStep, steps: list[Step]) -> bool:
+    """Langfuse parses a text that is JSON, and `[{"text": "…"}]` is also how parts are written.
+
+    It is the answer if the schema asks for such items, or if a parser returned or quoted it.
+    """
+    listed = model.listed or []
+    schema = compile_schema(schema_text(model.exchange.request.schema))
+    items = (item for branch in schema.branches for item in branch.child(0).branches)
+    fields = {name for item in items for name in item.properties} if schema.allows("array") else ()
+    are_items = (all(key in fields for key in each) for each in map(object_in, listed) if each)
+    if any(are_items) and not _response(model).text.lstrip().startswith(("[", "```")):
+        return True
+    first = bisect_right(steps, model.start, key=lambda step: step.end)
+    return any(
+        _squeezed(as_text(listed)) in _squeezed(step.error)
+        if step.error
+        else _result_of(step, listed) == listed
+        for step in steps[first : first + MOST_LOOKED_BACK]
+        if _parser_kind(step) not in (None, PLAIN_TEXT)
+    )
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _take_as_text(model: ModelStep) -> None:
+    response = _response(model)
+    response.text, response.tool_calls = as_text(model.listed), ()
+    response.has_reasoning, model.has_text = False, True
 
 
 def _by_request(model: ModelStep) -> Judgement | None:
@@ -165,7 +201,7 @@ def _is_about_its_fields(model: ModelStep, complaint: str | ValidationIssues | N
         return False
     request, response = model.exchange.request, _response(model)
     schemas = [request.tools.get(call.name) for call in response.tool_calls] or [request.schema]
-    fields = {key for schema in schemas if schema for key in schema.get("properties") or ()}
+    fields = {key for schema in schemas if schema for key in object_in(schema.get("properties"))}
     issues = reported_issues(complaint)
     return not (issues and model.has_text) or any(
         not issue.path
@@ -227,16 +263,21 @@ def _returns_answer(step: Step, model: ModelStep) -> bool:
     answer = decoded(payload_in(_response(model).text))
     if not (isinstance(answer, dict) and answer):
         return False
-    result: Any = decoded(step.output)
-    for wrapper in ("outputs", "output"):
-        if isinstance(result, dict) and wrapper in result and wrapper not in answer:
-            result = result[wrapper]
+    result = _result_of(step, answer)
     if not isinstance(result, dict) or "response_metadata" in result or "lc" in result:
         return False
     if 2 * len(answer.keys() & result.keys()) < len(answer):
         return False
     # A schema that the trace shows is a stricter judge than a step that may only load JSON.
     return not model.exchange.request.schema
+
+
+def _result_of(step: Step, answer: Any) -> Any:
+    result = decoded(step.output)
+    for wrapper in ("outputs", "output"):
+        if isinstance(result, dict) and wrapper in result and wrapper not in answer:
+            result = result[wrapper]
+    return result
 
 
 def _judge_by_feedback(model: ModelStep, before: list[ModelStep]) -> None:

@@ -1,12 +1,12 @@
 """Reads messages by their shape. Tracers keep a provider's form, a framework's or their own."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from msgspec import Struct
 
-from parsewatch.collector.sources.traces.attributes import as_text, decoded, is_withheld
+from parsewatch.collector.sources.traces.attributes import as_text, decoded, is_withheld, object_in
 from parsewatch.libraries.provider_bodies import finish_reason_in, model_in, read_body, read_usage
 from parsewatch.libraries.responses import Response, ToolCall
 
@@ -16,6 +16,7 @@ _TEXTS = ("text", "input_text", "output_text")
 _CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "function", "invalid_tool_call")
 _RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
 _REASONING = ("reasoning", "thinking", "redacted_thinking")
+_ENDINGS = ("incomplete_details", "prompt_feedback")
 _MEDIA = ("image", "file", "document", "audio", "blob", "uri")
 _KEYS_OF_GEMINIS_PARTS = {
     *("text", "thought", "thought_signature", "thoughtSignature"),
@@ -52,13 +53,20 @@ class Message(Struct):
         return self.text + "".join([f"[{digest:08x}]" for digest in digests])
 
 
+class Reply(NamedTuple):
+    response: Response
+    has_text: bool
+    listed: list[Any] | None = None
+    """Its content, if that is a list. Parts and an answer that was parsed can look alike."""
+
+
 def messages_in(value: Any) -> list[Message]:
     """None of them, where the value is in no known form."""
     return [_message(role, fields) for role, fields in _each_message(value)]
 
 
-def response_in(value: Any) -> tuple[Response, bool] | None:
-    """The response, and whether its text is there. None where the value is in no known form."""
+def response_in(value: Any) -> Reply | None:
+    """None where the value is in no known form."""
     response = Response()
     messages: list[Message] = []
     for message in messages_in(value):  # an output may repeat the conversation before it
@@ -69,21 +77,25 @@ def response_in(value: Any) -> tuple[Response, bool] | None:
     items = [each for each in messages if each.fields.get("type") in ("message", *_CALLS)]
     parts = [each for each in items if each.fields.get("phase") != "commentary"] or messages[:1]
     fields = parts[0].fields
-    said = fields.get("response_metadata") or {}
+    said = object_in(fields.get("response_metadata"))
     if isinstance(body := said.get("body"), dict) and (body.get("choices") or body.get("output")):
-        read_body(response, body)  # all that is left of a response that the client rejected
-        return response, True
+        try:
+            read_body(response, body)  # all that is left of a response that the client rejected
+        except (AttributeError, LookupError, TypeError):
+            return Reply(Response(), False)
+        return Reply(response, True)
     response.text = "".join(each.text for each in parts)
     response.tool_calls = tuple(call for each in parts for call in each.calls)
     response.has_reasoning = not response.text and any(each.has_reasoning for each in messages)
-    whole = value if isinstance(value, dict) else {}
-    for holder in (fields, whole, said, fields.get("generation_info") or {}):
+    for given in filter(None, map(object_in, (fields, value, said, fields.get("generation_info")))):
+        holder = given | {key: object_in(given[key]) for key in _ENDINGS if key in given}
         response.finish_reason = finish_reason_in(holder) or response.finish_reason
         response.model = model_in(holder) or response.model
         read_usage(response, holder.get("usage_metadata") or holder.get("usage"))
     if any(each.is_refusal for each in parts):
         response.finish_reason = "refusal"
-    return response, not any(each.is_withheld for each in parts)
+    listed = content if isinstance(content := fields.get("content"), list) else None
+    return Reply(response, not any(each.is_withheld for each in parts), listed)
 
 
 def text_of(parts: Any) -> str:
@@ -119,12 +131,13 @@ def _first(result: dict[str, Any]) -> dict[str, Any]:
     first: Any = result["generations"]
     while isinstance(first, list) and first:
         first = first[0]
-    return first if isinstance(first, dict) else {}
+    return object_in(first)
 
 
 def _unwrapped(item: dict[str, Any]) -> dict[str, Any]:
     if "lc" in item and isinstance(item.get("kwargs"), dict):
-        return {"type": str(item["id"][-1]), **item["kwargs"]}
+        path = item.get("id")
+        return {"type": str(path[-1]) if isinstance(path, list) and path else "", **item["kwargs"]}
     if item.get("type") in _LANGCHAIN_TYPES and isinstance(item.get("data"), dict):
         return {**item["data"], "type": item["type"]}
     if isinstance(item.get("message"), dict):
@@ -152,12 +165,14 @@ def _message(role: str, fields: dict[str, Any]) -> Message:
         _add_part(message, fields)
         return message
     _add(message, fields.get("content") or fields.get("contents") or fields.get("parts"))
-    extras = fields.get("additional_kwargs") or {}
+    extras = object_in(fields.get("additional_kwargs"))
     if not message.calls:
         # The model's own text comes first: LangChain closes cut-off arguments as it parses them.
-        parsed = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
+        parsed = [fields.get("tool_calls"), fields.get("invalid_tool_calls")]
         legacy = fields.get("function_call") or extras.get("function_call")
-        _add_calls(message, extras.get("tool_calls") or parsed or [legacy])
+        for calls in ([extras.get("tool_calls")], parsed, [legacy and [legacy]]):
+            for each in () if message.calls else calls:
+                _add_calls(message, each)
     if refusal := fields.get("refusal") or extras.get("refusal"):
         message.text, message.is_refusal = message.text or as_text(refusal), True
     elif not message.calls and fields.keys().isdisjoint(("content", "contents", "parts")):
@@ -212,13 +227,14 @@ def _add_part(message: Message, part: dict[str, Any]) -> None:
 
 
 def _add_calls(message: Message, calls: Any) -> None:
-    calls = decoded(calls)
-    for given in calls if isinstance(calls, list) else ():
-        if isinstance(given, dict):
-            call = given.get("tool_call") or given
-            function = call.get("function") or call
-            arguments = _first_of(function, "arguments", "args", "input")
-            message.is_withheld |= is_withheld(arguments)
+    """One in an unknown form, such as a mask's text, is taken to be withheld."""
+    calls = decoded(calls) or []
+    for given in calls if isinstance(calls, list) else [None]:
+        call = object_in(object_in(given).get("tool_call") or given)
+        function = object_in(call.get("function") or call)
+        arguments = _first_of(function, "arguments", "args", "input")
+        message.is_withheld |= is_withheld(arguments)
+        if function:
             identity = _first_of(call, "call_id", "toolCallId", "toolUseId", "id")
             name = _first_of(function, "name", "toolName") or ""
             message.calls.append(ToolCall(as_text(identity) or None, str(name), as_text(arguments)))

@@ -5,9 +5,16 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from parsewatch.collector.sources.traces.attributes import Attributes, as_text, decoded, number_in
+from parsewatch.collector.sources.traces.attributes import (
+    Attributes,
+    as_text,
+    decoded,
+    number_in,
+    object_in,
+)
 from parsewatch.collector.sources.traces.messages import (
     Message,
+    Reply,
     messages_in,
     response_in,
     text_of,
@@ -50,15 +57,25 @@ def request_of(attributes: Attributes, metadata: dict[str, Any]) -> tuple[Reques
         question = settings.get("input")  # the Responses API takes one text
         messages = [Message("user", {}, as_text(question if isinstance(question, str) else bare))]
     tools = decoded(next(attributes.each("tools"), None) or settings.get("tools"))
+    tools = tools or settings.get("functions")
     tools = [*map(_tool, tools)] if isinstance(tools, list) else []
+    if not all(map(_is_named, tools)):
+        tools = []  # with only some of them, a call of another would seem to be of no tool
     # Langfuse lists LangChain's tools among the messages.
     listed = [each for each in messages if each.role == "tool" and _is_tool(each.fields)]
+    choice = decoded(attributes.get("tool_choice")) or settings.get("tool_choice")
+    choice = choice or settings.get("function_call")
     request = read_request(
         {
             **settings,
             "messages": None,
+            # A traced function's arguments may have these names and mean anything.
+            "functions": None,
+            "prompt": None,
+            "thread": object_in(settings.get("thread")),
             "tools": tools or [each.fields["content"] for each in listed],
-            "tool_choice": decoded(attributes.get("tool_choice")) or settings.get("tool_choice"),
+            "tool_choice": choice if isinstance(choice, str) or _is_named(choice) else None,
+            "function_call": None,
         }
     )
     system = decoded(attributes.get("system")) or settings.get("system")
@@ -109,6 +126,13 @@ def _tool(given: Any) -> Any:
     return tool
 
 
+def _is_named(tool: Any) -> bool:
+    function = object_in(tool).get("function") or tool
+    return isinstance(function, dict) and all(
+        isinstance(name, str | None) for name in (function.get("name"), tool.get("type"))
+    )
+
+
 def _is_tool(fields: dict[str, Any]) -> bool:
     content = fields.get("content")
     return "tool_call_id" not in fields and schema_within(content) is not None
@@ -139,10 +163,10 @@ def stated_format(attributes: Attributes) -> Any:
     return stated or (_ANY_JSON if attributes.get("output_type") == "json" else None)
 
 
-def response_of(attributes: Attributes) -> tuple[Response, bool]:
-    """The response, and whether the span has its text."""
+def response_of(attributes: Attributes) -> Reply:
     found = next(filter(None, map(response_in, map(decoded, attributes.each("response")))), None)
-    response, has_text = found or _bare_response(attributes)
+    reply = found or _bare_response(attributes)
+    response = reply.response
     response.finish_reason = response.finish_reason or attributes.text("finish_reason")
     response.model = attributes.text("served_model") or response.model
     counts = _langfuse_usage(decoded(attributes.get("usage")))
@@ -150,10 +174,10 @@ def response_of(attributes: Attributes) -> tuple[Response, bool]:
         count = attributes.number(name) or counts.get(name)  # type: ignore[arg-type]
         if count:
             setattr(response, name, count)
-    return response, has_text
+    return reply
 
 
-def _bare_response(attributes: Attributes) -> tuple[Response, bool]:
+def _bare_response(attributes: Attributes) -> Reply:
     given, calls = attributes.get("text"), tool_calls_in(attributes.get("tool_calls"))
     if given is None and isinstance(output := attributes.get("output"), str):
         given = output if isinstance(decoded(output), str) else None
@@ -162,7 +186,7 @@ def _bare_response(attributes: Attributes) -> tuple[Response, bool]:
             given = None if _CUT_MESSAGE.match(text) else text
         case [{"toolName": _}, *_]:  # the AI SDK's, which Langfuse makes the output
             given, calls = None, tool_calls_in(given)
-    return Response(as_text(given), calls), given is not None or bool(calls)
+    return Reply(Response(as_text(given), calls), given is not None or bool(calls))
 
 
 def _langfuse_usage(usage: Any) -> dict[str, float]:

@@ -20,7 +20,7 @@ CLOCK_SECONDS = 0.002
 """JavaScript's spans start on whole milliseconds, so a step may seem to overlap the one before."""
 _DEEPEST = 100
 _TRACEBACK = "Traceback (most recent call last):"
-_RAISED = re.compile(r"^(?:\w+\.)*(?=[A-Z]\w*(?:: |$))", re.MULTILINE)
+_RAISED = re.compile(r"\n(?:\w+\.)*(?=[A-Z]\w*(?:: |$))", re.MULTILINE)
 _SNAPSHOT = re.compile(r"-\d{4}-?\d\d-?\d\d$")
 _CLIENT_OF_PROVIDER = re.compile(r"\.(?:chat|responses|messages|completion)$")
 
@@ -64,6 +64,8 @@ class ModelStep(Step, kw_only=True, eq=False):
     exchange: Exchange
     values: list[Any]
     """What its prompt holds beside text: files, tools' arguments, a function's."""
+    listed: list[Any] | None
+    """Its response's content, if that is a list."""
     has_text: bool
     service: str | None
     is_langchains: bool
@@ -100,7 +102,7 @@ def step_of(span: Span) -> Step:
 
 def _model_step(span: Span, attributes: Attributes, common: dict[str, Any]) -> ModelStep:
     metadata = attributes.metadata()
-    response, has_text = response_of(attributes)
+    response, has_text, listed = response_of(attributes)
     request, values = request_of(attributes, metadata)
     # An error names the model that was asked for, and a response its snapshot. They share a slice.
     request.model = request.model or (response.model and _SNAPSHOT.sub("", response.model))
@@ -122,6 +124,7 @@ def _model_step(span: Span, attributes: Attributes, common: dict[str, Any]) -> M
         name=span.name,
         exchange=exchange,
         values=values,
+        listed=listed,
         has_text=has_text and (common["error"] is None or bool(response.output)),
         service=span.service,
         is_partial=span.is_partial,
