@@ -99,5 +99,5 @@ def schemas_differ(one: Any, other: Any) -> bool:
 
 def keys_of(schema: Any) -> set[str]:
     if isinstance(schema, dict):
-        return set(fields) if isinstance(fields := schema.get("properties"), dict) else set()
+        return set(schema.get("properties", ()))
     return set(getattr(schema, "model_fields", None) or getattr(schema, "__fields__", ()))

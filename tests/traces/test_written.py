@@ -354,8 +354,9 @@ def test_tool_calls_in_an_unknown_form_are_not_an_empty_answer(calls):
     assert (reading.calls, reading.gaps) == ([], ["text"])
 
 
-def test_a_retry_is_joined_though_its_schemas_properties_are_malformed():
-    schema = {"type": "object", "properties": True}
+@pytest.mark.parametrize("properties", [True, None, [{}]])
+def test_a_retry_is_joined_though_its_schemas_properties_are_malformed(properties):
+    schema = {"type": "object", "properties": properties}
     first = generation("a", 0, said("No."), schema=schema)
     assert results(first, generation("b", 1, said(GOOD), schema=schema))[0][0] == "recovered"
 

@@ -74,6 +74,15 @@ def _complete_request(model: ModelStep) -> None:
         request.schema = request.schema or schema_within(model.parent.format)
     if not request.schema and not request.demanded_tools and (found := schema_in_prompt(request)):
         request.schema, model.schema_text = found
+    request.schema = _well_formed(request.schema)
+    request.tools = {name: _well_formed(schema) for name, schema in request.tools.items()}
+
+
+def _well_formed(schema: Any) -> Any:
+    """Without `properties` that are no object, as after a mask. They constrain nothing."""
+    if isinstance(schema, dict) and not isinstance(schema.get("properties", {}), dict):
+        return {key: part for key, part in schema.items() if key != "properties"}
+    return schema
 
 
 def _is_parsed_answer(model: ModelStep, steps: list[Step]) -> bool:
@@ -201,7 +210,7 @@ def _is_about_its_fields(model: ModelStep, complaint: str | ValidationIssues | N
         return False
     request, response = model.exchange.request, _response(model)
     schemas = [request.tools.get(call.name) for call in response.tool_calls] or [request.schema]
-    fields = {key for schema in schemas if schema for key in object_in(schema.get("properties"))}
+    fields = {key for schema in schemas if schema for key in schema.get("properties", ())}
     issues = reported_issues(complaint)
     return not (issues and model.has_text) or any(
         not issue.path
