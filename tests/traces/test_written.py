@@ -372,3 +372,13 @@ def test_a_malformed_body_of_a_rejected_response_is_a_lost_text(choices):
     output = said("") | {"response_metadata": {"body": {"choices": choices}}}
     (call,) = Reading([generation("a", 0, output, error=f"ValidationError: {MISSING}")]).calls
     assert (call.attempts[0].output, call.attempts[0].findings[0].field) == (None, "credit")
+
+
+def test_a_complaint_whose_place_is_no_key_still_rejects():
+    issues = [
+        {"type": "missing", "loc": ["credit"], "msg": "Field required"},
+        {"type": "int_type", "loc": ["name", ["a"]], "msg": "Input should be a valid integer"},
+    ]
+    told = [*ASKED, said(BAD), {"role": "user", "content": json.dumps(issues)}]
+    spans = generation("a", 0, said(BAD)), generation("b", 1, said(GOOD), told)
+    assert results(*spans) == [("recovered", "shape.missing_field")]

@@ -115,7 +115,9 @@ def _input(shown: str | None) -> Any:
 
 
 def _issue(kind: str, path: Path, value: Any, message: str) -> Issue:
-    path = tuple(step for step in path if step != "__root__")
+    path = tuple(
+        step if isinstance(step, int) else str(step) for step in path if step != "__root__"
+    )
     if message.endswith(("expected dict not list", "expected dict not str")):
         kind = "dict_type"
     return Issue(_VERSION_1_TYPES.get(kind, kind), path, value, message)
