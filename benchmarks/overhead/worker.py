@@ -91,7 +91,9 @@ def run_worker(name: str, sink: str, workload: str) -> None:
             cpu = time.process_time() - cpu
             if workload in ("invoke", "long") and failures * FAIL_EVERY != count:
                 raise RuntimeError(f"{failures} parse failures in {count} invocations")
-            stored = collector.delivered() if collector.delivered and workload != "chat" else None
+            stored = (
+                collector.delivered() if collector.delivered and "chat" not in workload else None
+            )
             reply(wall=wall / count * 1e6, cpu=cpu / count * 1e6, sent=sent, stored=stored)
 
 

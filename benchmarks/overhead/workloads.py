@@ -13,7 +13,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 WORKLOADS = ("invoke", "stream", "agent", "chat", "long")
-STACKS = ("openai", "anthropic", "instructor", "pydantic_ai")
+STACKS = ("openai", "openai_chat", "openai_stream", "anthropic", "instructor", "pydantic_ai")
 FAIL_EVERY = 10
 _LINES = [
     {"item": "Hex bolt M8 x 40, zinc plated", "quantity": 500, "price": 0.12},

@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from parsewatch.libraries import reasoning
+
 _PAYLOAD_START = re.compile(
     r"""\{\s*+(?:["'“}]|\w++\s*+[:：])|\[\s*+(?:\{|["'][^\n]{0,200}?["']\s*+[,\]])"""
 )
-_REASONING_END = re.compile(r"</think(?:ing)?>")
+_MARK_START = re.compile(reasoning.MARK_START)
 # What chat templates put between a tool's name and its arguments.
 _MARKUP = r"(?:\s++|<[^<>]{1,60}>|\[[A-Z_]{1,20}\]|```|json|code|:\d++){0,8}?"
 _CALL_TAG = re.compile(
@@ -22,7 +24,8 @@ def payload_in(output: str) -> str:
 
 
 def after_reasoning(output: str) -> str:
-    return _REASONING_END.split(output)[-1]
+    marks = (reasoning.closing_at(output, each.start()) for each in _MARK_START.finditer(output))
+    return output[max((mark.end() for mark in marks if mark), default=0) :]
 
 
 def looks_structured(output: str) -> bool:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from parsewatch.diagnosis.reading import reasoning
 from parsewatch.diagnosis.reading.quotes import KEY
 from parsewatch.diagnosis.reading.reader import DELIMITER, Payload, Span, read, read_sound
 from parsewatch.diagnosis.schema.compiled import SchemaNode, fold
+from parsewatch.libraries import reasoning
 
 MAX_CHARACTERS = 1_000_000
 MAX_PAYLOADS = 50
