@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MOST_BYTES_IN_MEMORY = 32 << 20
 EXIT_WAIT_SECONDS = 5.0
 _CALLS_A_WRITE = 8_000
+_BYTES_A_WRITE = 2 << 20  # a driver holds the GIL while it copies them
 # What is in the spool is safe, so it can wait for company.
 _GATHER_SECONDS = 1.0
 _BYTES_WORTH_A_WRITE = 1 << 20
@@ -191,7 +192,7 @@ class Delivery:
             load.append(parcel)
             calls, size = calls + len(parcel.calls), size + parcel.size
             most = self._writer.calls_a_batch if self._writer else _CALLS_A_WRITE
-            if calls >= min(most, _CALLS_A_WRITE) or size >= MOST_BYTES_IN_MEMORY // 4:
+            if calls >= min(most, _CALLS_A_WRITE) or size >= _BYTES_A_WRITE:
                 yield load
                 load, calls, size = [], 0, 0
         if load:

@@ -5,6 +5,7 @@ callback → queue → (preparing thread) → spool → (delivering thread) → 
 
 import multiprocessing
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from parsewatch import forks, threads
 from parsewatch.collector.delivery import Delivery
 from parsewatch.collector.losses import Losses
+from parsewatch.collector.pacing import STINT_SECONDS, Pacing
 from parsewatch.collector.preloading import preload
 from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.spool import Spool
@@ -25,9 +27,10 @@ from parsewatch.records import Call
 
 TICK_SECONDS = 0.3
 MOST_QUEUED = 2_000
+_TIMES_AS_MANY_FOR_A_LOOP = 4
 _CHARACTERS_A_PLACE = 16_000
 _CALLS_A_BATCH = 500
-_CALLS_A_CALLER_TAKES = 20
+_CHARACTERS_A_BATCH = 500_000  # encoding one holds the GIL
 _LINGER_SECONDS = 5.0
 _IS_WINDOWS = os.name == "nt"
 
@@ -63,6 +66,8 @@ class Pipeline:
         self._places_taken = 0
         self._being_prepared: set[_Batch] = set()
         self._wake = threads.Condition()
+        self._pacing = Pacing(self._is_behind)
+        self._one_at_a_time = threads.RLock()
         self._starting = threads.RLock()
         self._running: set[str] = set()
         self._wanted_at = time.monotonic()
@@ -85,17 +90,30 @@ class Pipeline:
         self._queue.append((prepare, observed))
         before = self._places_taken
         self._places_taken += 1 + characters // _CHARACTERS_A_PLACE
-        if self._places_taken > MOST_QUEUED or self._has_finished or _may_be_killed():
-            self._prepare(_CALLS_A_CALLER_TAKES)
-        elif self._places_taken >= _CALLS_A_BATCH > before:
+        if self._places_taken >= _CALLS_A_BATCH > before:
             with self._wake:
                 self._wake.notify_all()
+        if self._has_finished or _may_be_killed():
+            self._prepare_all()
+        elif self._places_taken > MOST_QUEUED:
+            self._hold_back()
+
+    def _hold_back(self) -> None:
+        """A caller that outruns the preparing thread does some of its work. A loop only waits."""
+        has_room = self._places_taken <= _TIMES_AS_MANY_FOR_A_LOOP * MOST_QUEUED
+        if not (has_room and self._pacing.slow_event_loop()):
+            self._prepare(after_a_stint=None)
+
+    def _is_behind(self) -> bool:
+        return self._places_taken > MOST_QUEUED and "preparing" in self._running
 
     def flush(self, timeout: float) -> bool:
         return threads.run_aside(partial(self._flush, time.monotonic() + timeout))
 
     def _flush(self, deadline: float) -> bool:
         self._start()
+        if threads.get_ident() != threading.main_thread().ident:  # which may be running a loop
+            self._prepare_with_rests(deadline - time.monotonic())
         delivered = self._drain(deadline) and self._delivery.wait(deadline - time.monotonic())
         lost = self.losses.total > self._losses_at_last_flush
         self._losses_at_last_flush = self.losses.total
@@ -130,7 +148,7 @@ class Pipeline:
             with self._wake:
                 self._wake.wait_for(self._has_a_batch, TICK_SECONDS)
             self._close_calls(everything=False)
-            self._prepare_all()
+            self._prepare_with_rests(TICK_SECONDS)
 
     def _has_a_batch(self) -> bool:
         return self._places_taken >= _CALLS_A_BATCH and bool(self._queue)
@@ -153,16 +171,26 @@ class Pipeline:
             threads.sleep(0.001)
         return True
 
-    def _prepare_all(self) -> None:
-        for _ in range(0, len(self._queue), _CALLS_A_BATCH):
-            self._prepare(_CALLS_A_BATCH)
+    def _prepare_with_rests(self, timeout: float) -> None:
+        """Two threads that did so at once would work in each other's rests."""
+        if self._queue and self._one_at_a_time.acquire(timeout=max(timeout, 0)):
+            try:
+                self._prepare_all(self._pacing.rest)
+            finally:
+                self._one_at_a_time.release()
 
-    def _prepare(self, most: int) -> None:
+    def _prepare_all(self, after_a_stint: Callable[[], None] = lambda: None) -> None:
+        left = len(self._queue)
+        while left > 0 and self._queue:
+            left -= self._prepare(after_a_stint)
+
+    def _prepare(self, after_a_stint: Callable[[], None] | None) -> int:
+        """Spool one batch, and give its size. Without `after_a_stint`, one stint is all."""
         calls, batch = [], _Batch()
         try:
             self._being_prepared.add(batch)
             with forks.no_fork():  # the first call imports the diagnosis
-                calls = self._take(most, batch)
+                calls = self._take(batch, after_a_stint)
             if calls:
                 self._owes_delivery = True
                 self._delivery.put(calls)
@@ -173,10 +201,11 @@ class Pipeline:
             raise
         finally:
             self._being_prepared.discard(batch)
+        return max(len(calls), 1)
 
-    def _take(self, most: int, batch: _Batch) -> list[Call]:
-        entries = batch.entries
-        for _ in range(most):
+    def _take(self, batch: _Batch, after_a_stint: Callable[[], None] | None) -> list[Call]:
+        entries, characters, began = batch.entries, 0, time.monotonic()
+        while len(entries) < _CALLS_A_BATCH and characters < _CHARACTERS_A_BATCH:
             try:
                 entries.append(self._queue.popleft())
             except IndexError:
@@ -186,10 +215,18 @@ class Pipeline:
             prepare, observed = entries[-1]
             try:
                 # A prepared call has its id, so it counts once even if it is saved twice.
-                entries[-1] = (_as_it_is, prepare(observed))
+                entries[-1] = (_as_it_is, call := prepare(observed))
             except Exception as error:
                 entries.pop()
                 self.losses.add("it could not be prepared", 1, error)
+            else:
+                for attempt in call.attempts:
+                    characters += len(attempt.output or "")
+            if time.monotonic() - began > STINT_SECONDS:
+                if after_a_stint is None:
+                    break
+                after_a_stint()
+                began = time.monotonic()
         return [call for _, call in entries]
 
     def _give_back(self, batch: _Batch) -> None:

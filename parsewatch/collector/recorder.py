@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from parsewatch.collector.preparing import Preparer
     from parsewatch.collector.record_reader import RecordReader
 
+_COPIES_IN_AN_ERROR = 8  # its messages and frames hold the output, as text and as objects
+
 
 class Recorder:
     """Takes finished calls from any thread. Recorders with one `destination` share their queue."""
@@ -50,8 +52,10 @@ class Recorder:
 
     def submit(self, call: ObservedCall | Call) -> None:
         """Queue a call. It never waits for the database."""
-        prompt = call.prompt if isinstance(call, ObservedCall) else None
-        characters = len(prompt or "") + len(call.attempts[-1].output or "")
+        characters = len(call.prompt or "") if isinstance(call, ObservedCall) else 0
+        for attempt in call.attempts:
+            copies = _COPIES_IN_AN_ERROR if isinstance(attempt.error, BaseException) else 1
+            characters += copies * len(attempt.output or "")
         self._pipeline.submit(self._prepare, call, characters)
 
     def submit_unwritten(
