@@ -5,8 +5,7 @@ import time
 
 from msgspec.structs import replace
 
-from parsewatch import threads
-from parsewatch.privacy.names import clean_name, masked_name
+from parsewatch import forks, threads
 from parsewatch.records import Tally, TallyKind
 
 SAVE_EVERY_SECONDS = 30.0
@@ -38,12 +37,7 @@ class Tallies:
                 place = ""
             if (tally := self._today.get((app, kind, place))) is None:
                 tally = self._today[app, kind, place] = Tally(
-                    id=os.urandom(16).hex(),
-                    time=now,
-                    app=masked_name(app),
-                    kind=kind,
-                    place=clean_name(place),
-                    count=0,
+                    id=os.urandom(16).hex(), time=now, app=app, kind=kind, place=place, count=0
                 )
             tally.time, tally.count = now, tally.count + 1
             self._unsaved[tally.id] = tally
@@ -53,4 +47,10 @@ class Tallies:
         with self._lock:
             unsaved, self._unsaved = self._unsaved, {}
             self._saved_at = time.monotonic()
-            return [replace(tally) for tally in unsaved.values()]
+        return [*map(_storable, unsaved.values())]
+
+
+def _storable(tally: Tally) -> Tally:
+    with forks.no_fork():  # imported late, since its patterns take 15 ms to compile
+        from parsewatch.privacy.names import clean_name, masked_name
+    return replace(tally, app=masked_name(tally.app), place=clean_name(tally.place))
