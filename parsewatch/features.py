@@ -3,6 +3,7 @@
 from parsewatch.records import PromptMeasures
 
 _COUNTED_AT_EACH_END = 2_000
+_UNCOUNTED = bytes(set(range(128)) - set(b'\n\\{"`$'))
 
 
 def measure_prompt(prompt: str) -> PromptMeasures:
@@ -10,11 +11,12 @@ def measure_prompt(prompt: str) -> PromptMeasures:
     text = prompt
     if len(prompt) > 2 * _COUNTED_AT_EACH_END:
         text = prompt[:_COUNTED_AT_EACH_END] + prompt[-_COUNTED_AT_EACH_END:]
-    count = text.count
+    in_ascii = text.encode("ascii", "ignore")
+    count = in_ascii.translate(None, _UNCOUNTED).decode().count
     return PromptMeasures(
         characters=len(prompt),
         lines=count("\n") + 1,
-        non_ascii=0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore")),
+        non_ascii=len(text) - len(in_ascii),
         backslashes=count("\\"),
         braces=count("{"),
         quotes=count('"'),

@@ -16,12 +16,19 @@ from pathlib import Path, PurePath
 from typing import Any
 from uuid import UUID
 
+import msgspec
+
 from parsewatch.settings import home, new_private_file
 
 MAX_DEPTH = 32
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
 _MESSAGE_ROLES = {*_ROLES, *_ROLES.values(), "tool", "function"}
+_SCALARS, _SEQUENCES, _MAPPINGS = (str, int, float), (list, tuple), (dict, Mapping)
 _canonical_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+_ONLY_TEXTS = dict[str, str] | list[dict[str, str]]
+# For more, hashlib lets go of the GIL, and a busy host then keeps it for 5 ms.
+_BYTES_AN_UPDATE = 2_047
 
 
 def freeze(value: Any) -> Any:
@@ -64,9 +71,11 @@ def _message(role: Any, content: Any) -> dict[str, Any]:
 
 
 def _plain(value: Any, enclosing: set[int]) -> Any:
+    if type(value) is str:
+        return value
     if isinstance(value, Enum):
         value = value.value
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, _SCALARS):
         return value
     if id(value) in enclosing or len(enclosing) >= MAX_DEPTH:
         return "<nested>"
@@ -77,9 +86,9 @@ def _plain(value: Any, enclosing: set[int]) -> Any:
 
 
 def _plain_object(value: Any, enclosing: set[int]) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, _SEQUENCES):
         return [_plain(item, enclosing) for item in value]
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPINGS):
         return {str(_plain(k, enclosing)): _plain(v, enclosing) for k, v in list(value.items())}
     if hasattr(type(value), "__pydantic_fields_set__") or dataclasses.is_dataclass(type(value)):
         fields = getattr(value, "__dict__", None) or {
@@ -115,10 +124,19 @@ class HashKey:
         self.id = self.hash("parsewatch hash key id")[:8]
 
     def hash(self, frozen: Any) -> str:
-        text = frozen if isinstance(frozen, str) else _canonical_json(frozen)
-        keyed = self._keyed.copy()
-        keyed.update(text.encode("utf-8", "surrogatepass"))
+        content, keyed = _canonical_bytes(frozen), self._keyed.copy()
+        for start in range(0, len(content), _BYTES_AN_UPDATE):
+            keyed.update(content[start : start + _BYTES_AN_UPDATE])
         return keyed.hexdigest()
+
+
+def _canonical_bytes(frozen: Any) -> bytes:
+    if not isinstance(frozen, str):
+        try:  # msgspec is quicker, and spells texts as `json` does, though not numbers
+            return _sorted_json(msgspec.convert(frozen, _ONLY_TEXTS))
+        except (msgspec.ValidationError, TypeError, UnicodeError):
+            frozen = _canonical_json(frozen)
+    return str.encode(frozen, "utf-8", "surrogatepass")
 
 
 def hash_key() -> HashKey:
