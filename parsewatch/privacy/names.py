@@ -10,10 +10,13 @@ from parsewatch.privacy.quotations import Public, Quotations, words_of
 
 NAME_CHARACTERS = 200
 _WORDS_OF_A_SLUG = 4
+_MOST_HARMLESS = 2_000
 
 _IDENTIFIER = re.compile(r"[\w.:/@+$-]*", re.ASCII)
 _NO_INPUT = Quotations((), Public())
 _RANDOM = re.compile(r"(?=[A-Za-z]{0,19}[0-9])[A-Za-z0-9]{20}")
+_harmless: set[str] = set()
+"""Names that pass as they are, whatever the input."""
 
 
 def clean_name(name: str) -> str:
@@ -27,21 +30,36 @@ def is_identifier(name: str) -> bool:
 
 def masked_name(name: str, quotations: Quotations = _NO_INPUT) -> str:
     head = name[: 2 * NAME_CHARACTERS]
-    if is_identifier(head):
-        spans = [*_private_in_identifier(head, quotations)]
-    else:
-        spans = [*sensitive_spans(head), *quotations.spans_in_name(head)]
+    if head in _harmless:
+        return head
+    spans = sensitive_spans(head)
+    if not is_identifier(head):
+        spans += quotations.spans_in_name(head)
+    elif spans or _may_quote(head):
+        spans = [*_private_in_identifier(head, spans, quotations)]
+    elif len(head) <= NAME_CHARACTERS:
+        if len(_harmless) >= _MOST_HARMLESS:
+            _harmless.clear()
+        _harmless.add(head)
     return clean_name(replaced(head, spans))
 
 
-def _private_in_identifier(name: str, quotations: Quotations) -> Iterator[Span]:
+def _may_quote(identifier: str) -> bool:
+    """It takes two capitalised words, or more words than a slug has."""
+    most_words = _WORDS_OF_A_SLUG if identifier.islower() else 1
+    return sum(map(str.isalpha, words_of(identifier))) > most_words
+
+
+def _private_in_identifier(
+    name: str, sensitive: list[Span], quotations: Quotations
+) -> Iterator[Span]:
     """A model's id may look like a key or a phone number, and an input may well mention it."""
-    for start, end, label in sensitive_spans(name):
+    for start, end, label in sensitive:
         part = name[start:end]
         is_sure = _RANDOM.search(part) if label == "secret" else label == "email" or part == name
         if is_sure or (quotations.mentions(part) and not quotations.mentions(name)):
             yield start, end, label
-    if sum(map(str.isalpha, words_of(name))) > 1 and not quotations.mentions(name):
+    if _may_quote(name) and not quotations.mentions(name):
         for start, end, label in quotations.spans_in_name(name):
             words = [word for word in words_of(name[start:end]) if word.isalpha()]
             is_proper = name[start:end].istitle() and quotations.has_proper_name(words)

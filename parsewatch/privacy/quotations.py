@@ -7,27 +7,28 @@ common word is light, and a name, a long number or a Chinese character is heavy.
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from parsewatch.privacy.named_values import Span
+from parsewatch.scripts import SYLLABIC, UNSPACED
 
 _TELLING = 14
 _WEIGHT_OF_ANY_WORD = 6
 _LONG_WORD = 16
+_SEARCHES_BEFORE_AN_INDEX = 100
 
-_SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED = f"{_SYLLABLES}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
-_PLAIN_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
+_WORD_BY_ITSELF = UNSPACED + SYLLABIC
 _BYTE = r"(?:%|\\{1,4}x)"
 _ESCAPES = re.compile(
     # One character of UTF-8, as a URL or the `repr` of bytes has it.
     rf"(?P<bytes>(?i:{_BYTE}[c-f][0-9a-f](?:{_BYTE}[89ab][0-9a-f]){{1,3}}|%[0-7][0-9a-f]))"
     r"|\\{1,4}(?:u[0-9a-fA-F]{4}|x[0-9a-f]{2}|[nrt])"
 )
-_WORD = re.compile(_PLAIN_WORD)
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
-_IS_SYLLABLE = re.compile(f"[{_SYLLABLES}]").match
+_WORD = re.compile(rf"[{_WORD_BY_ITSELF}]|[^\W_{_WORD_BY_ITSELF}]+")
+_GAPS_TO_SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+_IS_SYLLABLE = re.compile(f"[{SYLLABIC}]").match
 _IN_QUOTES = re.compile(r"""(?<!\w)["'`“‘「«]\w{3,}["'`”’」»]""").match
 _CAPITALISED_PAIR = re.compile(r"\b(?=([A-Z][^\W_]++\s[A-Z][^\W_]++)(?!\s?:))")
 _SETS_APART = re.compile(r"""["'`:=()\[\]<>\n“”‘’「」『』《》：（）…]|\.\.\.""")
@@ -36,7 +37,16 @@ Words = tuple[str, ...]
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(_unescaped(text)[0].lower())
+    return _split(_unescaped(text)[0].lower())
+
+
+def _split(text: str) -> list[str]:
+    """Each match of `_WORD`. ASCII needs no regex, which would take ten times as long."""
+    spaced = text.encode(errors="replace").translate(_GAPS_TO_SPACES).decode()
+    if spaced.isascii():
+        return spaced.split()
+    pieces = ((piece,) if piece.isascii() else _WORD.findall(piece) for piece in spaced.split())
+    return [*chain.from_iterable(pieces)]
 
 
 def triples(words: list[str]) -> Iterator[Words]:
@@ -63,12 +73,13 @@ class Quotations:
     """The time is linear in the input, which is read once, and in each text."""
 
     def __init__(self, texts: Iterable[str], public: Public) -> None:
-        self._texts = [*dict.fromkeys(texts)]
+        self._given = texts
         self._public = public
+        self._searches = 0
 
     def spans(self, text: str, own: Iterable[tuple[int, int]] = ()) -> Iterator[Span]:
         """The quotations in a message, outside the spans that are its `own` words."""
-        for start, end in _between(own, len(text)):
+        for start, end in between(own, len(text)):
             yield from self._spans(text, start, end, in_name=False)
 
     def spans_in_name(self, name: str) -> Iterator[Span]:
@@ -124,11 +135,13 @@ class Quotations:
 
     def has(self, words: Words) -> bool:
         """Whether the input has these one to three words in a row."""
-        if len(words) > 1:
-            return words in self._pairs_and_triples
-        return words[0] in self._vocabulary or (
-            len(words[0]) >= _LONG_WORD and words[0] in self._joined
-        )
+        if len(words) == 1 and len(words[0]) >= _LONG_WORD:
+            return words[0] in self._joined
+        self._searches += 1
+        if self._searches > _SEARCHES_BEFORE_AN_INDEX:
+            return words in self._index
+        is_likely = all(word in self._lowered for word in words)
+        return is_likely and f" {' '.join(words)} " in self._joined
 
     def _is_telling(self, words: list[_Word], is_set_apart: bool, in_name: bool) -> bool:
         plain = [word.text for word in words]
@@ -140,23 +153,33 @@ class Quotations:
         return weight >= _TELLING or self.has_proper_name(plain)
 
     @cached_property
+    def _texts(self) -> list[str]:
+        return [*dict.fromkeys(self._given)]
+
+    @cached_property
+    def _plain_texts(self) -> list[str]:
+        return [_unescaped(text)[0].lower() for text in self._texts]
+
+    @cached_property
+    def _lowered(self) -> str:
+        return "\n".join(self._plain_texts)
+
+    @cached_property
     def _words(self) -> list[list[str]]:
-        return [words_of(text) for text in self._texts]
+        return [*map(_split, self._plain_texts)]
 
     @cached_property
-    def _vocabulary(self) -> set[str]:
-        return set[str]().union(*self._words)
-
-    @cached_property
-    def _pairs_and_triples(self) -> set[Words]:
-        found: set[Words] = set()
-        for words in self._words:
-            found.update(pairwise(words), triples(words))
-        return found
+    def _index(self) -> set[Words]:
+        # Not `update`, which would hold the GIL for the whole of a long input.
+        return {
+            run
+            for words in self._words
+            for run in chain(zip(words), pairwise(words), triples(words))
+        }
 
     @cached_property
     def _joined(self) -> str:
-        return "\n".join(map(" ".join, self._words))
+        return "\n".join(f" {' '.join(words)} " for words in self._words)
 
     @cached_property
     def _whole_values(self) -> set[str]:
@@ -165,7 +188,7 @@ class Quotations:
     @cached_property
     def _capitalised(self) -> set[str]:
         """The words that the input never writes in lower case."""
-        written = {word for text in self._texts for word in _WORD.findall(text)}
+        written = {word for text in self._texts for word in _split(text)}
         return {word.lower() for word in written} - written
 
     @cached_property
@@ -176,8 +199,10 @@ class Quotations:
 
 def _weight(word: _Word, in_name: bool) -> int:
     length = len(word.text)
+    if _IS_SYLLABLE(word.text):
+        return 2 if in_name else _WEIGHT_OF_ANY_WORD
     if _IS_UNSPACED(word.text):
-        return _WEIGHT_OF_ANY_WORD if _IS_SYLLABLE(word.text) and not in_name else 2
+        return 2
     if word.is_name:
         return 4 * length
     if length >= _LONG_WORD or not word.text.isalpha():
@@ -185,7 +210,8 @@ def _weight(word: _Word, in_name: bool) -> int:
     return min(length, _WEIGHT_OF_ANY_WORD)
 
 
-def _between(spans: Iterable[tuple[int, int]], length: int) -> Iterator[tuple[int, int]]:
+def between(spans: Iterable[tuple[int, int]], length: int) -> Iterator[tuple[int, int]]:
+    """The stretches of a text that lie outside the spans."""
     done = 0
     for start, end in [*sorted(spans), (length, length)]:
         if start > done:
@@ -216,7 +242,7 @@ def _character(escape: re.Match[str]) -> str:
 
 def _unescaped(text: str) -> tuple[str, Sequence[int]]:
     """The text with one character for each escape, and where each of its characters was."""
-    if not _ESCAPES.search(text):
+    if not (("%" in text or "\\" in text) and _ESCAPES.search(text)):
         return text, range(len(text) + 1)
     parts, places, done = [], list[int](), 0
     for escape in _ESCAPES.finditer(text):

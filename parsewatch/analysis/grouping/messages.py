@@ -9,16 +9,16 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from statistics import median_high
 
+from parsewatch.scripts import UNSPACED
 from parsewatch.warehouse.failure_types import Signature
 from parsewatch.warehouse.limits import OTHER
 
 Wording = tuple[str, ...]
 
 _BLANK = "#"
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|#)+|[<>=≤≥]")
+_TOKEN = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|#)+|[<>=≤≥]")
 _VALUE = re.compile(
-    rf"""(?<![^\W{_UNSPACED}])(?:'[^']*'|"[^"]*")|“[^”]*”|‘[^’]*’|「[^」]*」|《[^》]*》|«[^»]*»"""
+    rf"""(?<![^\W{UNSPACED}])(?:'[^']*'|"[^"]*")|“[^”]*”|‘[^’]*’|「[^」]*」|《[^》]*》|«[^»]*»"""
     r"|\[[^\[\]]*\]|\{[^{}]*\}|<value>"
 )
 _SAME_WORDING = 0.12

@@ -24,12 +24,17 @@ _UNQUOTED = re.compile(r"""'[^']*'|"[^"]*"|([^'"]+)""")
 _MESSAGE = re.compile(r"(?:[\w ]+(?:Error:|Exception:|error,|failed,))?([^\n\[<]+)")
 
 
-def own_spans(text: str, error: object, inputs: Inputs) -> Iterator[tuple[int, int]]:
+def stock_spans(text: str) -> Iterator[tuple[int, int]]:
+    """What the libraries write in every error of a kind."""
     yield from (found.span() for found in _FRAMING.finditer(text))
     for issue in _ISSUE.finditer(text):
         if issue[2] in _STOCK_TYPES:  # what it quotes is the schema's, which may be data
             parts = _UNQUOTED.finditer(text, *issue.span(1))
             yield from (part.span() for part in parts if part[1])
+
+
+def own_spans(text: str, error: object, inputs: Inputs) -> Iterator[tuple[int, int]]:
+    yield from stock_spans(text)
     for literal in _literals(error):
         # A short one, such as " of ", would split a quotation too.
         if len(literal.encode(errors="replace")) >= 6 and literal in text:

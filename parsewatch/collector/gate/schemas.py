@@ -47,6 +47,8 @@ class StoredSchema:
     """The texts that errors and findings must not hold either."""
     unlisted_names: frozenset[str] = frozenset()
     """Names that the text lacks for now, and a finding may still have as its field."""
+    stock_messages: set[str] = field(default_factory=set)
+    """Errors that were found to hold no words but its own and a library's."""
 
     @cached_property
     def digest(self) -> str | None:

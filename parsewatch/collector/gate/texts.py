@@ -5,16 +5,17 @@ from collections.abc import Callable
 from functools import cached_property
 
 from parsewatch.collector.gate.inputs import Inputs
-from parsewatch.collector.gate.own_words import own_spans
+from parsewatch.collector.gate.own_words import own_spans, stock_spans
 from parsewatch.collector.gate.schemas import StoredSchema
 from parsewatch.privacy.masking import PAST_THE_CUT, Masked, Masker
 from parsewatch.privacy.named_values import Span
 from parsewatch.privacy.names import NAME_CHARACTERS, clean_name, masked_name
-from parsewatch.privacy.quotations import Public, Quotations, triples, words_of
+from parsewatch.privacy.quotations import Public, Quotations, between, triples, words_of
 from parsewatch.records import Attempt, Finding
 
 OUTPUT_CHARACTERS = 32_000
 ERROR_CHARACTERS = 2_000
+_MOST_STOCK_MESSAGES = 100
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _LONG_BOUND = re.compile(r"(?<= )-?[\d.]{4,}(?= \[type=|$)", re.MULTILINE)
@@ -78,8 +79,9 @@ class AttemptTexts:
 
     def _message(self, text: str, limit: int) -> str:
         head = text[: limit + PAST_THE_CUT]
-        own = own_spans(head, self._raised, self._inputs)
-        quoted = [*self._quotations.spans(head, own), *self._withheld_spans(head)]
+        quoted = self._withheld_spans(head) if self._schema.withheld else []
+        if not _is_stock(head, self._schema):
+            quoted += self._quotations.spans(head, own_spans(head, self._raised, self._inputs))
         return self._mask_message(text, limit, quoted).text
 
     def _withheld_spans(self, text: str) -> list[Span]:
@@ -108,6 +110,19 @@ class AttemptTexts:
         told = set(triples(words_of("\n".join(each.error or "" for each in self._earlier))))
         known = Public({*public.words, *words}, lambda t: t in told or public.has_triple(t))
         return self._inputs.quotations(known, len(self._earlier))
+
+
+def _is_stock(message: str, schema: StoredSchema) -> bool:
+    """Whether it has only a library's and the schema's words, and so can quote no input."""
+    if message in schema.stock_messages:
+        return True
+    rest = " ".join(
+        message[start:end] for start, end in between(stock_spans(message), len(message))
+    )
+    is_stock = all(word in schema.public.words for word in words_of(rest))
+    if is_stock and len(schema.stock_messages) < _MOST_STOCK_MESSAGES:
+        schema.stock_messages.add(message)
+    return is_stock
 
 
 def remove_words(attempt: Attempt, schema: StoredSchema) -> None:

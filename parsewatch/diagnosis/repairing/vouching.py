@@ -19,14 +19,14 @@ from parsewatch.diagnosis.repairing.prose import (
 )
 from parsewatch.diagnosis.repairing.rivals import restates
 from parsewatch.diagnosis.schema.compiled import SchemaNode
+from parsewatch.scripts import SYLLABIC
 
 # gpt-oss ends its reasoning with `assistantfinal`, where a server strips its special tokens.
 _HANDS_OVER = re.compile(r"(?:[:：\n.!?。！？>=]|```\w{0,10}|assistantfinal)[ \t*`'\"]{0,9}\Z")
 # Braces or a block of code show work on the task, which a refusal in any language does not.
 _WORKING = re.compile(r"\{[^{}]{1,80}\}|```\w++\n[^`]++```")
 _NEUTRAL = (wording.COURTESIES, wording.REPORTS, wording.CONTAINERS, wording.TYPES, wording.FILLERS)
-_UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
-_TERM = re.compile(rf"(?=({_UNSPACED}{{2}}))|(\d+|(?:(?!{_UNSPACED})[^\W\d_]){{4,}})")
+_TERM = re.compile(rf"(?=([{SYLLABIC}]{{2}}))|(\d+|(?:(?![{SYLLABIC}])[^\W\d_]){{4,}})")
 _SAMPLE = 4000
 _ONE_SENTENCE = 100
 
