@@ -1,10 +1,16 @@
 """Whether calls have stopped: the silence of an app or a chain is held against its own past."""
 
-from collections.abc import Sequence
 from datetime import date, datetime, timedelta
-from itertools import accumulate, groupby, pairwise
+from itertools import pairwise
 from typing import Literal
 
+from parsewatch.collector.health.pauses import (
+    LEEWAY,
+    SLOT,
+    TIMES_THE_LONGEST_PAUSE,
+    ends_in_unusual_pause,
+    lateness,
+)
 from parsewatch.plurals import counted
 from parsewatch.warehouse.pulses import Pulse
 
@@ -14,21 +20,19 @@ _MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
 _DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
 _SHORTEST_SILENCE = 15 * _MINUTE
 _CEASELESS = 2 * _MINUTE  # a chain that has a call this often is missed within minutes
-_LEEWAY = _HOUR  # no job ends at the same minute each day
-_SLOT = 15 * _MINUTE
 _PAST = 8 * _WEEK
 _RETIRED_AFTER = 4 * _WEEK
 _TIMES_THAT_MAKE_A_HABIT = 3
 _MISSING_CALLS_THAT_COUNT = 5
-_TIMES_THE_USUAL_LAPSE = 3
-_TIMES_THE_LONGEST_PAUSE = 2
-_SHARE_THAT_RECURS = 0.7
+_WEEKS = [n * _WEEK for n in range(1, _TIMES_THAT_MAKE_A_HABIT + 1)]
+_DAYS = [n * _DAY for n in range(1, _WEEK.days + 1)]
 _WEEKEND_DAYS = 2
 # From Monday 00:00 UTC. Between these it is Saturday or Sunday in some time zone.
 _WEEKEND_ENDS, _WEEKEND_BEGINS = 12 * _HOUR, 4 * _DAY + 15 * _HOUR
 
 
 def arrival(pulse: Pulse, now: datetime) -> Arrival:
+    """Whole days judge a long silence, and the clock a short one."""
     by_days = _by_days(_past(pulse), now.date())
     # Random bursts leave one day empty now and then, which only the clock can tell.
     if by_days == "stopped" and now.date() - max(pulse.days) > 2 * _DAY:
@@ -55,12 +59,7 @@ def _by_days(past: dict[date, int], today: date) -> Arrival | None:
     silent_days = (today - last).days - 1
     if silent_days <= (_WEEKEND_DAYS if last - first < _WEEK else 0):
         return None
-    pauses = {earlier: (later - earlier).days - 1 for earlier, later in pairwise(past)}
-    longest = max(pauses.values(), default=0)
-    # A pause that keeps no schedule will be outdone by chance.
-    eves = [day.weekday() for day, pause in pauses.items() if pause == longest]
-    is_scheduled = len(eves) == len(pauses) or (len(eves) > 1 and len(set(eves)) == 1)
-    if silent_days <= (longest if is_scheduled else _TIMES_THE_LONGEST_PAUSE * (longest + 1)):
+    if silent_days <= _usual_silent_days(past):
         return "arriving"
     # A burst, such as a trial or one import, sets up no expectation. Nor does a trickle.
     missing = silent_days * sum(past.values()) / ((last - first).days + 1)
@@ -68,94 +67,58 @@ def _by_days(past: dict[date, int], today: date) -> Arrival | None:
     return "stopped" if is_missed and today - last <= _RETIRED_AFTER else "unknown"
 
 
+def _usual_silent_days(past: dict[date, int]) -> int:
+    """Its longest pause. One that keeps no schedule will be outdone by chance, and counts twice."""
+    pauses = {earlier: (later - earlier).days - 1 for earlier, later in pairwise(past)}
+    longest = max(pauses.values(), default=0)
+    eves = [day.weekday() for day, pause in pauses.items() if pause == longest]
+    is_scheduled = len(eves) == len(pauses) or (len(eves) > 1 and len(set(eves)) == 1)
+    return longest if is_scheduled else TIMES_THE_LONGEST_PAUSE * (longest + 1)
+
+
 def _by_the_clock(pulse: Pulse, now: datetime) -> Arrival:
     """By the same hours of earlier weeks, or else of earlier days."""
     if (last := pulse.last_call) is None:
         return "unknown"
-    if now - last < _SHORTEST_SILENCE:
+    if (silence := now - last) < _SHORTEST_SILENCE:
         return "arriving"
     first = pulse.kept_since() or last
-    weeks = [n * _WEEK for n in range(1, _TIMES_THAT_MAKE_A_HABIT + 1)]
-    steps = weeks if last - first >= weeks[-1] else [n * _DAY for n in range(1, _WEEK.days + 1)]
-    steps = [step for step in steps if now - last <= step <= last - first]
-    has_habit = len(steps) >= _TIMES_THAT_MAKE_A_HABIT and (_WEEK in steps or _is_workweek(now))
-    if has_habit and now - last < 2 * _LEEWAY and _was_ceaseless(pulse, last, steps):
+    periods = _periods(silence, known=last - first)
+    speaks_for_today = _WEEK in periods or _is_workweek(now)
+    has_habit = len(periods) >= _TIMES_THAT_MAKE_A_HABIT and speaks_for_today
+    if has_habit and silence < 2 * LEEWAY and _was_ceaseless(pulse, last, periods):
         return "stopped"
-    overdue = now - _lateness(now - last)
-    if overdue - last < _LEEWAY or not all(
-        pulse.has_calls(_MISSING_CALLS_THAT_COUNT, last + _LEEWAY - step, overdue - step)
-        for step in steps
-    ):
+    if not _was_busy_at_these_hours(pulse, last, now, periods):
         return "arriving"
     if not has_habit:
         return "unknown"
-    slots = pulse.busy_slots(_SLOT, max(first, last - weeks[-1] - _WEEK), now)
-    shifts = [step // _SLOT for step in steps]
-    is_missed = _outdoes_its_lapses(slots, shifts) and (
-        _keeps_hours(slots, shifts[0]) or _is_by_far_its_longest_pause(slots)
-    )
-    return "stopped" if is_missed else "arriving"
+    is_busy = pulse.busy_slots(SLOT, max(first, last - _WEEKS[-1] - _WEEK), now)
+    return "stopped" if ends_in_unusual_pause(is_busy, periods) else "arriving"
 
 
-def _lateness(pause: timedelta) -> timedelta:
-    """How late calls may resume. The longer the pause, the less exact its end."""
-    return min(pause / 8, 2 * _LEEWAY)
+def _periods(silence: timedelta, known: timedelta) -> list[timedelta]:
+    """How far back each stretch lies that the silence is compared with."""
+    periods = _WEEKS if known >= _WEEKS[-1] else _DAYS
+    return [period for period in periods if silence <= period <= known]
 
 
 def _is_workweek(now: datetime) -> bool:
     return _WEEKEND_ENDS <= now.weekday() * _DAY + now.hour * _HOUR < _WEEKEND_BEGINS
 
 
-def _was_ceaseless(pulse: Pulse, last: datetime, steps: Sequence[timedelta]) -> bool:
+def _was_ceaseless(pulse: Pulse, last: datetime, periods: list[timedelta]) -> bool:
     """Whether calls never paused in the hour before, nor around this time on the earlier days."""
-    spans = [(last - _LEEWAY, last)]
-    spans += [(last - step - _LEEWAY, last - step + _LEEWAY + _SLOT) for step in steps]
+    spans = [(last - LEEWAY, last)]
+    spans += [(last - period - LEEWAY, last - period + LEEWAY + SLOT) for period in periods]
     return all(all(pulse.busy_slots(_CEASELESS, *span)) for span in spans)
 
 
-def _keeps_hours(slots: Sequence[bool], shift: int) -> bool:
-    """Whether most calls came at about a time at which it had calls one step earlier."""
-    near = _LEEWAY // _SLOT
-    recurs = [
-        any(slots[place - shift - near : place - shift + near + 1])
-        for place in range(shift + near, len(slots))
-        if slots[place]
-    ]
-    return sum(recurs) >= _SHARE_THAT_RECURS * len(recurs)
-
-
-def _is_by_far_its_longest_pause(slots: Sequence[bool]) -> bool:
-    *earlier, present = (len(list(run)) for is_busy, run in groupby(slots) if not is_busy)
-    return present > _TIMES_THE_LONGEST_PAUSE * max(earlier, default=0)
-
-
-def _outdoes_its_lapses(slots: Sequence[bool], steps: Sequence[int]) -> bool:
-    """Bursts that come at random look like a habit now and then, and are then missed for nothing.
-
-    So each earlier pause is scored as the present one is, by the busy slots that it lacked.
-    """
-    busy_before = [0, *accumulate(slots)]
-    pauses, place = [], 0
-    for is_busy, run in groupby(slots):
-        start, place = place, place + len(list(run))
-        if not is_busy:
-            # With half the leeway, so that near misses count.
-            lateness = _lateness((place - start) * _SLOT)
-            pauses.append((start + _LEEWAY // _SLOT // 2, place - lateness // _SLOT // 2))
-    if not pauses or slots[-1]:
-        return False
-    present = pauses[-1][0]
-
-    def lacked(start: int, end: int) -> int:
-        shifts = [-step for step in steps] + list(steps)
-        alike = [
-            busy_before[end + shift] - busy_before[start + shift]
-            for shift in shifts
-            if start < end and start + shift >= 0 and end + shift <= present
-        ]
-        return min(alike[: len(steps)], default=0)
-
-    *lapses, missed = (lacked(*pause) for pause in pauses)
-    # The worst may have been a real stop.
-    usual = sorted([0, 0, *lapses])[-2]
-    return missed > _TIMES_THE_USUAL_LAPSE * usual
+def _was_busy_at_these_hours(
+    pulse: Pulse, last: datetime, now: datetime, periods: list[timedelta]
+) -> bool:
+    """Whether each of the earlier days had calls well within the time that is now silent."""
+    start, end = last + LEEWAY, now - lateness(now - last)
+    return start <= end and all(
+        pulse.has_calls(_MISSING_CALLS_THAT_COUNT, start - period, end - period)
+        for period in periods
+    )
