@@ -10,7 +10,8 @@ from typing import Any, get_type_hints
 from parsewatch import forks
 from parsewatch.collector.gate.labels import Labels
 from parsewatch.collector.gate.passing import Gate, remove_texts
-from parsewatch.collector.gate.schemas import Schemas, exported_schema
+from parsewatch.collector.gate.schemas import Schemas
+from parsewatch.collector.gate.stored_schema import exported_schema
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.sampling import Sampler
 from parsewatch.diagnosis import (

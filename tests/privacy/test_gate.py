@@ -9,7 +9,7 @@ import pytest
 from parsewatch import ParseWatch
 from parsewatch.collector import delivery
 from parsewatch.collector.gate.passing import Gate
-from parsewatch.collector.gate.schemas import NO_SCHEMA
+from parsewatch.collector.gate.stored_schema import NO_SCHEMA
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.record_format import _Attempt, _Record
 from parsewatch.collector.recorder import Recorder

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from parsewatch.collector.gate.inputs import Inputs
-from parsewatch.collector.gate.schemas import StoredSchema
+from parsewatch.collector.gate.stored_schema import StoredSchema
 from parsewatch.collector.observations import MOST_LABELS, ObservedCall
 from parsewatch.privacy.hashing import HashKey
 from parsewatch.privacy.named_values import named_spans

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_type_hints
 from msgspec import Struct
 
 from parsewatch.collector.gate.inputs import Inputs
-from parsewatch.collector.gate.schemas import StoredSchema
+from parsewatch.collector.gate.stored_schema import StoredSchema
 from parsewatch.collector.gate.texts import AttemptTexts, remove_words
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.privacy.hashing import HashKey
