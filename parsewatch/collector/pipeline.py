@@ -3,8 +3,8 @@
 callback → queue → (preparing thread) → spool → (delivering thread) → warehouse
 """
 
-import multiprocessing
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -93,7 +93,7 @@ class Pipeline:
         if self._places_taken >= _CALLS_A_BATCH > before:
             with self._wake:
                 self._wake.notify_all()
-        if self._has_finished or _may_be_killed():
+        if self._has_finished or (_IS_WINDOWS and _is_a_pools_worker()):
             self._prepare_all()
         elif self._places_taken > MOST_QUEUED:
             self._hold_back()
@@ -253,9 +253,10 @@ def _as_it_is(call: Call) -> Call:
     return call
 
 
-def _may_be_killed() -> bool:
+def _is_a_pools_worker() -> bool:
     """On Windows a pool ends its workers in a way that none can catch."""
-    return _IS_WINDOWS and multiprocessing.current_process().daemon
+    multiprocessing = sys.modules.get("multiprocessing")
+    return bool(multiprocessing and multiprocessing.current_process().daemon)
 
 
 _pipelines: dict[tuple[str, Path], Pipeline] = {}

@@ -3,7 +3,7 @@
 import atexit
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial, wraps
 from types import FrameType
@@ -27,9 +27,9 @@ _death: Callable[[], object] | None = None
 @cache
 def take_last_word() -> None:
     atexit.register(_ExitHook())
-    _wrap_in_os("_exit", _exit)
-    _wrap_in_os("execv", _exec)
-    _wrap_in_os("execve", _exec)
+    namespaces = [*_namespaces()]  # any module may have imported these by name
+    for name, around in (("_exit", _exit), ("execv", _exec), ("execve", _exec)):
+        _wrap_in_os(name, around, namespaces)
     if os.name == "posix":  # Windows stops a process without asking it
         with suppress(ImportError, AttributeError):  # a Python without ctypes or its C API
             from parsewatch.collector.stopping.signals import StandIn
@@ -37,7 +37,17 @@ def take_last_word() -> None:
             StandIn(_on_signal)
 
 
-def _wrap_in_os(name: str, around: Callable[..., None]) -> None:
+def _namespaces() -> Iterator[dict[str, Any]]:
+    for module in [*sys.modules.values()]:
+        try:
+            names = object.__getattribute__(module, "__dict__")  # it leaves a lazy module unloaded
+        except AttributeError:
+            continue
+        if isinstance(names, dict):
+            yield names
+
+
+def _wrap_in_os(name: str, around: Callable[..., None], namespaces: list[dict[str, Any]]) -> None:
     original = getattr(os, name)
 
     @wraps(original)
@@ -46,11 +56,9 @@ def _wrap_in_os(name: str, around: Callable[..., None]) -> None:
 
     if original in os.supports_fd:
         os.supports_fd.add(wrapper)
-    for module in [*sys.modules.values()]:  # any of them may have imported it by name
-        with suppress(AttributeError):
-            names = object.__getattribute__(module, "__dict__")  # it leaves a lazy module unloaded
-            if isinstance(names, dict) and names.get(name) is original:
-                names[name] = wrapper
+    for names in namespaces:
+        if names.get(name) is original:
+            names[name] = wrapper
 
 
 class _ExitHook:
