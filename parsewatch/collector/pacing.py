@@ -27,15 +27,14 @@ class Pacing:
         """Leave the GIL to the host after a stint of work."""
         self._hand_over(_REST_SECONDS)
 
-    def slow_event_loop(self) -> bool:
-        """Have this thread's loop, if it runs one, wait for a stint in each turn while behind."""
-        with suppress(KeyError, AttributeError, RuntimeError, TypeError):
+    def slow_event_loops(self) -> bool:
+        """Have this thread's loop wait for a stint in each turn. True while any loop does so."""
+        with suppress(Exception):  # it runs none
             loop = sys.modules["asyncio"].get_running_loop()
             if loop not in self._slowed_loops:
                 self._slowed_loops.add(loop)
                 loop.call_soon(self._wait_for_a_stint, loop)
-            return True
-        return False
+        return bool(self._slowed_loops)
 
     def _wait_for_a_stint(self, loop: Any) -> None:
         if self._is_behind():

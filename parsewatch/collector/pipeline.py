@@ -70,6 +70,7 @@ class Pipeline:
         self._one_at_a_time = threads.RLock()
         self._starting = threads.RLock()
         self._running: set[str] = set()
+        self._closing_thread: int | None = None
         self._wanted_at = time.monotonic()
         self._losses_at_last_flush = 0
         self._has_finished = False
@@ -99,9 +100,14 @@ class Pipeline:
             self._hold_back()
 
     def _hold_back(self) -> None:
-        """A caller that outruns the preparing thread does some of its work. A loop only waits."""
+        """A caller that outruns the preparing thread does some of its work. A loop only waits.
+
+        That work is done under the sources' lock, so it would stop a loop from any thread.
+        """
+        if threads.get_ident() == self._closing_thread:  # ours, which prepares them next
+            return
         has_room = self._places_taken <= _TIMES_AS_MANY_FOR_A_LOOP * MOST_QUEUED
-        if not (has_room and self._pacing.slow_event_loop()):
+        if not (self._pacing.slow_event_loops() and has_room):
             self._prepare(after_a_stint=None)
 
     def _is_behind(self) -> bool:
@@ -147,7 +153,9 @@ class Pipeline:
         while self._wanted("preparing"):
             with self._wake:
                 self._wake.wait_for(self._has_a_batch, TICK_SECONDS)
+            self._closing_thread = threads.get_ident()
             self._close_calls(everything=False)
+            self._closing_thread = None
             self._prepare_with_rests(TICK_SECONDS)
 
     def _has_a_batch(self) -> bool:

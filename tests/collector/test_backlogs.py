@@ -1,0 +1,98 @@
+"""Calls that come faster than they can be prepared: who does the work, and how much may wait."""
+
+import asyncio
+import json
+import threading
+import time
+
+import pytest
+
+from parsewatch import ParseWatch
+from parsewatch.collector import delivery, pipeline
+from tests.support import eventually, record, stored_calls
+
+OUTPUT = '{"name": "slow", "credit": "three"}'
+MOST_QUEUED = 10
+
+
+@pytest.fixture
+def slow(monkeypatch):
+    """A handler whose mask is slow, its queue, and the threads on which the mask has run."""
+    monkeypatch.setattr(pipeline, "MOST_QUEUED", MOST_QUEUED)
+    maskers = []
+
+    def mask(text):
+        if text == OUTPUT:
+            maskers.append(threading.get_ident())
+            time.sleep(0.004)
+        return text
+
+    handler = ParseWatch(mask=mask)
+    return handler, handler.recorder._pipeline._queue, maskers
+
+
+def test_an_event_loop_waits_for_a_backlog_and_prepares_none_of_it(slow):
+    handler, queue, maskers = slow
+
+    async def serve():
+        for _ in range(3 * MOST_QUEUED):
+            handler.record(record(OUTPUT))
+        await asyncio.to_thread(handler.record, record(OUTPUT))
+        while len(queue) > MOST_QUEUED // 2:
+            await asyncio.sleep(0)
+        eventually(lambda: not queue)
+        await asyncio.sleep(0)
+        assert not handler.recorder._pipeline._pacing._slowed_loops
+
+    asyncio.run(serve())
+    assert handler.flush(60)
+    assert len(set(maskers)) == 1
+    assert threading.get_ident() not in maskers
+    assert len(stored_calls()) == 3 * MOST_QUEUED + 1
+
+
+def test_a_loop_that_never_yields_loses_nothing_and_its_queue_is_bounded(slow):
+    handler, queue, _ = slow
+
+    async def serve():
+        for _ in range(10 * MOST_QUEUED):
+            handler.record(record(OUTPUT))
+            assert len(queue) <= 4 * MOST_QUEUED + 1
+
+    asyncio.run(serve())
+    assert handler.flush(60)
+    assert len(stored_calls()) == 10 * MOST_QUEUED
+
+
+def test_the_calls_that_a_tick_closes_are_not_prepared_under_the_sources_lock(slow):
+    handler, _, maskers = slow
+
+    class Source:
+        prepared_meanwhile = None
+
+        def close(self, _):
+            if self.prepared_meanwhile is None:
+                for _ in range(3 * MOST_QUEUED):
+                    handler.record(record(OUTPUT))
+                self.prepared_meanwhile = len(maskers)
+
+    source = Source()
+    handler.recorder.tend(source.close)
+    eventually(lambda: len(maskers) == 3 * MOST_QUEUED)
+    assert handler.flush(60)
+    assert source.prepared_meanwhile == 0
+
+
+def test_a_batch_of_long_outputs_is_small_enough_to_encode_at_once(monkeypatch):
+    sizes, put = [], delivery.Delivery.put
+
+    def put_and_note(self, calls):
+        sizes.append(sum(len(call.attempts[0].output) for call in calls))
+        put(self, calls)
+
+    monkeypatch.setattr(delivery.Delivery, "put", put_and_note)
+    handler, output = ParseWatch(), json.dumps({"name": "long " * 6_000, "credit": 3})
+    for _ in range(100):
+        handler.record(record(output))
+    assert handler.flush(60)
+    assert (sum(sizes), max(sizes) < 600_000) == (100 * len(output), True)
