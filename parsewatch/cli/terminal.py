@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def _name(typed: str) -> str:
     """As it would be stored. Bytes that are not UTF-8 arrive as lone surrogates."""
-    from parsewatch.privacy.masking import storable
+    from parsewatch.privacy.cleaning import storable
 
     return storable(typed)
 

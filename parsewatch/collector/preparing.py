@@ -5,9 +5,10 @@ import random
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, get_type_hints
+from typing import Any
 
 from parsewatch import forks
+from parsewatch.collector.facts import clean_facts
 from parsewatch.collector.gate.labels import Labels
 from parsewatch.collector.gate.passing import Gate, remove_texts
 from parsewatch.collector.gate.schemas import Schemas
@@ -24,60 +25,16 @@ from parsewatch.diagnosis import (
 from parsewatch.diagnosis.schema.text import schema_name, schema_text
 from parsewatch.features import measure_prompt
 from parsewatch.privacy.hashing import HashKey
-from parsewatch.privacy.names import clean_name
 from parsewatch.records import (
-    LARGEST_AMOUNT,
-    MOST_TOKENS,
-    Amount,
     Attempt,
-    AttemptFacts,
     Call,
-    Count,
 )
 
 MOST_FINDINGS = 20
 
-_NUMBERS = (int, float)
 # Not the `random` module's, which a host may seed; and not a system call for each id.
 _chance = random.Random()
 forks.in_child.insert(0, _chance.seed)
-
-
-_clean_name = lru_cache(maxsize=4096)(clean_name)
-
-
-def optional_name(name: Any) -> str | None:
-    return None if name is None else _clean_name(str(name)) or None
-
-
-def _amount(value: Any) -> float | None:
-    return float(value) if isinstance(value, _NUMBERS) and 0 <= value <= LARGEST_AMOUNT else None
-
-
-def _count(value: Any) -> int | None:
-    return int(value) if isinstance(value, _NUMBERS) and 0 <= value <= MOST_TOKENS else None
-
-
-_CLEANER_OF: dict[Any, Callable[[Any], Any]] = {
-    str | None: optional_name,
-    Amount | None: _amount,
-    Count | None: _count,
-    bool: bool,
-}
-_FACT_CLEANERS = [
-    (name, _CLEANER_OF[kind])
-    for name, kind in get_type_hints(AttemptFacts, include_extras=True).items()
-    if name in AttemptFacts.__struct_fields__
-]
-
-
-def clean_facts(attempt: AttemptFacts) -> dict[str, Any]:
-    """Each fact that is given, as its declared type allows it to be stored."""
-    return {
-        name: clean(value)
-        for name, clean in _FACT_CLEANERS
-        if (value := getattr(attempt, name)) is not None
-    }
 
 
 def new_id() -> str:

@@ -10,19 +10,18 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from parsewatch.collector.facts import clean_facts, optional_name
 from parsewatch.collector.observations import (
     MOST_LABELS,
     ObservedAttempt,
     ObservedCall,
     label_texts,
 )
-from parsewatch.collector.preparing import clean_facts, optional_name
-from parsewatch.diagnosis import PARSERS
+from parsewatch.diagnosis.parser_kinds import PARSERS
 from parsewatch.diagnosis.schema.text import schema_text
 from parsewatch.diagnosis.taxonomy import CATEGORIES
+from parsewatch.privacy.cleaning import NAME_CHARACTERS, clean_name, storable
 from parsewatch.privacy.hashing import freeze, texts_in
-from parsewatch.privacy.masking import storable
-from parsewatch.privacy.names import NAME_CHARACTERS, clean_name
 from parsewatch.records import Attempt, Call, Count, Finding, Outcome, PromptMeasures
 from parsewatch.settings import ParsewatchError
 

@@ -6,6 +6,7 @@ import time
 from msgspec.structs import replace
 
 from parsewatch import forks, threads
+from parsewatch.privacy.cleaning import clean_name
 from parsewatch.records import Tally, TallyKind
 
 SAVE_EVERY_SECONDS = 30.0
@@ -52,5 +53,5 @@ class Tallies:
 
 def _storable(tally: Tally) -> Tally:
     with forks.no_fork():  # imported late, since its patterns take 15 ms to compile
-        from parsewatch.privacy.names import clean_name, masked_name
+        from parsewatch.privacy.names import masked_name
     return replace(tally, app=masked_name(tally.app), place=clean_name(tally.place))

@@ -11,7 +11,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 
-from parsewatch.diagnosis import PARSERS
+from parsewatch.diagnosis.parser_kinds import PARSERS
 from parsewatch.records import Outcome
 
 _SCHEMA_WORDS = {"properties", "required", "items", "anyOf", "oneOf", "$ref", "$schema"}

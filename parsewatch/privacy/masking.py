@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from parsewatch.privacy.cleaning import storable
 from parsewatch.privacy.hashing import texts_in
 from parsewatch.privacy.named_values import Span
 from parsewatch.privacy.patterns import plain_view, sensitive_spans
@@ -14,18 +15,12 @@ SHORTEST_ECHO_BYTES = 16
 # A secret that straddles the cut must still be recognised.
 PAST_THE_CUT = 1_000
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _BEFORE_VALUE = re.compile(r'(?:"\s*:|[\[,]|\A)\s*-?\Z')
 _AFTER_VALUE = re.compile(r"(?:\.0+)?\s*(?:[,}\]]|\Z)")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _WORD = re.compile(r"[A-Za-z0-9]{4,}|[^\W\x00-\x7f]{2,}")
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9 ,.]{8,40}")
 _EMPTY_VALUES = {"{}": "{}", "[]": "[]", '""': '""'}
-
-
-def storable(text: str) -> str:
-    """The text without lone surrogates, which no database or file can hold."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 class Masked(NamedTuple):

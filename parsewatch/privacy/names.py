@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from parsewatch.privacy.masking import replaced, storable
+from parsewatch.privacy.cleaning import NAME_CHARACTERS, clean_name
+from parsewatch.privacy.masking import replaced
 from parsewatch.privacy.named_values import Span
 from parsewatch.privacy.patterns import sensitive_spans
 from parsewatch.privacy.quotations import Public, Quotations, words_of
 
-NAME_CHARACTERS = 200
 _WORDS_OF_A_SLUG = 4
 _MOST_HARMLESS = 2_000
 
@@ -17,11 +17,6 @@ _NO_INPUT = Quotations((), Public())
 _RANDOM = re.compile(r"(?=[A-Za-z]{0,19}[0-9])[A-Za-z0-9]{20}")
 _harmless: set[str] = set()
 """Names that pass as they are, whatever the input."""
-
-
-def clean_name(name: str) -> str:
-    """Short enough to list, and free of what Postgres refuses."""
-    return storable(name[:NAME_CHARACTERS].replace("\0", "\ufffd"))
 
 
 def is_identifier(name: str) -> bool:

@@ -9,8 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 from sqlalchemy import Connection, func, select
 
-from parsewatch.privacy.masking import storable
-from parsewatch.privacy.names import NAME_CHARACTERS
+from parsewatch.privacy.cleaning import NAME_CHARACTERS, storable
 from parsewatch.warehouse import dialects, tables
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import as_datetime, stored_time

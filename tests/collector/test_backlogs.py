@@ -9,7 +9,7 @@ import pytest
 
 from parsewatch import ParseWatch
 from parsewatch.collector import delivery, pipeline
-from tests.support import eventually, record, stored_calls
+from tests.support import eventually, python, record, stored_calls
 
 OUTPUT = '{"name": "slow", "credit": "three"}'
 MOST_QUEUED = 10
@@ -96,3 +96,18 @@ def test_a_batch_of_long_outputs_is_small_enough_to_encode_at_once(monkeypatch):
         handler.record(record(output))
     assert handler.flush(60)
     assert (sum(sizes), max(sizes) < 600_000) == (100 * len(output), True)
+
+
+def test_the_first_record_imports_no_masking_or_diagnosis_on_the_callers_thread():
+    script = """
+        import sys
+        import parsewatch
+        from parsewatch.collector import pipeline
+
+        pipeline.TICK_SECONDS = 600
+        parsewatch.watch().record({"chain": "c", "schema": {}, "attempts": [{"output": "{}"}]})
+        print(*sys.modules)
+    """
+    imported = python(script).stdout.split()
+    assert "parsewatch.collector.record_reader" in imported
+    assert not {"parsewatch.privacy.masking", "parsewatch.diagnosis.diagnosing"} & {*imported}

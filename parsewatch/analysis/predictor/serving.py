@@ -14,7 +14,7 @@ from parsewatch.analysis.predictor.model import LARGEST_STORED_BYTES, DamagedMod
 from parsewatch.analysis.predictor.reading import Contract, read_start, read_whole
 from parsewatch.diagnosis.schema.text import load_schema, schema_text
 from parsewatch.features import measure_prompt
-from parsewatch.privacy.names import clean_name
+from parsewatch.privacy.cleaning import clean_name
 from parsewatch.settings import Database
 from parsewatch.warehouse import Warehouse, WarehouseError, predictors
 

@@ -7,9 +7,10 @@ from itertools import islice
 from parsewatch.collector.gate.inputs import Inputs
 from parsewatch.collector.gate.stored_schema import StoredSchema
 from parsewatch.collector.observations import MOST_LABELS, ObservedCall
+from parsewatch.privacy.cleaning import clean_name
 from parsewatch.privacy.hashing import HashKey
 from parsewatch.privacy.named_values import named_spans
-from parsewatch.privacy.names import clean_name, masked_name
+from parsewatch.privacy.names import masked_name
 from parsewatch.privacy.quotations import Quotations
 from parsewatch.privacy.sealing import seal_of, split_seal
 from parsewatch.records import Call

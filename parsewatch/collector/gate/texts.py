@@ -7,9 +7,10 @@ from functools import cached_property
 from parsewatch.collector.gate.inputs import Inputs
 from parsewatch.collector.gate.own_words import own_spans, stock_spans
 from parsewatch.collector.gate.stored_schema import StoredSchema
+from parsewatch.privacy.cleaning import NAME_CHARACTERS, clean_name
 from parsewatch.privacy.masking import PAST_THE_CUT, Masked, Masker
 from parsewatch.privacy.named_values import Span
-from parsewatch.privacy.names import NAME_CHARACTERS, clean_name, masked_name
+from parsewatch.privacy.names import masked_name
 from parsewatch.privacy.quotations import Public, Quotations, between, triples, words_of
 from parsewatch.records import Attempt, Finding
 
