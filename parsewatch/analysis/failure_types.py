@@ -1,38 +1,37 @@
 """The ranked list of failure types."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any
+from functools import cached_property
 
 from parsewatch.analysis import formatting
+from parsewatch.analysis.grouping.breakdown import Breakdown, calls_by
 from parsewatch.analysis.grouping.harm import Harm, harms
-from parsewatch.analysis.grouping.origins import origin
 from parsewatch.analysis.grouping.states import Standing, Standings, State, standings
-from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, type_key
-from parsewatch.analysis.periods import DAY, WEEK, Period, Step, monday_of
+from parsewatch.analysis.grouping.titles import TypeKey, by_type, description, narrowed, type_key
+from parsewatch.analysis.periods import DAY, WEEK, Period, monday_of
 from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.statuses import ChainStatus, Place, statuses
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.failure_types import (
-    Slice,
     count_typed,
     first_and_last_days,
     read_keys,
     read_signatures,
-    read_slices,
 )
 from parsewatch.warehouse.statuses import Status
 
 _MEASURES = ("calls", "silent", "recovered", "repairable", "tokens", "retry_tokens")
 
-_Counts = defaultdict[TypeKey, dict[date, int]]
-
 
 @dataclass(frozen=True, kw_only=True)
 class FailureType:
-    """Counts are of the scope's calls, by first response. Backticks enclose recorded text."""
+    """Counts are of the scope's calls, by first response. Backticks enclose recorded text.
+
+    Where and when its calls were made is read only once it is asked for.
+    """
 
     id: int | None
     """The type's id. None for a category's unclustered findings, which have no state."""
@@ -54,29 +53,59 @@ class FailureType:
     tokens: int
     """The tokens of the failed first responses."""
     retry_tokens: int
-    chains: dict[str, int]
-    """Calls by name, most first, as in `models` and `prompt_versions`."""
-    models: dict[str, int]
-    prompt_versions: dict[str, int]
-    chain_share: float
-    """The type's share of the failures of its first chain."""
-    since: str
-    """Such as "prompt `9f2c`", where it came with a new prompt or model of its first chain."""
     first_seen: date
     last_seen: date
     """The first and the last day are of all the chains' history up to the scope's end."""
-    sparkline: tuple[float, ...]
-    """The type's rate at each point of the period, as in `overview.trend`."""
     standing: Standing | None
     """The type's standing in the week in which the scope ends."""
     standing_before: Standing | None
     open_standings: Standings
     """Both, in only the chains in which it is neither resolved nor muted."""
     harm: Harm
-    places: dict[Place, int]
-    """Calls by app and chain."""
     statuses: tuple[ChainStatus, ...]
     """In the apps and chains in which someone has set one."""
+    _breakdown: Breakdown = field(repr=False, compare=False)
+
+    @cached_property
+    def chains(self) -> dict[str, int]:
+        """Calls by name, most first, as in `models` and `prompt_versions`."""
+        return self._breakdown.by_name(self._type_key, "chain")
+
+    @cached_property
+    def models(self) -> dict[str, int]:
+        return self._breakdown.by_name(self._type_key, "model")
+
+    @cached_property
+    def prompt_versions(self) -> dict[str, int]:
+        return self._breakdown.by_name(self._type_key, "prompt_version")
+
+    @cached_property
+    def places(self) -> dict[Place, int]:
+        """Calls by app and chain."""
+        return self._breakdown.by_name(self._type_key, "place")
+
+    @property
+    def chain_share(self) -> float:
+        """The type's share of the failures of its first chain."""
+        for chain, calls in self.chains.items():
+            return calls / max(self._breakdown.chain_failures[chain], calls)
+        return 0.0
+
+    @cached_property
+    def since(self) -> str:
+        """Such as "prompt `9f2c`", where it came with a new prompt or model of its first chain."""
+        if self.id is None or not self.chains:
+            return ""
+        return self._breakdown.origin(self.id, next(iter(self.chains)), self.first_seen)
+
+    @cached_property
+    def sparkline(self) -> tuple[float, ...]:
+        """The type's rate at each point of the period, as in `overview.trend`."""
+        return self._breakdown.rates(self._type_key)
+
+    @property
+    def _type_key(self) -> TypeKey:
+        return self.id or self.category
 
     @property
     def state(self) -> State | None:
@@ -98,9 +127,10 @@ class FailureType:
     @property
     def status(self) -> Status:
         """The least settled among its apps and chains."""
-        said = {each.place: each.status for each in self.statuses}
+        if not (said := {each.place: each.status for each in self.statuses}):
+            return "open"
         found = {said.get(place, "open") for place in self.places or said}
-        return "open" if "open" in found or not found else min(found)
+        return "open" if "open" in found else min(found)
 
     @property
     def is_quiet(self) -> bool:
@@ -145,9 +175,7 @@ class FailureType:
 
     def narrow(self, scope: Scope) -> Scope:
         """The part of a scope that has this type. An unclustered one gets its whole category."""
-        return (
-            replace(scope, types=(self.id,)) if self.id else replace(scope, category=self.category)
-        )
+        return narrowed(scope, self._type_key)
 
 
 def failure_types(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
@@ -166,23 +194,18 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
     whole = replace(period.limit(scope), types=None, category=None)
     # What is new or rising in a chain does not depend on which of its models is looked at.
     history = Scope(end=period.end, app=scope.app, chain=scope.chain)
-    is_narrowed = whole.slice_names != history.slice_names
-    rows = warehouse.totals("findings", whole, ["signature", "slice"], _MEASURES)
+    rows = warehouse.totals("findings", whole, ["signature"], _MEASURES)
     signatures = read_signatures(warehouse)
     keys = {each.id: type_key(each) for each in signatures}
-    is_daily = not (is_narrowed or period.times)
-    days_seen = _days_seen(warehouse, history, period.start if is_daily else period.end, keys)
-    by_step = _by_step(days_seen, period) if is_daily else _calls_by(warehouse, whole, period.step)
-    listed = _ever_seen(warehouse, whole, keys) if is_narrowed else days_seen.keys()
-    counts: Counter[int] = Counter()
+    counts = Counter({row["signature"]: row["calls"] for row in rows})
     sums: defaultdict[TypeKey, Counter[str]] = defaultdict(Counter)
-    places: defaultdict[TypeKey, Counter[int]] = defaultdict(Counter)
     for row in rows:
         if row["calls"]:
-            key = keys[row["signature"]]
-            counts[row["signature"]] += row["calls"]
-            places[key][row["slice"]] += row["calls"]
-            sums[key].update({name: row[name] for name in _MEASURES})
+            sums[keys[row["signature"]]].update({name: row[name] for name in _MEASURES})
+    days_seen = _days_seen(warehouse, history, period.end, keys)
+    listed = set(days_seen)
+    if whole.slice_names != history.slice_names and listed - sums.keys():
+        listed &= sums.keys() | _ever_seen(warehouse, whole, keys)
     typed = {key: days for key, days in days_seen.items() if isinstance(key, int)}
     said, type_keys = statuses(warehouse, whole), read_keys(warehouse)
     quiet = {
@@ -194,22 +217,14 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
         return isinstance(key, int) and place in said.get(key, ()) and said[key][place].is_quiet
 
     hurting = harms(warehouse, whole, is_quiet)
-    traffic = warehouse.totals("calls", whole, [period.step], ["responded"])
-    responded = Counter({row[period.step]: row["responded"] for row in traffic})
-    slices = {each.id: each for each in read_slices(warehouse, history)}
-    chain_failures = _by_name(slices, "chain", *places.values())
-    failures, points = max(counts.total(), 1), period.points(period.step)
-    by_chain: defaultdict[str, list[Slice]] = defaultdict(list)
-    for each in slices.values():
-        by_chain[each.chain].append(each)
+    breakdown = Breakdown(warehouse, whole, period, keys)
+    failures, responded = max(counts.total(), 1), breakdown.responded.total()
 
     found = []
     for key, members in by_type(signatures).items():
-        if key not in listed or not (days := days_seen.get(key)):
+        if key not in listed:
             continue
         total, identity = sums[key], members[0].type
-        chains = _by_name(slices, "chain", places[key])
-        chain = next(iter(chains), "")
         everywhere, heard = judged.get(identity or 0, (Standings(), Standings()))
         found.append(
             FailureType(
@@ -218,26 +233,20 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
                 **vars(description(members, counts)),
                 count=total["calls"],
                 share=total["calls"] / failures,
-                rate=Rate(total["calls"], responded.total()),
+                rate=Rate(total["calls"], responded),
                 silent=total["silent"],
                 recovered=total["recovered"],
                 repairable=total["repairable"],
                 tokens=total["tokens"],
                 retry_tokens=total["retry_tokens"],
-                chains=chains,
-                models=_by_name(slices, "model", places[key]),
-                prompt_versions=_by_name(slices, "prompt_version", places[key]),
-                chain_share=chains[chain] / chain_failures[chain] if chains else 0.0,
-                since=origin(warehouse, identity, by_chain[chain], places[key], min(days)),
-                first_seen=min(days),
-                last_seen=max(days),
-                sparkline=tuple(by_step[key].get(at, 0) / (responded[at] or 1) for at in points),
+                first_seen=min(days_seen[key]),
+                last_seen=max(days_seen[key]),
                 standing=everywhere.now,
                 standing_before=everywhere.before,
                 open_standings=heard,
                 harm=hurting.get(key, Harm()),
-                places=_by_name(slices, "place", places[key]),
                 statuses=tuple(said.get(identity or 0, {}).values()),
+                _breakdown=breakdown,
             )
         )
     found.sort(key=lambda each: (-each.count, -each.last_seen.toordinal(), each.id or 0))
@@ -245,36 +254,16 @@ def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
 
 
 def _days_seen(
-    warehouse: Warehouse, history: Scope, start: date, keys: Mapping[int, TypeKey]
-) -> _Counts:
-    """Each type's calls by day, from a start and in the week before the history's last.
-
-    Of earlier times only the first and last days are read, with no count.
-    """
-    start = min(start, monday_of(history.end or start) - WEEK)
-    seen = _calls_by(warehouse, replace(history, start=start), "day")
+    warehouse: Warehouse, history: Scope, end: date, keys: Mapping[int, TypeKey]
+) -> Mapping[TypeKey, Collection[date]]:
+    """Each type's days in the last two weeks, and of earlier ones at least the first and last."""
+    start = monday_of(end) - WEEK
+    lately = calls_by(warehouse, replace(history, start=start), "day")
+    seen = defaultdict(set, {key: set(days) for key, days in lately.items()})
     earlier = first_and_last_days(warehouse, replace(history, end=start - DAY))
     for signature in earlier.keys() & keys:
-        seen[keys[signature]] |= dict.fromkeys(earlier[signature], 0)
+        seen[keys[signature]].update(earlier[signature])
     return seen
-
-
-def _calls_by(warehouse: Warehouse, scope: Scope, step: Step) -> _Counts:
-    found: _Counts = defaultdict(dict)
-    for row in warehouse.totals("findings", scope, [step, "type", "category"], ["calls"]):
-        if row["calls"]:
-            found[row["type"] or row["category"]][row[step]] = row["calls"]
-    return found
-
-
-def _by_step(days_seen: _Counts, period: Period) -> _Counts:
-    if period.step == "day":
-        return days_seen
-    weeks: _Counts = defaultdict(Counter)
-    for key, days in days_seen.items():
-        for day, count in days.items():
-            weeks[key][monday_of(day)] += count * (day >= period.start)
-    return weeks
 
 
 def _ever_seen(warehouse: Warehouse, scope: Scope, keys: Mapping[int, TypeKey]) -> set[TypeKey]:
@@ -285,11 +274,3 @@ def _ever_seen(warehouse: Warehouse, scope: Scope, keys: Mapping[int, TypeKey]) 
 def _is_chosen(failure_type: FailureType, scope: Scope) -> bool:
     has_type = scope.types is None or failure_type.id in scope.types
     return has_type and scope.has_category(failure_type.category)
-
-
-def _by_name(slices: Mapping[int, Slice], name: str, *places: Counter[int]) -> dict[Any, int]:
-    totals: Counter[Any] = Counter()
-    for counts in places:
-        for identity, count in counts.items():
-            totals[getattr(slices[identity], name)] += count
-    return dict(totals.most_common())

@@ -77,18 +77,14 @@ def read_slices(warehouse: Warehouse, scope: Scope) -> list[Slice]:
 def first_and_last_days(warehouse: Warehouse, scope: Scope) -> dict[int, tuple[date, date]]:
     """The first and last day on which each signature was a call's first finding in the scope."""
     daily = tables.daily_findings.c
-    # Grouping by the start of the primary key needs no sort, and leaves few rows for the next.
-    seen = (
-        select(daily.day, daily.signature_id)
-        .where(*scope.day_conditions(daily.day), *scope.slice_conditions(daily.slice_id + 0))
-        .group_by(daily.day, daily.signature_id)
-        .having(func.max(daily.calls) > 0)
-        .subquery()
-    )
-    query = select(seen.c.signature_id, func.min(seen.c.day), func.max(seen.c.day))
+    during = *scope.day_conditions(daily.day), *scope.slice_conditions(daily.slice_id + 0)
+    rows = select(daily.day, daily.signature_id).where(*during, daily.calls > 0)
     with warehouse.reading() as connection:
-        rows = connection.execute(query.group_by(seen.c.signature_id)).all()
-    return {signature: (as_date(first), as_date(last)) for signature, first, last in rows}
+        # SQLite sorts in order to group, and drops the repeats of the primary key's start for free.
+        seen = (rows.distinct() if dialects.is_sqlite(connection) else rows).subquery().c
+        query = select(seen.signature_id, func.min(seen.day), func.max(seen.day))
+        found = connection.execute(query.group_by(seen.signature_id)).all()
+    return {signature: (as_date(first), as_date(last)) for signature, first, last in found}
 
 
 def is_stale(warehouse: Warehouse) -> bool:

@@ -34,6 +34,7 @@ from sqlalchemy import (
     Integer,
     Select,
     Table,
+    bindparam,
     cast,
     func,
     literal_column,
@@ -41,7 +42,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from parsewatch.warehouse import rollups, stretches, tables
+from parsewatch.warehouse import dialects, rollups, stretches, tables
 from parsewatch.warehouse.days import (
     EPOCH_WEEKDAY,
     MICROSECONDS_A_DAY,
@@ -72,6 +73,7 @@ _CONDITIONS: dict[str, Callable[[Scope, Any], list[Any]]] = {
     "slice_id": Scope.slice_conditions,
 }
 _FIRST_TIME, _LAST_TIME = EVERYTHING.times
+_MOST_DAYS_LISTED = 800
 _WIDTHS = {
     "minute": MICROSECONDS_A_MINUTE,
     "hour": MICROSECONDS_AN_HOUR,
@@ -105,7 +107,7 @@ def read(
     parts = stretches.split(connection, scope, width)
     # An empty stretch gives the one row of zeros, where there are no groups.
     rolled_up = [part for part in parts if part.width != SINGLE_CALLS] or [Stretch(width, 0, 0)]
-    selects = [_sums(table, scope, part, sources, measures, width) for part in rolled_up]
+    selects = [_sums(connection, table, scope, p, sources, measures, width) for p in rolled_up]
     query = _by_name(table, union_all(*selects).subquery(), sources, measures)
     names = [*sources, *measures]
     rows = [dict(zip(names, row, strict=True)) for row in connection.execute(query).all()]
@@ -137,6 +139,7 @@ def _ids(table: Table) -> list[str]:
 
 
 def _sums(
+    connection: Connection,
     daily: Table,
     scope: Scope,
     stretch: Stretch,
@@ -144,25 +147,30 @@ def _sums(
     measures: Sequence[str],
     width: int,
 ) -> Select[Any]:
-    """Summing by ids first, in the order of the primary key, leaves few rows to join and sort."""
-    if stretch.width == MICROSECONDS_A_DAY:
-        c, unit, conditions = daily.c, MICROSECONDS_A_DAY, []
-        stored = c.day
+    """Summing by ids first leaves few rows to join and sort."""
+    is_daily = stretch.width == MICROSECONDS_A_DAY
+    c = (daily if is_daily else tables.RECENT[daily]).c
+    stored, unit = (c.day, MICROSECONDS_A_DAY) if is_daily else (c.minute, MICROSECONDS_A_MINUTE)
+    conditions = [] if is_daily else [c.width == stretch.width // unit]
+    ids: dict[str, Any] = {key: c[key] for key in _ids(daily)}
+    first, past = stretch.start // unit, stretch.end // unit
+    is_of_one_type = "signature_id" in ids and len(scope.types or ()) == 1
+    if is_daily and is_of_one_type and past - first <= _MOST_DAYS_LISTED:
+        # With its days spelled out, the primary key leads to a type's rows and past all others.
+        conditions.append(stored.in_(bindparam(None, [*range(first, past)], literal_execute=True)))
+        ids["slice_id"] += 0
     else:
-        c, unit = tables.RECENT[daily].c, MICROSECONDS_A_MINUTE
-        stored, conditions = c.minute, [c.width == stretch.width // unit]
-    if stretch.start > _FIRST_TIME:
-        conditions.append(stored >= stretch.start // unit)
-    if stretch.end < _LAST_TIME:
-        conditions.append(stored < stretch.end // unit)
+        conditions += [stored >= first] * (stretch.start > _FIRST_TIME)
+        conditions += [stored < past] * (stretch.end < _LAST_TIME)
     if stretch.slices:
         conditions.append((c.slice_id + 0).in_(stretch.slices))
-    conditions += [part for key in _ids(daily) for part in _CONDITIONS[key](scope, c[key])]
-    grouped: list[Any] = [c[key] for key in _ids(daily) if key in sources.values()]
+    conditions += [part for key in ids for part in _CONDITIONS[key](scope, ids[key])]
+    grouped: list[Any] = [c[key] for key in ids if key in sources.values()]
     if "time" in sources.values():
         time = stored if width == unit else stored // _literal(width // unit)
-        leaves_every_row = len(grouped) == len(_ids(daily))
-        if leaves_every_row and "week" in sources and "day" not in sources:
+        # SQLite sorts for any grouping but the primary key's, so it does best with days first.
+        days_first = dialects.is_sqlite(connection) and len(grouped) < len(ids)
+        if "week" in sources and "day" not in sources and not days_first:
             time = _monday(time)
         grouped.insert(0, time.label("time"))
     return (

@@ -1,8 +1,9 @@
 """The prompt version or model with which a failure type began."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from typing import Any
 
 from parsewatch.analysis.formatting import quoted
 from parsewatch.analysis.periods import DAY, WEEK
@@ -15,17 +16,21 @@ _SOON_AFTER = 2 * DAY
 _LEAST_MISSED_CALLS = 3
 
 
+Mentions = Callable[[str, date], Sequence[Mapping[str, Any]]]
+
+
+def week_of_mentions(warehouse: Warehouse, chain: str, last_day: date) -> list[dict[str, Any]]:
+    """The types that each prompt version and model of a chain had in the week up to a day."""
+    days = Scope(start=last_day - WEEK, end=last_day, chain=chain)
+    rows = warehouse.totals("findings", days, ["type", *_WORDS], ["mentions"])
+    return [row for row in rows if row["mentions"]]
+
+
 def origin(
-    warehouse: Warehouse,
-    type_id: int | None,
-    chain: Sequence[Slice],
-    counts: Counter[int],
-    first_seen: date,
+    mentions: Mentions, type_id: int, chain: Sequence[Slice], counts: Counter[int], first_seen: date
 ) -> str:
     """Empty unless older ones ran enough to show the type. `counts` has its calls by slice."""
-    first = next((each for each in chain if counts[each.id]), None)
-    if type_id is None or first is None:
-        return ""
+    first = next(each for each in chain if counts[each.id])
     count, responded = sum(counts[each.id] for each in chain), _responded(chain)
 
     def would_show(spared: Sequence[Slice], among: int) -> bool:
@@ -33,9 +38,8 @@ def origin(
 
     def had_it(name: str, older: set[str]) -> bool:
         """The scope may hide that, and so may another finding in the same responses."""
-        days = Scope(start=first_seen - WEEK, end=first_seen, chain=first.chain, types=(type_id,))
-        rows = warehouse.totals("findings", days, [name], ["mentions"])
-        return any(row["mentions"] and row[name] in older for row in rows)
+        rows = mentions(first.chain, first_seen)
+        return any(row["type"] == type_id and row[name] in older for row in rows)
 
     suspects: dict[str, list[Slice]] = {}
     for name in _WORDS:

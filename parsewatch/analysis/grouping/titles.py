@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from parsewatch.analysis.formatting import category_of, quoted
 from parsewatch.diagnosis.taxonomy import describe
@@ -32,6 +32,10 @@ class Description:
 
 def type_key(signature: Signature) -> TypeKey:
     return signature.type or signature.category
+
+
+def narrowed(scope: Scope, key: TypeKey) -> Scope:
+    return replace(scope, category=key) if isinstance(key, str) else replace(scope, types=(key,))
 
 
 def by_type(signatures: Iterable[Signature]) -> dict[TypeKey, list[Signature]]:
