@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Any
 
 from parsewatch.analysis.periods import Period, Step
 from parsewatch.analysis.rates import Rate
+from parsewatch.records import Finding
 from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse.failure_types import read_signatures
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,5 +145,12 @@ def field_rates(warehouse: Warehouse, scope: Scope) -> list[FieldRate]:
 
 def provider_errors(warehouse: Warehouse, scope: Scope) -> dict[str, int]:
     """Attempts that the provider failed, by category, most first."""
+    seen = {each.category for each in read_signatures(warehouse)}
+    theirs = tuple(
+        name for name in seen if Finding(name).from_provider and scope.has_category(name)
+    )
+    if not theirs:
+        return {}
+    scope = replace(scope, category=theirs)
     rows = warehouse.totals("findings", scope, ["category"], ["provider_errors"])
     return dict((+Counter({row["category"]: row["provider_errors"] for row in rows})).most_common())
