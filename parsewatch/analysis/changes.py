@@ -149,12 +149,14 @@ def _history(
         is_shared = start <= own.first < end and any(a.last > b.first for a, b in pairwise(spans))
         if is_shared and (history.came_late(stint) or _is_bunched(own, spans)):
             cuts[own.first // DAY] |= {own.first, own.last + 1}
+    if not cuts:
+        return history
     finer = {day: finer_spans(warehouse, chain, kind, days[day], cuts[day]) for day in cuts}
     timeline: Timeline = defaultdict(list)
     for day in sorted(days):
         for name, span in days[day].items():
             timeline[name] += finer[day][name] if day in finer else [span]
-    return History(timeline) if finer else history
+    return History(timeline)
 
 
 def _is_bunched(own: Span, spans: Sequence[Span]) -> bool:

@@ -1,5 +1,7 @@
 """Which of a chain's prompt versions or models took over from which, and when.
 
+Each name's calls are cut into stints, and short trials are dropped. A handover is then a stint
+that begins while another is in use, or a leader that stops and leaves its calls to another.
 Absence is measured in the chain's calls and not in time, so a night or a holiday means nothing.
 """
 
@@ -9,12 +11,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import nlargest
-from itertools import accumulate, pairwise
-from math import exp, lgamma
+from itertools import accumulate, chain, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
+from parsewatch.analysis.traffic import Run, Traffic
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY
-from parsewatch.warehouse.spans import Span, calls_in
+from parsewatch.warehouse.spans import calls_in
 from parsewatch.warehouse.timeline import Timeline
 
 COMPARED = 14 * MICROSECONDS_A_DAY
@@ -35,6 +38,7 @@ _MAJOR_SHARE = 0.2
 _MOST_AT_ONCE = 20
 _TURNS_OF_A_HABIT = 6
 _RESTS_OF_A_HABIT = 4
+_FIRST = attrgetter("first")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +46,7 @@ class Stint:
     """A time in which a name was in use, with no pause that chance does not explain."""
 
     name: str
-    spans: Sequence[Span]
+    spans: Run
 
     @property
     def first(self) -> int:
@@ -59,8 +63,9 @@ class Stint:
     def calls_between(self, start: int, end: int) -> float:
         """As if each span's calls were spread evenly."""
         return sum(
-            calls * max(min(end, last + 1) - max(start, first), 0) / (last + 1 - first)
-            for first, last, calls in self.spans
+            s.calls * (min(end, s.last + 1) - max(start, s.first)) / (s.last + 1 - s.first)
+            for s in self.spans
+            if start <= s.last and s.first < end and start < end
         )
 
 
@@ -75,15 +80,16 @@ class History:
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
-        self._before, self._through, self._total = _running_counts(timeline)
-        self._middles = sorted((s.first + s.last) // 2 for each in timeline.values() for s in each)
+        self._traffic = Traffic(chain.from_iterable(timeline.values()))
         stints = (Stint(name, run) for name in timeline for run in self._runs(timeline[name]))
         self.stints = sorted(stints, key=lambda stint: (stint.first, stint.last))
 
     def came_late(self, stint: Stint) -> bool:
         """Whether a name that was in use all along would hardly have waited so long for a call."""
-        waited = self._before[stint.first]
-        return self._chance_of(waited, stint.spans, _nearest(stint.spans)) < _CHANCE_OF_LATENESS
+        waited = self._traffic.before(stint.first)
+        # Shares shift, so it is judged both by all its calls and by those next to the wait.
+        chance = self._traffic.chance_of_missing(waited, stint.spans, _opening(stint.spans))
+        return chance < _CHANCE_OF_LATENESS
 
     def handovers(self) -> list[Handover]:
         """Oldest first."""
@@ -92,43 +98,26 @@ class History:
         found += [*history._takeovers(found)]
         return _without_habits(sorted(found, key=lambda handover: handover.time))
 
-    def _runs(self, spans: Sequence[Span]) -> Iterator[Sequence[Span]]:
+    def _runs(self, spans: Run) -> Iterator[Run]:
         """Cuts at the longest pause for as long as chance does not explain it."""
-        waiting = [spans]
+        waiting = [(spans, self._traffic.pauses(spans))]
         while waiting:
-            run = waiting.pop()
-            pauses = [self._pause(a.last, b.first) for a, b in pairwise(run)]
+            run, pauses = waiting.pop()
             longest = max(pauses, default=0)
             cut = pauses.index(longest) + 1 if pauses else 0
             if longest >= 2 and self._is_break(run, cut, longest):
-                waiting += [run[:cut], run[cut:]]
+                waiting += [(run[:cut], pauses[: cut - 1]), (run[cut:], pauses[cut:])]
             else:
                 yield run
 
-    def _pause(self, start: int, end: int) -> float:
-        """The calls in between, if a span lies mostly there. Its fringes may be a quiet night."""
-        is_filled = bisect_right(self._middles, start) < bisect_left(self._middles, end)
-        return self._before[end] - self._through[start] if is_filled else 0
+    def _is_break(self, run: Run, cut: int, pause: float) -> bool:
+        near = [*_closing(run[:cut]), *_opening(run[cut:])]
+        chance = self._traffic.chance_of_missing(pause, run, near, within=pause)
+        otherwise_alone = self._traffic.others(run) < pause + 1
+        return otherwise_alone or calls_in(run) * chance < _CHANCE
 
-    def _is_break(self, run: Sequence[Span], cut: int, pause: float) -> bool:
-        near = [*_nearest(run[cut - 1 :: -1])[::-1], *_nearest(run[cut:])]
-        chance = self._chance_of(pause, run, near, within=pause)
-        return self._others(run) < pause + 1 or calls_in(run) * chance < _CHANCE
-
-    def _chance_of(self, pause: float, *runs: Sequence[Span], within: float = 0) -> float:
-        """That a name misses so many calls by chance, at the lowest share of any of its runs.
-
-        Shares shift, so it is judged both by all its calls and by those next to the pause.
-        """
-        mixes = ((calls_in(run), max(self._others(run) - within, 0)) for run in runs)
-        return max(exp(_orders(n, others) - _orders(n, others + pause)) for n, others in mixes)
-
-    def _others(self, run: Sequence[Span]) -> float:
-        """The calls of other names, from a run's first call to its last."""
-        return self._through[run[-1].last] - self._before[run[0].first] - calls_in(run)
-
-    def _share(self, run: Sequence[Span]) -> float:
-        return calls_in(run) / (calls_in(run) + self._others(run))
+    def _ran_alone(self, stint: Stint) -> bool:
+        return self._traffic.others(stint.spans) < 1
 
     def _without_trials(self) -> "History":
         kept, last_to_run = [], dict[str, int]()
@@ -146,14 +135,16 @@ class History:
         return History(timeline)
 
     def _is_trial(self, stint: Stint, *, is_outlived: bool) -> bool:
+        """One that no older name has outlived may yet be a release, so it must be smaller."""
         if stint.calls > _MOST_TRIAL_CALLS:
             return False
         if is_outlived:
-            return stint.calls < _TRIAL_SHARE * self._total
-        is_few = stint.calls < _TRIAL_SHARE * self._before[stint.first]
+            return stint.calls < _TRIAL_SHARE * self._traffic.calls
+        is_few = stint.calls < _TRIAL_SHARE * self._traffic.before(stint.first)
         return is_few and stint.calls <= _MOST_TRIAL_CALLS_SO_FAR
 
     def _arrivals(self) -> Iterator[Handover]:
+        """A stint begins, in place of another or beside it."""
         last_seen: dict[str, int] = {}
         latest: list[Stint] = []
         for new in self.stints:
@@ -161,42 +152,45 @@ class History:
             latest = nlargest(_MOST_AT_ONCE, [*latest, new], key=lambda stint: stint.last)
             is_back = new.name in last_seen and new.first - last_seen[new.name] < MEMORY
             last_seen[new.name] = new.last
-            ran_alone = self._others(new.spans) < 1
-            if not (ran_alone or self.came_late(new)):
+            if not (self._ran_alone(new) or self.came_late(new)):
                 continue
             shares = self._shares_before(new, earlier)
             replaced = [
-                old
-                for old in shares
-                if shares[old] >= _MAJOR_SHARE
-                and old.calls_between(new.first, old.last + 1) <= STRAGGLERS * new.calls
-                and self._has_ended(old)
+                old for old in shares if shares[old] >= _MAJOR_SHARE and self._gave_way(old, new)
             ]
             # One that serves now and then is no change when it does so again.
             if replaced or (shares and not is_back):
                 yield Handover(new.first, max(replaced or shares, key=shares.__getitem__), new)
 
+    def _gave_way(self, old: Stint, new: Stint) -> bool:
+        stragglers = old.calls_between(new.first, old.last + 1)
+        return stragglers <= STRAGGLERS * new.calls and self._has_ended(old)
+
     def _shares_before(self, new: Stint, earlier: Sequence[Stint]) -> dict[Stint, float]:
         """Those that were in use when a stint began, with their share of the calls."""
-        shares = {old: self._share_until(old, new.first) for old in earlier}
-        rarest = self._share(_nearest(new.spans))
-        silence = {old: self._before[new.first] - self._through[old.last] for old in earlier}
-        longest = {old: _MISSED_CALLS * (1 / min(shares[old], rarest) - 1) for old in earlier}
-        return {old: shares[old] for old in earlier if silence[old] < longest[old] + 1}
+        new_share, in_use = self._traffic.share(_opening(new.spans)), {}
+        for old in earlier:
+            share = self._share_until(old, new.first)
+            usual_wait = 1 / min(share, new_share) - 1
+            if self._traffic.between(old.last, new.first) < _MISSED_CALLS * usual_wait + 1:
+                in_use[old] = share
+        return in_use
 
     def _share_until(self, stint: Stint, time: int) -> float:
-        begun = [span for span in stint.spans if span.first < time]
-        return self._share(_nearest(begun[::-1], _RECENT_CALLS)[::-1])
+        begun = stint.spans[: bisect_left(stint.spans, time, key=_FIRST)]
+        return self._traffic.share(_closing(begun, _RECENT_CALLS))
 
     def _has_ended(self, stint: Stint) -> bool:
         """Not where the silence that follows is chance, or a rest such as the name often takes."""
-        spans = self._timeline[stint.name]
-        back = next((self._before[s.first] for s in spans if s.first > stint.last), self._total)
-        silence, last = back - self._through[stint.last], _nearest(stint.spans[::-1])[::-1]
-        ran_alone = self._others(stint.spans) < 1
-        if silence < 1 or not (ran_alone or self._chance_of(silence, stint.spans, last) < _CHANCE):
+        traffic, spans = self._traffic, self._timeline[stint.name]
+        later = spans[bisect_right(spans, stint.last, key=_FIRST) :]
+        silence = traffic.between(stint.last, later[0].first if later else None)
+        if silence < 1:
             return False
-        rests = (self._before[b.first] - self._through[a.last] for a, b in pairwise(spans))
+        chance = traffic.chance_of_missing(silence, stint.spans, _closing(stint.spans))
+        if chance >= _CHANCE and not self._ran_alone(stint):
+            return False
+        rests = (traffic.between(a.last, b.first) for a, b in pairwise(spans))
         return sum(rest > silence / 2 for rest in rests) < _RESTS_OF_A_HABIT
 
     def _takeovers(self, arrivals: Sequence[Handover]) -> Iterator[Handover]:
@@ -233,33 +227,10 @@ def _without_habits(handovers: Sequence[Handover]) -> list[Handover]:
     return [*filter(counts, handovers)]
 
 
-def _running_counts(timeline: Timeline) -> tuple[dict[int, float], dict[int, float], float]:
-    """The calls before each end of a span, those up to and at it, and all."""
-    at: defaultdict[int, float] = defaultdict(float)
-    pace_change: defaultdict[int, float] = defaultdict(float)
-    for spans in timeline.values():
-        for first, last, calls in spans:
-            if first == last or calls <= 2:
-                at[first] += calls / 2
-                at[last] += calls / 2
-            else:
-                at[first] += 1
-                at[last] += 1
-                pace_change[first] += (calls - 2) / (last - first)
-                pace_change[last] -= (calls - 2) / (last - first)
-    before, through, count, pace, previous = {}, {}, 0.0, 0.0, 0
-    for time in sorted(at):
-        before[time] = count = round(count + pace * (time - previous), 3)
-        through[time] = count = count + at[time]
-        pace, previous = pace + pace_change[time], time
-    return before, through, count
+def _opening(run: Run, calls: int = _NEAR_CALLS) -> Run:
+    """Its first spans, as many as it takes to reach so many calls."""
+    return run[: bisect_left([*accumulate(span.calls for span in run[:calls])], calls) + 1]
 
 
-def _nearest(spans: Sequence[Span], calls: int = _NEAR_CALLS) -> Sequence[Span]:
-    """The first of them, up to that in which so many calls are reached."""
-    return spans[: bisect_left([*accumulate(span.calls for span in spans[:calls])], calls) + 1]
-
-
-def _orders(calls: float, others: float) -> float:
-    """The logarithm of the number of ways to mix them."""
-    return lgamma(calls + others + 1) - lgamma(calls + 1) - lgamma(others + 1)
+def _closing(run: Run, calls: int = _NEAR_CALLS) -> Run:
+    return _opening(run[::-1], calls)[::-1]

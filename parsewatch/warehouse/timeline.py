@@ -20,6 +20,7 @@ from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.spans import (
     FIRST_TIME,
     LAST_TIME,
+    SPAN,
     Span,
     active_slices,
     calls_in,
@@ -66,14 +67,32 @@ def first_seen(warehouse: Warehouse, scope: Scope, kind: str) -> dict[tuple[str,
 def read_timelines(
     warehouse: Warehouse, scope: Scope, kind: str, daily_from: date
 ) -> dict[tuple[str, str], Timeline]:
-    """By app and chain. A name has a span for each day, and one for all before `daily_from`."""
+    """By app and chain. A name has a span for each day, and one for all before `daily_from`.
+
+    The scope's times are ignored.
+    """
     eve: Any = literal_column(str(day_number(daily_from) - 1))
     day = case((_daily.day < eve, eve), else_=_daily.day)
-    query = spans_by(scope, day, _slices.app, _slices.chain, _slices[kind]).order_by(day)
+    names = _slices.app, _slices.chain, _slices[kind]
+    # Numbers are sorted and fetched far faster than names, so the first slice stands for each.
+    leader = func.min(_slices.id).over(partition_by=names).label("leader")
+    leaders = select(_slices.id, leader).where(*scope.slice_conditions(_slices.id)).subquery()
+    query = (
+        select(leaders.c.leader, *SPAN)
+        .join_from(tables.daily_calls, leaders, leaders.c.id == _daily.slice_id)
+        .group_by(day, leaders.c.leader)
+        .order_by(day)
+    )
+    spans: defaultdict[int, list[Span]] = defaultdict(list)
     found: defaultdict[tuple[str, str], Timeline] = defaultdict(dict)
     with warehouse.reading() as connection:
-        for _, app, chain, name, first, last, calls in connection.execute(query).all():
-            found[app, chain].setdefault(name, []).append(Span(first, last, calls))
+        with connection.execute(query) as result:
+            for identity, first, last, calls in result.cursor.fetchall():
+                spans[identity].append(Span(first, last, calls))
+        named = select(_slices.id, *names).where(*scope.slice_conditions(_slices.id))
+        for identity, app, chain, name in connection.execute(named.order_by(*names)).all():
+            if identity in spans:
+                found[app, chain][name] = spans[identity]
     return found
 
 
