@@ -1,17 +1,19 @@
 """Commands and pages on a large warehouse: `python -m benchmarks.scale [--calls 10000000]`.
 
-Fills each database with simulated calls, or takes --db, which `benchmarks.writer --db` filled. A
-page is timed in Chromium from the click until it is drawn. The dashboard caches no query.
+Fills each database with a year of simulated calls, or takes --db. A page is timed in Chromium from
+the click until it is drawn, and a new tab from its address. The dashboard caches no query.
 """
 
 import argparse
 import statistics
 import subprocess
 import time
-from contextlib import nullcontext
+from collections import defaultdict
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from benchmarks import databases
+from benchmarks.alerts import show_round
 from benchmarks.commands import peak_megabytes, timed
 from benchmarks.simulated import DAY, Traffic
 from benchmarks.writer import fill
@@ -23,11 +25,13 @@ FILTERS = {
     "last hour": "range=Last+hour",
     "last 24 hours": "range=Last+24+hours",
     "6 weeks": "",
-    "all time": "range=All+time",
-    "one chain": "range=All+time&chain=chain_03",
-    "one model": "range=All+time&model=gpt-4o",
+    "a year": "range=1+year",
+    "a year of one chain": "range=1+year&chain=chain_03",
+    "a year of one model": "range=1+year&model=gpt-4o",
 }
+DAYS = 365
 ROUNDS = 3
+SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 # Timed in the page, so that Playwright's own round trips do not count.
 CLICK_AND_WAIT = """async (target) => {
     const app = document.querySelector('[data-test-script-state]');
@@ -52,18 +56,20 @@ def commands(db, calls):
 
     warehouse = Warehouse(db)
     show("analyze, in full", "analyze", "--retrain", "--db", db)
-    fill(warehouse, calls // 90, time.time() - DAY, time.time(), Traffic(seed=time.time()))
+    fill(warehouse, calls // DAYS, time.time() - DAY, time.time(), Traffic(seed=time.time()))
     show("analyze, a further day", "analyze", "--db", db)
     show("report", "report", "--db", db)
     show("check", "check", "--db", db)
+    show("types", "types", "--db", db)
     show("find", "find", "--hash", latest_calls(warehouse, limit=1)[0].input_hash, "--db", db)
     show("doctor", "doctor", "--db", db)
     show("--help", "--help")
+    show_round("  check --every", warehouse)
 
 
 def visit_each(page):
     targets = {
-        title: page.get_by_test_id("stSidebarNav").get_by_role("link", name=title)
+        title: page.locator(".st-key-navigation").get_by_role("link", name=title)
         for title in reversed(PAGES.values())
     }
     tabs = [("Compare", "Compare"), ("Back to rates", "Rates")]
@@ -78,22 +84,46 @@ def visit_each(page):
             page.wait_for_timeout(200)
 
 
+@contextmanager
+def new_tab(window, address):
+    """Gives the page, and the seconds until it was drawn."""
+    with window.new_page() as page:
+        began = time.perf_counter()
+        page.goto(address)
+        wait_until_drawn(page)
+        yield page, time.perf_counter() - began
+
+
+def first_tab(chromium, db, label):
+    """The server has just started, and the browser has none of its files yet."""
+    with chromium.new_context(viewport=LAPTOP) as window:
+        began = time.perf_counter()
+        with dashboard(db, **SILENT) as server:
+            up = time.perf_counter() - began
+            with new_tab(window, f"{server.address}/?{FILTERS[label]}") as (_, seconds):
+                print(f"  {label}: server up in {up:.2f} s, then its first tab in {seconds:.2f} s")
+
+
+def every_page(window, address):
+    """The median seconds of each."""
+    times = defaultdict(list)
+    with new_tab(window, address) as (page, _):
+        page.wait_for_timeout(5_000)  # for the dashboard's own analysis to end
+    for _ in range(ROUNDS):
+        with new_tab(window, address) as (page, loading):
+            for name, seconds in [("a new tab", loading), *visit_each(page)]:
+                times[name].append(seconds)
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
 def pages(db):
     with browser() as chromium:
-        page, began = chromium.new_page(viewport=LAPTOP), time.perf_counter()
-        with dashboard(db, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-            print(f"  server up: {time.perf_counter() - began:.2f} s")
+        first_tab(chromium, db, "6 weeks")
+        first_tab(chromium, db, "a year")
+        with dashboard(db, **SILENT) as server, chromium.new_context(viewport=LAPTOP) as window:
             for label, query in FILTERS.items():
-                began = time.perf_counter()
-                page.goto(f"{server.address}/?{query}")
-                wait_until_drawn(page)
-                times = {"loading the app anew": [time.perf_counter() - began]}
-                page.wait_for_timeout(5_000)  # for the dashboard's own analysis to end
-                for _ in range(ROUNDS):
-                    for name, seconds in visit_each(page):
-                        times.setdefault(name, []).append(seconds)
-                medians = (f"{name} {statistics.median(each):.2f}" for name, each in times.items())
-                print(f"  {label} (s): {', '.join(medians)}")
+                times = every_page(window, f"{server.address}/?{query}").items()
+                print(f"  {label} (s): {', '.join(f'{name} {each:.2f}' for name, each in times)}")
             status = Path(f"/proc/{server.pid}/status").read_text()
             print(f"  server's peak: {peak_megabytes(status):.0f} MB")
 
@@ -108,8 +138,8 @@ def main():
     with nullcontext({"given": given.db}) if given.db else databases.both() as warehouses:
         for name, db in warehouses.items():
             if not given.db:
-                end = time.time() - DAY
-                fill(Warehouse(db), given.calls - given.last_day, end - 90 * DAY, end, Traffic())
+                start, end = time.time() - DAYS * DAY, time.time() - DAY
+                fill(Warehouse(db), given.calls - given.last_day, start, end, Traffic())
             if given.last_day:
                 # Calls go on into the next hour, since filling and measuring take time.
                 now = time.time()
