@@ -91,14 +91,13 @@ def changes(warehouse: Warehouse, scope: Scope) -> list[Change]:
     daily_from = as_date(max(start - MEMORY - COMPARED, 0) // DAY)
     steps: defaultdict[Scope, list[_Step]] = defaultdict(list)
     apps: defaultdict[str, set[str]] = defaultdict(set)
-    for kind in _KINDS:
-        for (app, chain), timeline in read_timelines(warehouse, chains, kind, daily_from).items():
-            apps[chain].add(app)
-            own = Scope(app=app, chain=chain)
-            known = {name: spans for name, spans in timeline.items() if name not in ("", OTHER)}
-            if len(known) > 1:
-                history = _history(warehouse, own, kind, known, start - COMPARED, end + COMPARED)
-                steps[own] += [_Step(kind, each, known) for each in history.handovers()]
+    for kind, app, chain, timeline in read_timelines(warehouse, chains, _KINDS, daily_from):
+        apps[chain].add(app)
+        own = Scope(app=app, chain=chain)
+        known = {name: spans for name, spans in timeline.items() if name not in ("", OTHER)}
+        if len(known) > 1:
+            history = _history(warehouse, own, kind, known, start - COMPARED, end + COMPARED)
+            steps[own] += [_Step(kind, each, known) for each in history.handovers()]
     found = [
         replace(
             _change(warehouse, own, step, neighbours), has_namesake=len(apps[str(own.chain)]) > 1

@@ -1,16 +1,17 @@
 """When each chain ran which prompt version or model."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
-from itertools import pairwise
-from typing import Any
+from itertools import groupby, pairwise
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, case, func, literal_column, select
+from sqlalchemy import Connection, func, literal, select
 
 from parsewatch.warehouse import recent, tables
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import (
+    MICROSECONDS_A_DAY,
     MICROSECONDS_A_MINUTE,
     as_datetime,
     day_number,
@@ -37,6 +38,8 @@ _c, _daily, _slices = tables.calls.c, tables.daily_calls.c, tables.slices.c
 
 Timeline = dict[str, list[Span]]
 """For each name, its spans in order."""
+_Names = tuple[str, str, str]
+_Kind = TypeVar("_Kind", bound=str)
 
 
 def first_and_last_calls(warehouse: Warehouse) -> tuple[datetime, datetime] | None:
@@ -65,35 +68,42 @@ def first_seen(warehouse: Warehouse, scope: Scope, kind: str) -> dict[tuple[str,
 
 
 def read_timelines(
-    warehouse: Warehouse, scope: Scope, kind: str, daily_from: date
-) -> dict[tuple[str, str], Timeline]:
-    """By app and chain. A name has a span for each day, and one for all before `daily_from`.
+    warehouse: Warehouse, scope: Scope, kinds: Iterable[_Kind], daily_from: date
+) -> Iterator[tuple[_Kind, str, str, Timeline]]:
+    """With their kind, app and chain. The scope's times are ignored.
 
-    The scope's times are ignored.
+    A name has a span for each day, and one for all before `daily_from`.
     """
-    eve: Any = literal_column(str(day_number(daily_from) - 1))
-    day = case((_daily.day < eve, eve), else_=_daily.day)
-    names = _slices.app, _slices.chain, _slices[kind]
-    # Numbers are sorted and fetched far faster than names, so the first slice stands for each.
-    leader = func.min(_slices.id).over(partition_by=names).label("leader")
-    leaders = select(_slices.id, leader).where(*scope.slice_conditions(_slices.id)).subquery()
-    query = (
-        select(leaders.c.leader, *SPAN)
-        .join_from(tables.daily_calls, leaders, leaders.c.id == _daily.slice_id)
-        .group_by(day, leaders.c.leader)
-        .order_by(day)
-    )
-    spans: defaultdict[int, list[Span]] = defaultdict(list)
-    found: defaultdict[tuple[str, str], Timeline] = defaultdict(dict)
+    own, is_early = scope.slice_conditions(_daily.slice_id), _daily.day < day_number(daily_from)
+    early = select(literal(day_number(date.min)), _daily.slice_id, *SPAN).where(*own, is_early)
+    later = select(_daily.day, _daily.slice_id, FIRST_TIME, LAST_TIME, _daily.calls)
+    queries = early.group_by(_daily.slice_id), later.where(*own, ~is_early).order_by(_daily.day)
+    names = select(tables.slices).where(*scope.slice_conditions(_slices.id))
     with warehouse.reading() as connection:
-        with connection.execute(query) as result:
-            for identity, first, last, calls in result.cursor.fetchall():
-                spans[identity].append(Span(first, last, calls))
-        named = select(_slices.id, *names).where(*scope.slice_conditions(_slices.id))
-        for identity, app, chain, name in connection.execute(named.order_by(*names)).all():
-            if identity in spans:
-                found[app, chain][name] = spans[identity]
-    return found
+        # The driver's tuples are far quicker than rows, and SQLite would sort to group by name.
+        rows = [row for query in queries for row in connection.execute(query).cursor.fetchall()]
+        slices = connection.execute(names).all()
+    for kind in kinds:
+        spans = _by_name(rows, {s.id: (s.app, s.chain, getattr(s, kind)) for s in slices})
+        for (app, chain), group in groupby(sorted(spans), lambda names: names[:2]):
+            yield kind, app, chain, {names[2]: spans[names] for names in group}
+
+
+def _by_name(rows: Iterable[Any], name_of: Mapping[int, _Names]) -> dict[_Names, list[Span]]:
+    """Joins the spans that slices of one name have on a day. The rows are in order of day."""
+    found: dict[_Names, list[Span]] = {}
+    spans_of = {slice_id: found.setdefault(name, []) for slice_id, name in name_of.items()}
+    for day, slice_id, first, last, calls in rows:
+        spans = spans_of[slice_id]
+        if spans and (span := spans[-1]).last >= day * MICROSECONDS_A_DAY:
+            spans[-1] = Span(
+                first if first < span.first else span.first,
+                last if last > span.last else span.last,
+                span.calls + calls,
+            )
+        else:
+            spans.append(Span(first, last, calls))
+    return {name: spans for name, spans in found.items() if spans}
 
 
 def finer_spans(
