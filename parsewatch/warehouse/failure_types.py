@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Table, bindparam, func, select, update
 from parsewatch.warehouse import dialects, tables
 from parsewatch.warehouse.calls import located
 from parsewatch.warehouse.connection import Warehouse
-from parsewatch.warehouse.days import as_date, as_datetime
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, as_date, as_datetime, day_number
 from parsewatch.warehouse.keys import SignatureKey
 from parsewatch.warehouse.scope import Scope
 from parsewatch.warehouse.spans import FIRST_TIME
@@ -169,7 +169,20 @@ def find_type(warehouse: Warehouse, name: str) -> int | None:
 
 def latest_times(warehouse: Warehouse, scope: Scope, limit: int) -> list[datetime]:
     """When the latest stored calls of the scope's types were made, newest first."""
-    time = tables.calls.c.time
-    query = select(time).where(*located(scope, *scope.times)).order_by(time.desc()).limit(limit)
+    time, (first, end) = tables.calls.c.time, scope.times
+    # Postgres would read and sort all of them, so the last days are tried first.
+    starts = {max(_start_of_last(warehouse, scope, limit), first), first}
     with warehouse.reading() as connection:
-        return [*map(as_datetime, connection.scalars(query))]
+        for start in sorted(starts, reverse=True):
+            query = select(time).where(*located(scope, start, end)).order_by(time.desc())
+            if len(found := connection.scalars(query.limit(limit)).all()) == limit:
+                break
+    return [*map(as_datetime, found)]
+
+
+def _start_of_last(warehouse: Warehouse, scope: Scope, calls: int) -> int:
+    """The last midnight after which the scope's types have had so many calls."""
+    for row in reversed(warehouse.totals("findings", scope.whole_days, ["day"], ["calls"])):
+        if (calls := calls - row["calls"]) <= 0:
+            return day_number(row["day"]) * MICROSECONDS_A_DAY
+    return scope.times[0]

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 
 from parsewatch.warehouse import tables
-from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number, stored_time
+from parsewatch.warehouse.days import MICROSECONDS_A_DAY, as_date, day_number, stored_time
 from parsewatch.warehouse.keys import SliceKey
 
 Names = str | tuple[str, ...] | None
@@ -38,6 +38,14 @@ class Scope:
     def on_days(self, start: date | None, end: date | None) -> "Scope":
         """The same names, on other whole days."""
         return replace(self, start=start, end=end, since=None, until=None)
+
+    @property
+    def whole_days(self) -> "Scope":
+        """The same names, on all of each day that it touches."""
+        start, end = self.times
+        return self.on_days(
+            as_date(start // MICROSECONDS_A_DAY), as_date((end - 1) // MICROSECONDS_A_DAY)
+        )
 
     @property
     def times(self) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """Where and when each type's calls were made, which is read on demand."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import event
@@ -10,6 +10,7 @@ from parsewatch.analysis.clustering import cluster
 from parsewatch.analysis.failure_types import failure_types
 from parsewatch.analysis.overview import provider_errors
 from parsewatch.warehouse import Scope
+from parsewatch.warehouse.failure_types import latest_times
 from tests.analysis.histories import calls, monday, write
 from tests.support import bad, good, outage
 
@@ -72,3 +73,12 @@ def test_provider_errors_obey_a_scopes_category(warehouse):
     assert provider_errors(warehouse, Scope()) == {"provider.rate_limit": 2, "provider.timeout": 1}
     assert provider_errors(warehouse, Scope(category="provider.timeout")) == {"provider.timeout": 1}
     assert provider_errors(warehouse, Scope(category="value.unit_in_number")) == {}
+
+
+def test_the_latest_times_reach_past_a_day_that_the_scope_cuts(warehouse):
+    by_day = [calls(count, wrong(0), day=day) for day, count in enumerate([3, 2, 4])]
+    write(warehouse, *by_day)
+    first, second, third = (datetime.fromtimestamp(day[0].time, UTC) for day in by_day)
+    assert latest_times(warehouse, Scope(types=(1,)), 5) == [third] * 4 + [second]
+    assert latest_times(warehouse, Scope(types=(1,), until=third), 3) == [second] * 2 + [first]
+    assert latest_times(warehouse, Scope(types=(1,), since=second), 9) == [third] * 4 + [second] * 2
