@@ -1,5 +1,6 @@
 """Starts Streamlit with settings that are safe, whatever the user's own Streamlit settings say."""
 
+import gc
 import importlib
 import ipaddress
 import os
@@ -20,6 +21,7 @@ from streamlit.web import bootstrap
 
 from parsewatch.analysis.alerts.links import dashboard_address
 from parsewatch.settings import Database, ParsewatchError, warehouse_url, without_password
+from parsewatch.warehouse import Warehouse
 
 LOGIN_REQUIRED = "--login-required"
 _ENTRY = str(Path(__file__).with_name("app.py"))
@@ -84,12 +86,20 @@ def serve(
             )
         if private and not public and sys.stderr.isatty() and _has_screen():
             webbrowser.open(address)
-        importlib.import_module("parsewatch.dashboard.shell")  # while the browser loads
 
+    _load_pages(url)
     threading.Thread(target=when_up, daemon=True).start()
     # Streamlit prints before it stops, and never stops if nobody reads its output any more.
     with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
         bootstrap.run(_ENTRY, False, [LOGIN_REQUIRED] * needs_login, settings)
+
+
+def _load_pages(url: str) -> None:
+    """Before the first tab, which would otherwise wait for the imports."""
+    importlib.import_module("parsewatch.dashboard.shell")
+    with suppress(ParsewatchError):  # the page explains it
+        Warehouse(url).close()  # imports the driver, and does not connect
+    gc.freeze()  # or a collection that walks all modules stalls a page now and then
 
 
 def _is_loopback(host: str) -> bool:

@@ -12,7 +12,7 @@ from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.changes import Change, changes
 from parsewatch.analysis.comparison import SIGNIFICANCE
 from parsewatch.analysis.failure_types import FailureType, failure_types
-from parsewatch.analysis.overview import Headline, Totals, headline, trend
+from parsewatch.analysis.overview import Headline, Point, Totals, headline, trend
 from parsewatch.analysis.periods import HOUR, MINUTE, Period
 from parsewatch.analysis.rates import Rate, shift
 from parsewatch.analysis.savings import worth_fixing
@@ -37,11 +37,12 @@ def show(view: View) -> None:
             alerts.show(view, partial(failure_types, view.warehouse, view.scope))
         st.info("No calls match this time range and these filters.")
         return
-    with ThreadPoolExecutor(1) as beside:  # the slowest question, asked while the rest is drawn
+    with ThreadPoolExecutor(2) as beside:  # the database sums these while the rest is drawn
         types = beside.submit(failure_types, view.warehouse, view.scope)
+        points = beside.submit(trend, view.warehouse, view.scope)
         _headline(totals)
         marked = changes(view.warehouse, view.scope)
-        _trend(view, totals.now, marked)
+        _trend(view, totals.now, points.result(), marked)
         with top:
             alerts.show(view, types.result)
         fixes, history = side_by_side(2)
@@ -51,7 +52,7 @@ def show(view: View) -> None:
             _top_fixes(view, types.result())
 
 
-def _trend(view: View, now: Totals, marked: Sequence[Change]) -> None:
+def _trend(view: View, now: Totals, points: Sequence[Point], marked: Sequence[Change]) -> None:
     step = view.period.step
     with st.container(border=True, gap="xsmall"):
         section(
@@ -60,7 +61,7 @@ def _trend(view: View, now: Totals, marked: Sequence[Change]) -> None:
             f" finding: {now.rejected:,} rejected and {now.silent:,} silent. Counted apart:"
             f" {counted(now.provider_errors, 'provider error')}. {view.one_bar}",
         )
-        legend = charts.category_trend(trend(view.warehouse, view.scope), marked, step)
+        legend = charts.category_trend(points, marked, step)
         entries = (
             tag("span", tag("span", kind="dot", style=f"background:{color}"), name)
             for name, color in legend
