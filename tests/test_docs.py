@@ -9,6 +9,7 @@ from parsewatch.cli import app
 from tests.support import ROOT, python
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+TUTORIAL = ROOT / "docs" / "tutorial.md"  # its samples are files, which test_tutorial.py runs
 GIVEN = """
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import PydanticOutputParser
@@ -35,7 +36,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p != TUTORIAL and blocks(p, "python")], ids=lambda p: p.name
+)
 def test_the_samples_run(page, tmp_path):
     assert python("\n".join([GIVEN, *blocks(page, "python")]), cwd=tmp_path).stderr == ""
 
