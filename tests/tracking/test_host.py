@@ -296,7 +296,7 @@ def test_a_forked_child_has_neither_the_parents_calls_nor_its_lock():
         held, forked = threading.Event(), threading.Event()
 
         def hold():
-            with handler.tracker._lock:
+            with handler.tracker.lock:
                 held.set()
                 forked.wait()
 

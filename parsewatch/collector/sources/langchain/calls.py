@@ -54,13 +54,16 @@ def submit(call: list[OpenAttempt], recorder: Recorder) -> None:
 
 
 def _observed_call(closed: list[OpenAttempt]) -> ObservedCall:
-    group = {attempt: attempt.judgement for attempt in closed if attempt.judgement}
-    judgements = [*group.values()]
     first, last = closed[0], closed[-1]
-    attempts = [_attempt(each, group[each], is_last=each is last) for each in group]
-    # A judge knows the schema better than a request that failed, which has only its JSON form.
-    judgements.sort(key=lambda judgement: judgement.parser == "provider")
-    schema = next((judgement.schema for judgement in judgements if judgement.schema), None)
+    attempts, schema, requested = [], None, None
+    for each in closed:
+        if judgement := each.judgement:
+            attempts.append(_attempt(each, judgement, each is last))
+            # A judge knows the schema better than a failed request, which has only its JSON form.
+            if judgement.parser == "provider":
+                requested = requested or judgement.schema
+            else:
+                schema = schema or judgement.schema
     attempts[0].mechanism = None
     rendering = first.request.rendering if first.request else None
     version = first.run.metadata.get("prompt_version", first.run.context.prompt_version)
@@ -70,7 +73,7 @@ def _observed_call(closed: list[OpenAttempt]) -> ObservedCall:
         time=first.time,
         chain=chain_name(first.run, first.request.model_class if first.request else None),
         attempts=attempts,
-        schema=schema,
+        schema=schema or requested or None,
         input=first.input,
         prompt=first.prompt,
         prompt_version=None if version is None else str(version),

@@ -1,5 +1,6 @@
 """The start of each kind of run, as a handler or LangChain's callback manager tells of it."""
 
+import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -8,7 +9,7 @@ from langchain_core.output_parsers import StrOutputParser
 from msgspec import Struct
 
 from parsewatch.collector.sources.langchain.call_stack import runnable_in
-from parsewatch.collector.sources.langchain.requests import Request
+from parsewatch.collector.sources.langchain.requests import Request, start_rendering
 from parsewatch.collector.sources.langchain.runs import ModelRun, Options, ParserRun, Run, ToolRun
 from parsewatch.collector.sources.langchain.tracker import Tracker
 from parsewatch.libraries.langchain_parsers import STRUCTURED_FORMAT
@@ -29,6 +30,7 @@ class Events(Struct):
     tracker: Tracker
     options: Options
     fail: Callable[[Exception], None]
+    live_error: Callable[[], BaseException | None] = sys.exception
 
     def start_chain(
         self, new: Started, _: Any, inputs: Any, details: dict[str, Any], caller: FrameType | None
@@ -36,12 +38,13 @@ class Events(Struct):
         name, kind = details.get("name"), details.get("run_type")
         runnable, classes = runnable_in(caller, name)
         if kind == "prompt":
-            self.tracker.start_prompt(new.run_id, new.parent_run_id, runnable, inputs)
+            rendering = None if runnable is None else start_rendering(runnable, inputs)
+            self.tracker.start_prompt(new.run_id, new.parent_run_id, rendering)
         elif type(runnable) is not StrOutputParser:
             run = (ParserRun if kind == "parser" else Run)(
                 name, new.tags, new.metadata, self.options, runnable, classes, inputs
             )
-            self.tracker.start(new.run_id, new.parent_run_id, run, caller)
+            self.tracker.start(new.run_id, new.parent_run_id, run, caller, self.live_error())
 
     def start_model(
         self,
@@ -51,6 +54,17 @@ class Events(Struct):
         details: dict[str, Any],
         caller: FrameType | None,
     ) -> None:
+        run = self.model_run(new, serialized, prompt, details, caller)
+        self.tracker.start(new.run_id, new.parent_run_id, run, caller, self.live_error())
+
+    def model_run(
+        self,
+        new: Started,
+        serialized: Any,
+        prompt: Any,
+        details: dict[str, Any],
+        caller: FrameType | None,
+    ) -> ModelRun:
         name, parameters = details.get("name"), details.get("invocation_params") or {}
         options = details.get("options")
         run = ModelRun(name, new.tags, new.metadata, self.options)
@@ -61,7 +75,7 @@ class Events(Struct):
             serialized.get("name") if serialized else None,
             runnable_in(caller, name)[0],
         )
-        self.tracker.start(new.run_id, new.parent_run_id, run, caller)
+        return run
 
     def start_tool(
         self,
@@ -74,4 +88,4 @@ class Events(Struct):
         name = serialized.get("name") if serialized else None
         run = ToolRun(name, new.tags, new.metadata, self.options, *runnable_in(caller, name))
         run.call_id = details.get("tool_call_id")
-        self.tracker.start(new.run_id, new.parent_run_id, run, caller)
+        self.tracker.start(new.run_id, new.parent_run_id, run, caller, self.live_error())

@@ -14,12 +14,13 @@ from langchain_core.callbacks import manager as langchain
 
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.events import Events
+from parsewatch.collector.sources.langchain.plain_chains import PlainChains
 
 _STARTS = {
-    "on_chain_start": ("inputs", Events.start_chain),
-    "on_chat_model_start": ("messages", Events.start_model),
-    "on_llm_start": ("prompts", Events.start_model),
-    "on_tool_start": ("input_str", Events.start_tool),
+    "on_chain_start": ("inputs", "start_chain"),
+    "on_chat_model_start": ("messages", "start_model"),
+    "on_llm_start": ("prompts", "start_model"),
+    "on_tool_start": ("input_str", "start_tool"),
 }
 """Each method, the name of what it is given after `serialized`, and how that is noted."""
 _ENDS = {
@@ -40,6 +41,7 @@ class Managers:
 
     def __init__(self, events: Events) -> None:
         self._events = events
+        self._plain = PlainChains(events)
         self._is_on = True
         self._wrappers: dict[tuple[type, str], Any] = {}
 
@@ -80,7 +82,9 @@ class Managers:
         release_claim = self._events.tracker.release_claim
         for prefix in ("CallbackManager", "AsyncCallbackManager"):
             for name, (given, start) in _STARTS.items():
-                self._wrap(prefix, name, _after, self._start_listener(given, start))
+                self._wrap(
+                    prefix, name, _after, self._start_listener(given, getattr(self._plain, start))
+                )
             for kind, (end, given, error) in _ENDS.items():
                 self._wrap(prefix + kind, end, _before, self._end_listener(given))
                 self._wrap(prefix + kind, error, _before, self._end_listener("error"))
@@ -108,16 +112,16 @@ class Managers:
                 given = args[1] if len(args) > 1 else details[given_as]
                 if type(started) is list:  # a model gets a run for each of its prompts
                     for each, prompt in zip(started, given):  # noqa: B905
-                        start(events, each, serialized, prompt, details, caller)
+                        start(each, serialized, prompt, details, caller)
                 else:
-                    start(events, started, serialized, given, details, caller)
+                    start(started, serialized, given, details, caller)
             except Exception as error:
                 events.fail(error)
 
         return on_start
 
     def _end_listener(self, given_as: str) -> Listener:
-        events, end = self._events, self._events.tracker.end
+        events, end = self._events, self._plain.end
 
         def on_end(run: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
             try:

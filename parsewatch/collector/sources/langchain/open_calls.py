@@ -6,7 +6,6 @@ from itertools import islice
 from time import monotonic
 
 from parsewatch.collector.hints import HEAL_ATTEMPT_TAG
-from parsewatch.collector.observations import label_texts
 from parsewatch.collector.sources.langchain.calls import calls_among, submit
 from parsewatch.collector.sources.langchain.judges.unjudged import count_unread, default_judgement
 from parsewatch.collector.sources.langchain.retries import find_retried
@@ -19,6 +18,7 @@ SETTLE_SECONDS = 1.0
 SWEEP_AT_ATTEMPTS = 500
 MAX_ATTEMPTS_PER_ROOT = 20_000
 MAX_UNCLAIMED = 256
+_GIVEN_UP_AT_ONCE = 32  # in a loop, each takes a third of the time
 _LONGEST_REQUEST_SECONDS = 600  # a cancelled request may never be reported as ended
 _RETRIERS = {"RunnableRetry", "RunnableWithFallbacks"}
 
@@ -32,9 +32,6 @@ class OpenCalls:
         """The latest attempts that no parser has read yet, whatever their root."""
 
     def open(self, attempt: OpenAttempt) -> None:
-        attempt.trace_id = attempt.trace_id or current_trace_id()
-        if keys := attempt.run.options.label_keys:
-            attempt.labels = label_texts({key: attempt.run.metadata.get(key) for key in keys})
         tree = attempt.place.tree
         size = len(tree.attempts)
         if size >= SWEEP_AT_ATTEMPTS and size >= 2 * tree.size_at_sweep:
@@ -49,14 +46,16 @@ class OpenCalls:
                 run.latest = attempt
             run = run.parent
         self.unclaimed[attempt] = None
-        if len(self.unclaimed) > MAX_UNCLAIMED:
-            self._give_up(next(iter(self.unclaimed)))
+        if len(self.unclaimed) > MAX_UNCLAIMED + _GIVEN_UP_AT_ONCE:
+            for oldest in [*islice(self.unclaimed, _GIVEN_UP_AT_ONCE)]:
+                self._give_up(oldest)
 
     def move(self, attempt: OpenAttempt, place: Run) -> None:
         """Bring an attempt's call into the tree of a run that is about to judge or repair it."""
         for member in attempt.call():
             self._unlist(member)
             member.place, member.is_closed = place, False
+            member.trace_id = member.trace_id or current_trace_id()
             self.open(member)
         self.arrive(attempt)
         self._list_if_rejected(attempt)
@@ -70,10 +69,8 @@ class OpenCalls:
         self.unclaimed.pop(attempt, None)
         if earlier:
             judgement.schema = judgement.schema or earlier.schema
-        elif request := attempt.request:
-            attempt.prompt, attempt.input = request.prompt(), request.input()
-            if request.rendering:
-                request.rendering.note_template()
+        else:
+            attempt.note_request()
         if not earlier or earlier.schema is not judgement.schema:
             self.link(attempt)
         if judgement.invites_retry:

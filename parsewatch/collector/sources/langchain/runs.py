@@ -9,10 +9,12 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from parsewatch.collector.context import Context, current_context
+from parsewatch.collector.observations import label_texts
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.claims import Claim
 from parsewatch.collector.sources.langchain.requests import Rendering, Request
 from parsewatch.libraries.responses import Response, ToolCall
+from parsewatch.libraries.tracers import current_trace_id
 
 Certainty = Literal["firm", "suspect", "challenged", "tentative"]
 """A judgement that is not firm becomes a rejection if a retry bears it out.
@@ -216,6 +218,18 @@ class OpenAttempt(Struct, eq=False):
         """The judgement, unless it is only tentative."""
         known = self.judgement
         return known if known and known.certainty != "tentative" else None
+
+    def note_ids(self) -> None:
+        self.trace_id = current_trace_id()
+        if keys := self.run.options.label_keys:
+            self.labels = label_texts({key: self.run.metadata.get(key) for key in keys})
+
+    def note_request(self) -> None:
+        """Copy what the program may change, now that the attempt is known to be in a call."""
+        if request := self.request:
+            self.prompt, self.input = request.prompt(), request.input()
+            if request.rendering:
+                request.rendering.note_template()
 
     def shares_judge_with(self, other: OpenAttempt) -> bool:
         if not (self.judge and other.judge):

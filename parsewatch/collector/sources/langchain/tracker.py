@@ -11,6 +11,7 @@ from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id
 from parsewatch.collector.sources.langchain.calls import chain_name
+from parsewatch.collector.sources.langchain.held import HeldTrees
 from parsewatch.collector.sources.langchain.judges import (
     graphs,
     live_errors,
@@ -21,14 +22,12 @@ from parsewatch.collector.sources.langchain.judges import (
     tools,
 )
 from parsewatch.collector.sources.langchain.open_calls import SETTLE_SECONDS, OpenCalls
-from parsewatch.collector.sources.langchain.requests import (
-    rendered_text,
-    start_rendering,
-)
+from parsewatch.collector.sources.langchain.requests import Rendering, rendered_text
 from parsewatch.collector.sources.langchain.run_table import RunTable
 from parsewatch.collector.sources.langchain.runs import (
     BareParse,
     ModelRun,
+    OpenAttempt,
     ParserRun,
     Run,
     ToolRun,
@@ -36,6 +35,7 @@ from parsewatch.collector.sources.langchain.runs import (
 from parsewatch.libraries.exceptions import is_interruption
 
 _COMPOSITES = {"RunnableSequence", "RunnableParallel", "RunnableRetry", "RunnableWithFallbacks"}
+_LONGEST_HOLD_SECONDS = 120  # the run table can tell whether an older tree has been abandoned
 
 
 class Tracker:
@@ -43,7 +43,7 @@ class Tracker:
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._lock = recorder.lock
+        self.lock = recorder.lock
         self.reset()
         recorder.tend(self.tend)
 
@@ -53,18 +53,29 @@ class Tracker:
     def reset(self) -> None:
         self._open_calls = OpenCalls()
         self._runs = RunTable(self._open_calls.end_root)
+        self.held = HeldTrees()
         self._last_sweep = 0.0
 
-    def start(self, run_id: Any, parent_id: Any, run: Run, caller: FrameType | None = None) -> None:
+    def start(
+        self,
+        run_id: Any,
+        parent_id: Any,
+        run: Run,
+        caller: FrameType | None,
+        live_error: BaseException | None,
+    ) -> None:
+        """`live_error` is the exception that is being handled as the run starts."""
         runs, kind = self._runs, type(run)
-        with self._lock:
+        with self.lock:
+            if self.held:
+                self.held.pass_on_around(parent_id)
             known = runs.add(run_id, parent_id, run)
             if known is not run:
                 if known.options.is_global and not run.options.is_global:
                     known.options = run.options  # the handler that was passed by hand says more
                 return
-            if error := sys.exception():
-                live_errors.on_start(self._open_calls, run, error)
+            if live_error is not None:
+                live_errors.on_start(self._open_calls, run, live_error)
             if kind is Run:
                 if run.parent is None:
                     run.tree.caller = calling_line(caller)
@@ -79,19 +90,23 @@ class Tracker:
             if len(runs) > runs.sweep_at and (lost := runs.make_room()):
                 self._recorder.drop("too many runs were open at once", count=lost)
 
-    def start_prompt(self, run_id: Any, parent_id: Any, template: Any, inputs: Any) -> None:
+    def start_prompt(self, run_id: Any, parent_id: Any, rendering: Rendering | None) -> None:
+        if self.held:
+            with self.lock:
+                self.held.pass_on_around(parent_id)
         if parent := self._runs.get(getattr(parent_id, "int", parent_id)):
-            if template is None:
+            if rendering is None:
                 _count_unseen_frame(parent)
             else:
-                rendering = start_rendering(template, inputs)
                 self._runs.prompts[getattr(run_id, "int", run_id)] = parent, rendering
 
     def start_bare(self, run_id: object, run: BareParse) -> None:
         parent_id = ambient_run_id()
+        with self.lock:
+            self.held.pass_on_around(parent_id)
         if parent := self._runs.get(parent_id):
             run.metadata = parent.metadata
-        self.start(run_id, parent_id, run)
+        self.start(run_id, parent_id, run, None, sys.exception())
 
     def end(
         self, run_id: Any, output: Any, error: BaseException | None = None, inputs: Any = None
@@ -107,13 +122,19 @@ class Tracker:
         if inputs is not None and error is None and type(run) is ParserRun:
             # Outside the lock, as this may run the user's validators.
             output, error = streams.final_parse(run.runnable, inputs, output)
-        with self._lock:
+        with self.lock:
             if self._runs.pop(key, None):
                 try:
                     if error is None or not is_interruption(error):
                         self._judge(run, output, error, inputs)
                 finally:
                     self._runs.finish(run)
+
+    def leave_unjudged(self, attempt: OpenAttempt, root: Run) -> None:
+        """Take the response of a held tree that has ended. The program may yet parse it."""
+        self._open_calls.open(attempt)
+        self._open_calls.arrive(attempt)
+        self._open_calls.end_root(root)
 
     def release_claim(self, run_id: Any) -> None:
         """Once a model is streaming, any further request is that of the stream's reader."""
@@ -122,22 +143,26 @@ class Tracker:
             run.claim.is_open = False
 
     def is_open(self, run_id: Any) -> bool:
-        return getattr(run_id, "int", run_id) in self._runs
+        key = getattr(run_id, "int", run_id)
+        return key in self._runs or key in self.held
 
     def has_watched_runs(self) -> bool:
-        with self._lock:
+        with self.lock:
             self._runs.sweep()
             return bool(self._watched_runs())
 
     def forget_watched_runs(self) -> None:
         """For when `watch` will hear no more of them."""
-        with self._lock:
+        with self.lock:
             self._runs.forget(self._watched_runs())
 
     def _watched_runs(self) -> list[Any]:
+        self.held.pass_on_older_than(0)
         return [key for key, run in [*self._runs.items()] if run.options.is_global]
 
     def is_parsing(self, run_id: Any) -> bool:
+        if held := self.held.get(run_id):
+            return bool(held.stage == "in parser")
         return isinstance(self._runs.get(run_id), ParserRun)
 
     def chain_name(self, run_id: Any) -> str | None:
@@ -145,7 +170,8 @@ class Tracker:
         return chain_name(run) if run else None
 
     def tend(self, is_exiting: bool) -> None:
-        with self._lock:
+        with self.lock:
+            self.held.pass_on_older_than(0 if is_exiting else _LONGEST_HOLD_SECONDS)
             if is_exiting:
                 self._open_calls.close_all()
             elif monotonic() - self._last_sweep > SETTLE_SECONDS / 2:
@@ -154,7 +180,7 @@ class Tracker:
                 self._open_calls.sweep(hurried=False)
 
     def close_finished(self) -> None:
-        with self._lock:
+        with self.lock:
             self._open_calls.sweep(hurried=True)
 
     def _judge(self, run: Run, output: Any, error: BaseException | None, inputs: Any) -> None:

@@ -21,34 +21,45 @@ from parsewatch.libraries.responses import Response, ToolCall
 _DEEPEST_WRAPPING = 10
 
 
+def begin(run: ModelRun) -> OpenAttempt:
+    """Note what holds only at the moment at which a model is asked."""
+    request, run.request, run.claim = run.request, None, stake_claim()
+    run.attempt = attempt = OpenAttempt(run, run, request, run.options.clock(), monotonic())
+    attempt.note_ids()
+    return attempt
+
+
+def note_result(run: ModelRun, result: Any) -> None:
+    """The same for the moment at which it has answered. None stands for a failure."""
+    if (attempt := run.attempt) and run.claim and attempt.latency_ms is None:
+        run.claim.is_open = False
+        attempt.latency_ms = (run.options.clock() - attempt.time) * 1000
+        if result is not None:
+            attempt.response = read_result(result)
+
+
 def on_start(open_calls: OpenCalls, run: ModelRun, caller: FrameType | None) -> None:
-    request, run.request, parent = run.request, None, run.parent
-    if request is None:
-        return
-    run.claim = stake_claim()
-    if parent is None or parent.parent or "RunnableSequence" not in parent.classes:
-        request.caller = calling_line(caller)  # else it is the root's, which is known
     if "langgraph_node" in run.metadata:
         graphs.on_model_start(open_calls, run)
-    request.rendering = _rendering_behind(request, parent)
-    run.attempt = OpenAttempt(
-        run=run, place=run, request=request, time=run.options.clock(), started=monotonic()
-    )
-    open_calls.open(run.attempt)
+    attempt, parent = run.attempt or begin(run), run.parent
+    if request := attempt.request:
+        if parent is None or parent.parent or "RunnableSequence" not in parent.classes:
+            request.caller = calling_line(caller)  # else it is the root's, which is known
+        request.rendering = _rendering_behind(request, parent)
+    open_calls.open(attempt)
 
 
 def on_end(open_calls: OpenCalls, run: ModelRun, result: Any, error: BaseException | None) -> None:
     attempt = run.attempt
     if attempt is None or attempt.request is None:
         return
-    attempt.latency_ms = (run.options.clock() - attempt.time) * 1000
+    note_result(run, result if error is None else None)
     open_calls.arrive(attempt)
     if error is None and not any(result.generations):
         error = ValueError("No generations were returned")  # LangChain fails later, on an index
     if error is not None:
         open_calls.judge(attempt, _failure_judgement(attempt, attempt.request, error, result))
         return
-    attempt.response = read_result(result)
     # OpenAI's structured output starts no parser for a refusal.
     if attempt.response.finish_reason == "refusal" and (judgement := default_judgement(attempt)):
         open_calls.judge(attempt, judgement)

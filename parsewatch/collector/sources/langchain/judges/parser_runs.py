@@ -35,6 +35,7 @@ def claim(open_calls: OpenCalls, run: Run, parsed: Any, text: str) -> OpenAttemp
             started=monotonic(),
             response=response,
         )
+        attempt.note_ids()
         open_calls.open(attempt)
         open_calls.arrive(attempt)
     elif attempt.place.tree is not run.tree or attempt.is_closed:
