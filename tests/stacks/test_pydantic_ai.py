@@ -249,3 +249,33 @@ def test_runs_of_one_agent_at_once_each_have_their_own_call(recorded):
     assert {(call.input_hash, call.outcome) for call in recorded()} == {
         (parsewatch.hash_input(word), "recovered") for word in words
     }
+
+
+@records(recovered(bad("missing_field", "age")), first_try(), first_try(), ordered=False)
+def test_a_hook_that_has_another_model_review_each_answer():
+    answers = [Reply(tool_arguments=text) for text in (NO_AGE, GOOD, GOOD)]
+    server = Provider(*answers, Reply(GOOD))
+
+    class Reviewing(AbstractCapability):
+        async def after_model_request(self, ctx, *, request_context, response):
+            if ctx.run_step == 1:
+                await Agent(server.pydantic_ai(), output_type=Person).run("Who is named?")
+                raise ModelRetry("Look again.")
+            chat = server.openai(True).chat.completions
+            await chat.parse(**gpt("Who is named now?"), response_format=Person)
+            return response
+
+    Agent(server.pydantic_ai(), output_type=Person, capabilities=[Reviewing()]).run_sync(TEXT)
+    return server.requests
+
+
+@records(first_try())
+def test_a_hooks_own_error_is_not_the_providers():
+    class Guard(AbstractCapability):
+        async def after_model_request(self, ctx, *, request_context, response):
+            raise PermissionError("Nobody may be named.")
+
+    server = Provider(Reply(tool_arguments=GOOD))
+    with raises(PermissionError):
+        Agent(server.pydantic_ai(), output_type=Person, capabilities=[Guard()]).run_sync(TEXT)
+    return server.requests

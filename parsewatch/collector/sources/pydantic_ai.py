@@ -47,6 +47,7 @@ def attach(patches: Patches, exchanges: Exchanges) -> None:
         "wrap_run": runs.wrap_run,
         "before_model_request": runs.before_model_request,
         "wrap_model_request": partial(runs.wrap, _Run.request),
+        "after_model_request": runs.after_model_request,
         "wrap_tool_validate": partial(runs.wrap, _Run.judge_arguments),
         "wrap_output_validate": partial(runs.wrap, _Run.judge_output),
         "wrap_output_process": partial(runs.wrap, _Run.judge_output),
@@ -87,6 +88,11 @@ class _Runs:
             self._exchanges.safely(run.begin, ctx, asked)
         return asked
 
+    def after_model_request(self, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
+        run = self._run_of(root, _ctx_in(args, kwargs))
+        reviewing = hook(*args, **kwargs)
+        return run.review(reviewing, kwargs.get("response")) if run else reviewing
+
     def wrap(self, around: Any, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
         if run := self._run_of(root, ctx := _ctx_in(args, kwargs)):
             kwargs = kwargs | {"handler": partial(around, run, ctx, **kwargs)}
@@ -111,6 +117,7 @@ class _Run:
         self._turns = _Turns(exchanges.joiner)
         self._claim = Claim(is_open=False)
         self._history: list[Any] = []
+        self._has_asked = False
 
     async def run(self, handler: Callable[[], Awaitable[Any]]) -> Any:
         # A streamed request is made outside its hook's context, but within this one's.
@@ -125,7 +132,9 @@ class _Run:
 
     def begin(self, ctx: Any, asked: Any) -> None:
         self._claim.is_open = True
-        self._exchanges.later(self._turns.end_turn)
+        if self._has_asked:
+            self._exchanges.later(self._turns.end_turn)
+        self._has_asked = True
         exchange = self._exchanges.begin(self._caller, self._turns)
         exchange.context, exchange.mechanism = self._context, "agent"
         # An agent without a name takes its variable's.
@@ -144,6 +153,18 @@ class _Run:
             self._claim.is_open = False
         self._exchanges.safely(self._copy_response, response)
         return response
+
+    async def review(self, reviewing: Awaitable[Any], response: Any) -> Any:
+        """These hooks run within the request's. They may ask a model, or refuse the answer."""
+        was_open, self._claim.is_open = self._claim.is_open, False
+        try:
+            return await reviewing
+        except Exception as error:
+            if "RetryModelRequest" not in lineage(error):  # after which the turn goes on
+                self._exchanges.safely(self._copy_response, response)
+            raise
+        finally:
+            self._claim.is_open = was_open  # a fallback model may be asked next
 
     def judge_arguments(
         self, ctx: Any, arguments: Any, /, *, handler: _Handler, call: Any, **_: Any
