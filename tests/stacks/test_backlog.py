@@ -78,3 +78,12 @@ def test_a_request_after_the_collectors_own_exit_hook_is_saved():
     """)
     assert parsewatch.ParseWatch().flush(60)
     assert [call.outcome for call in stored_calls()] == ["first_try"] * 2
+
+
+def test_a_body_that_cannot_be_read_costs_no_other_call(user):
+    user.handler = parsewatch.watch()
+    chat = Provider(Reply(NO_AGE), Reply(body={"choices": [None]})).openai().chat.completions
+    for _ in range(2):
+        chat.create(**gpt(), response_format=SHAPE)
+    assert not user.handler.flush(60)
+    assert [[each.output for each in call.attempts] for call in stored_calls()] == [[NO_AGE]]

@@ -14,6 +14,7 @@ from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange
 from parsewatch.collector.sources.exchanges.following import ending_by, followed
+from parsewatch.collector.sources.exchanges.joining import Joiner
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.exchanges.taps import Tap
 from parsewatch.collector.sources.patches import Patches
@@ -180,7 +181,13 @@ class _Sent(Struct):
     is_streamed: bool
 
     def read(self, exchanges: Exchanges, exchange: Exchange) -> None:
-        joiner = exchanges.joiner
+        try:
+            self._fill_in(exchanges.joiner, exchange)
+        finally:  # or a body that cannot be read would hold back the call before it
+            if not self.is_streamed:
+                exchanges.joiner.end(exchange)
+
+    def _fill_in(self, joiner: Joiner, exchange: Exchange) -> None:
         body = (json_object(self.body) or {}) if isinstance(self.body, bytes) else self.body
         if body.get("background"):
             joiner.end(exchange)
@@ -198,8 +205,6 @@ class _Sent(Struct):
             exchange.read(self.content)
             if self.judge and self.verdict:
                 self.judge.rule(exchange, *self.verdict)
-        if not self.is_streamed:
-            joiner.end(exchange)
 
 
 def _start_helper(exchanges: Exchanges, start: Any, helper: Any, args: Any, kwargs: Any) -> None:

@@ -82,8 +82,8 @@ class Exchange(Struct, eq=False):
         elif body.get("error") and not (body.get("choices") or body.get("output")):
             self.fail(f"APIError: {json.dumps({'error': body['error']}, ensure_ascii=False)}")
         else:
-            self.response = Response()
-            read_body(self.response, body)
+            read_body(response := Response(), body)
+            self.response = response
 
     def fail(self, error: BaseException | str) -> None:
         """The request failed, perhaps since the server could not use what the model wrote."""
