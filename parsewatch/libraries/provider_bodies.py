@@ -13,7 +13,7 @@ from parsewatch.libraries.responses import Response, ToolCall
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _TEXT_BLOCKS = ("text", "output_text")
 _CALL_BLOCKS = ("function_call", "tool_use")
-_REASONING_NAMES = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
+REASONING_NAMES = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
 _UNFINISHED = ("incomplete", "failed", "cancelled")
 _NOT_BLOCKED = (None, 0, "BLOCKED_REASON_UNSPECIFIED")
 _DECODERS = (msgspec.json.decode, json.loads)  # the slower one allows half an emoji
@@ -64,11 +64,11 @@ def shows_reasoning(message: dict[str, Any]) -> bool:
     """A message, or a piece of one, has it as a block of its content or beside that."""
     content = message.get("content")
     is_a_block = isinstance(content, list) and any(map(is_reasoning, content))
-    return is_a_block or any(map(message.get, _REASONING_NAMES))
+    return is_a_block or any(map(message.get, REASONING_NAMES))
 
 
 def is_reasoning(block: Any) -> bool:
-    return isinstance(block, dict) and block.get("type") in _REASONING_NAMES
+    return isinstance(block, dict) and block.get("type") in REASONING_NAMES
 
 
 def counts_reasoning(usage: Any) -> bool:

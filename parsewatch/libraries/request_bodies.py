@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from parsewatch.libraries.schema_wrappers import schema_within
 
+ANY_JSON = {"type": "json_object"}
 _FORMAT_KEYS = (
     *("response_format", "output_format", "format", "response_json_schema", "response_schema"),
     *("guided_json", "json"),
@@ -17,7 +18,6 @@ _SECTIONS = (
 )
 _ALL_KEYS = frozenset([*_FORMAT_KEYS, *_SECTIONS, "response_mime_type"])
 _MATERIAL_KEYS = ("prediction", "documents", "chat_template_kwargs")
-_ANY_JSON = {"type": "json_object"}
 
 
 def requested_format(settings: Mapping[str, Any]) -> Any:
@@ -31,11 +31,11 @@ def requested_format(settings: Mapping[str, Any]) -> Any:
         if isinstance(stated, type):
             return stated
         if isinstance(stated, str) and stated.startswith("json"):
-            return _ANY_JSON
+            return ANY_JSON
     for key in _SECTIONS:
         if isinstance(section := settings.get(key), dict) and (stated := requested_format(section)):
             return stated
-    return _ANY_JSON if settings.get("response_mime_type") == "application/json" else None
+    return ANY_JSON if settings.get("response_mime_type") == "application/json" else None
 
 
 class Request(Struct):

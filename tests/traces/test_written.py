@@ -382,3 +382,9 @@ def test_a_complaint_whose_place_is_no_key_still_rejects():
     told = [*ASKED, said(BAD), {"role": "user", "content": json.dumps(issues)}]
     spans = generation("a", 0, said(BAD)), generation("b", 1, said(GOOD), told)
     assert results(*spans) == [("recovered", "shape.missing_field")]
+
+
+def test_tokens_that_a_message_has_as_text():
+    usage = {"input_tokens": "31", "output_tokens": "7", "cache_read_input_tokens": "100"}
+    (call,) = Reading([generation("a", 0, said(GOOD) | {"usage_metadata": usage})]).calls
+    assert (call.attempts[0].input_tokens, call.attempts[0].output_tokens) == (131, 7)

@@ -6,8 +6,20 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from parsewatch.collector.sources.traces.attributes import as_text, decoded, is_withheld, object_in
-from parsewatch.libraries.provider_bodies import finish_reason_in, model_in, read_body, read_usage
+from parsewatch.collector.sources.traces.attributes import (
+    as_text,
+    decoded,
+    is_withheld,
+    number_in,
+    object_in,
+)
+from parsewatch.libraries.provider_bodies import (
+    REASONING_NAMES,
+    finish_reason_in,
+    model_in,
+    read_body,
+    read_usage,
+)
 from parsewatch.libraries.responses import Response, ToolCall
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
@@ -15,7 +27,6 @@ _LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function", "chat")
 _TEXTS = ("text", "input_text", "output_text")
 _CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "function", "invalid_tool_call")
 _RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
-_REASONING = ("reasoning", "thinking", "redacted_thinking")
 _ENDINGS = ("incomplete_details", "prompt_feedback")
 _MEDIA = ("image", "file", "document", "audio", "blob", "uri")
 _KEYS_OF_GEMINIS_PARTS = {
@@ -80,7 +91,8 @@ def response_in(value: Any) -> Reply | None:
     said = object_in(fields.get("response_metadata"))
     if isinstance(body := said.get("body"), dict) and (body.get("choices") or body.get("output")):
         try:
-            read_body(response, body)  # all that is left of a response that the client rejected
+            # All that is left of a response that the client rejected.
+            read_body(response, body | {"usage": _counts(body.get("usage"))})
         except (AttributeError, LookupError, TypeError):
             return Reply(Response(), False)
         return Reply(response, True)
@@ -91,11 +103,18 @@ def response_in(value: Any) -> Reply | None:
         holder = given | {key: object_in(given[key]) for key in _ENDINGS if key in given}
         response.finish_reason = finish_reason_in(holder) or response.finish_reason
         response.model = model_in(holder) or response.model
-        read_usage(response, holder.get("usage_metadata") or holder.get("usage"))
+        read_usage(response, _counts(holder.get("usage_metadata") or holder.get("usage")))
     if any(each.is_refusal for each in parts):
         response.finish_reason = "refusal"
     listed = content if isinstance(content := fields.get("content"), list) else None
     return Reply(response, not any(each.is_withheld for each in parts), listed)
+
+
+def _counts(usage: Any) -> Any:
+    """An export may have written its numbers as text."""
+    if isinstance(usage, dict):
+        return {name: _counts(count) for name, count in usage.items()}
+    return number_in(usage) if isinstance(usage, str) else usage
 
 
 def text_of(parts: Any) -> str:
@@ -161,7 +180,7 @@ def _role_of(fields: dict[str, Any]) -> str | None:
 
 def _message(role: str, fields: dict[str, Any]) -> Message:
     message = Message(role, fields)
-    if fields.get("type") in (*_CALLS, *_RESULTS, *_REASONING):
+    if fields.get("type") in (*_CALLS, *_RESULTS, *REASONING_NAMES):
         _add_part(message, fields)
         return message
     _add(message, fields.get("content") or fields.get("contents") or fields.get("parts"))
@@ -197,7 +216,7 @@ def _is_part(part: Any) -> bool:
     if "type" in part:
         kind = str(part["type"])
         is_media = kind.removeprefix("input_").startswith(_MEDIA)
-        return is_media or kind in (*_TEXTS, *_CALLS, *_RESULTS, *_REASONING, "refusal")
+        return is_media or kind in (*_TEXTS, *_CALLS, *_RESULTS, *REASONING_NAMES, "refusal")
     return part.keys() <= _KEYS_OF_GEMINIS_PARTS or not part.keys().isdisjoint(_WRAPPERS)
 
 
@@ -207,7 +226,7 @@ def _add_part(message: Message, part: dict[str, Any]) -> None:
         if isinstance(inner := part.get(wrapper), dict):
             part, kind = inner, implied or inner.get("type")
             break
-    if kind in _REASONING or part.get("thought"):
+    if kind in REASONING_NAMES or part.get("thought"):
         message.has_reasoning = True
     elif kind in _CALLS:
         _add_calls(message, [part])

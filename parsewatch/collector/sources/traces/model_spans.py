@@ -20,11 +20,11 @@ from parsewatch.collector.sources.traces.messages import (
     text_of,
     tool_calls_in,
 )
-from parsewatch.libraries.request_bodies import Request, read_request, requested_format
+from parsewatch.libraries.langchain_parsers import STRUCTURED_FORMAT
+from parsewatch.libraries.request_bodies import ANY_JSON, Request, read_request, requested_format
 from parsewatch.libraries.responses import Response
 from parsewatch.libraries.schema_wrappers import schema_within
 
-_ANY_JSON = {"type": "json_object"}
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 # How a message begins. One that is no JSON was cut by a limit on an attribute's length.
 _CUT_MESSAGE = re.compile(r'\[?\{\s*"(?:role|generations|choices|lc|parts|content)"')
@@ -144,7 +144,7 @@ def _add_format(request: Request, attributes: Attributes, settings: dict[str, An
     if isinstance(named := settings.get("output_object"), dict):  # Pydantic AI's
         stated = {"name": named.get("name"), "schema": named.get("json_schema")}
     if str(settings.get("response_format")).startswith("<class "):
-        stated = stated or _ANY_JSON
+        stated = stated or ANY_JSON
     if stated:
         request.wants_json, request.schema = True, request.schema or schema_within(stated)
     if outputs := settings.get("output_tools"):
@@ -152,7 +152,7 @@ def _add_format(request: Request, attributes: Attributes, settings: dict[str, An
         if not settings.get("allow_text_output"):
             request.demanded_tools = tuple(tool["name"] for tool in outputs)
     # LangChain's note of `with_structured_output`, which has the schema of a class.
-    if noted := schema_within(settings.get("ls_structured_output_format")):
+    if noted := schema_within(settings.get(STRUCTURED_FORMAT)):
         request.schema = request.schema or (noted if request.wants_json else None)
 
 
@@ -160,7 +160,7 @@ def stated_format(attributes: Attributes) -> Any:
     """The schema or response format of a model's span, or of the span that made its request."""
     given = attributes.get("schema")
     stated = given and requested_format({"response_format": decoded(given)})
-    return stated or (_ANY_JSON if attributes.get("output_type") == "json" else None)
+    return stated or (ANY_JSON if attributes.get("output_type") == "json" else None)
 
 
 def response_of(attributes: Attributes) -> Reply:
