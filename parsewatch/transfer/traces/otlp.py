@@ -22,6 +22,7 @@ _PARENT_IS_REMOTE = 0x300
 _LENGTH_DELIMITED = 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _MOST_STRAY_FIELDS = 8  # around its spans, OTLP has no field without a length
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 _IS_HEX = re.compile("[0-9a-fA-F]*").fullmatch
 
@@ -145,8 +146,11 @@ def spans_in_json(request: Any) -> Iterator[Span | BadSpan]:
             service = service_in(_json_attributes((batch.get("resource") or {}).get("attributes")))
             for scope in batch.get("scopeSpans") or ():
                 for span in scope.get("spans") or ():
-                    yield _from_json(span, service)
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
+                    try:
+                        yield _from_json(span, service)
+                    except _MISSHAPEN:
+                        yield BadSpan("a span has a time or another field that is not OTLP's JSON")
+    except _MISSHAPEN:
         raise Unreadable("it is not a trace request in OTLP's JSON") from None
 
 
