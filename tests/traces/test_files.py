@@ -142,7 +142,7 @@ def test_nan_in_a_document_is_named():
     rows = rows_of("langsmith")
     saved = json.dumps([*rows, rows[0] | {"cost": float("nan")}], indent=1).encode()
     result, (complaint,) = run(saved, "langsmith")
-    assert result.added == 7
+    assert (result.added, result.cut_traces) == (5, 1)
     assert complaint.endswith("has NaN or Infinity; save it as JSON Lines")
 
 
@@ -213,13 +213,44 @@ def test_a_shuffled_export_that_exceeds_the_memory_is_still_exact(monkeypatch, s
 def test_bad_parts_are_named_and_the_rest_is_kept():
     rows = rows_of("langsmith")
     undated = rows[0] | {"start_time": "02.01.27 16:10"}
-    result, complaints = run(lines([*rows, undated, {"id": 1}]) + b'{"id": ', "langsmith")
+    result, complaints = run(lines(rows) + b'{"id": \n' + lines([undated, {"id": 1}]), "langsmith")
     assert (result.added, result.bad_spans, result.is_whole) == (7, 3, False)
-    assert complaints[0].startswith(f"line {len(rows) + 1}: the time '02.01.27 16:10' is not")
+    assert complaints[1].startswith(f"line {len(rows) + 2}: the time '02.01.27 16:10' is not")
     cut = b"".join(map(content, named("openllmetry.openai", "pb.gz")))[:-9]
     result, complaints = run(cut, "otlp")
     assert result.added >= 5
     assert complaints == ["reading stopped, since it is not OTLP's protobuf, or is cut short"]
+
+
+def import_ever_more(saved, format_):
+    """As a file that is cut short at several places, and then whole."""
+    ends = range(len(saved) // 4, len(saved), len(saved) // 23)
+    results = [run(saved[:end], format_)[0] for end in ends]
+    assert any(each.added for each in results)
+    assert any("that may go on beyond the damage" in str(each.summary()) for each in results)
+    assert run(saved, format_)[0].is_whole
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("order", ["start_time", "end_time", "trace_id"])
+def test_a_cut_export_stores_nothing_that_the_whole_one_would_not(order, newest_first):
+    rows = sorted(rows_of("langsmith"), key=lambda row: row[order], reverse=newest_first)
+    import_ever_more(lines(rows), "langsmith")
+    assert_true(stored_calls(), *EXPORTS["langsmith"][0])
+
+
+def test_nor_does_cut_otlp():
+    names = named("openllmetry.langchain", "pb.gz")
+    import_ever_more(b"".join(map(content, names)), "otlp")
+    assert_true(stored_calls(), *names)
+
+
+def test_a_misshapen_span_costs_no_other_of_its_request():
+    request = json.loads(content(name := "genai.pydantic_ai.recovers.json.gz"))
+    spans = request["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    spans[:0] = [spans[0] | {"startTimeUnixNano": "noon"}, None]
+    assert run(lines([request]), "otlp")[0].bad_spans == 2
+    assert_true(stored_calls(), name)
 
 
 @pytest.mark.parametrize("format_", ["otlp", *EXPORTS])

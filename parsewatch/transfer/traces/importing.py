@@ -1,11 +1,10 @@
 """Reads a file of traces into the warehouse."""
 
-import gzip
 import math
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
 from parsewatch.collector.observations import ObservedCall
@@ -22,7 +21,7 @@ from parsewatch.settings import ParsewatchError
 from parsewatch.transfer.file_kinds import SourceFile
 from parsewatch.transfer.traces.counts import TraceCounts
 from parsewatch.transfer.traces.exports import rows_within, sizes_in, span_of
-from parsewatch.transfer.traces.faults import BadSpan, Unreadable
+from parsewatch.transfer.traces.faults import GZIP_ERRORS, BadSpan, Unreadable
 from parsewatch.transfer.traces.otlp import (
     spans_in_frames,
     spans_in_json,
@@ -39,13 +38,14 @@ _CHARACTERS_A_BATCH = 8_000_000
 _MOST_COMPLAINTS = 10
 # The Collector may write its other signals to the same file.
 _OTLP_KEYS = {"resourceSpans", "scopeSpans", "batches", "resourceMetrics", "resourceLogs"}
-_GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
 
 
 @dataclass
 class ImportedTraces(TraceCounts):
     added: int = 0
     already_there: int = 0
+    cut_traces: int = 0
+    """Those that were left out, since they may go on beyond the file's damage."""
 
     @property
     def is_whole(self) -> bool:
@@ -55,6 +55,11 @@ class ImportedTraces(TraceCounts):
         line = f"Imported {counted(self.added, 'call')} from {counted(self.traces, 'trace')}"
         line += f"; {self.already_there:,} already there" * bool(self.already_there)
         lines = [f"{line}.", *self.remarks()]
+        if self.cut_traces:
+            lines.append(
+                f"Left out: {counted(self.cut_traces, 'trace')} that may go on beyond the damage."
+                " Import the whole file to add what is missing."
+            )
         if self.traces and not (self.added or self.already_there or self.chat or self.unjudged):
             lines.append(
                 "No span is a model's response in a known dialect, so nothing was checked."
@@ -82,22 +87,21 @@ class TraceImporter:
         self._characters = 0
 
     def run(self, file: IO[bytes], format_: str) -> ImportedTraces:
-        """Keeps the calls of every span that can be read."""
+        """Keeps the calls of every span that can be read, but none of a trace that may be cut."""
         source = SourceFile(file)
         source.expect(format_)
         traces = OpenTraces(self, MOST_BYTES_HELD)
         # OTLP is written as spans end. A table may be sorted by anything.
         if format_ == "otlp" or not source.can_rewind:
-            for span in _spans(source, format_, self._bad):
-                traces.add(span)
-            traces.close_all()
+            self._read(_spans(source, format_), traces, self._bad, lambda _: True)
         else:
             self._read_in_passes(source, format_, traces)
         self._write()
         self._warehouse.settle()
         self._result.traces, self._result.split_traces = traces.closed - traces.late, traces.late
         is_other_text = source.kind is None and source.opening[:1] not in ("", "{", "[")
-        if not traces.closed and (self._result.bad_spans or is_other_text):
+        has_spans = traces.closed or self._result.cut_traces
+        if not has_spans and (self._result.bad_spans or is_other_text):
             raise ParsewatchError(
                 f"The file has no span in the format `{format_}`. A table needs its header, and"
                 " JSON may have nothing around it."
@@ -108,10 +112,29 @@ class TraceImporter:
         with closing(Passes(_sizes(source), MOST_BYTES_HELD)) as passes:
             for number in reversed(range(passes.count)):
                 traces.most_bytes = math.inf if number else MOST_BYTES_HELD
-                for span in _spans(source, format_, (lambda _: None) if number else self._bad):
-                    if passes.of(span.trace_id) == number:
-                        traces.add(span)
-                traces.close_all()
+                complain = (lambda _: None) if number else self._bad
+                self._read(_spans(source, format_), traces, complain, partial(passes.has, number))
+
+    def _read(
+        self,
+        spans: Iterator[Span | BadSpan],
+        traces: OpenTraces,
+        complain: Callable[[str], None],
+        takes_trace: Callable[[str], bool],
+    ) -> None:
+        """A stored call is never replaced, so one that may lack attempts must not be stored."""
+        last, is_cut = None, False
+        for span in spans:
+            if isinstance(span, BadSpan):
+                complain(span.cause)
+                is_cut = span.may_be_cut
+            else:
+                last, is_cut = span, False
+                if takes_trace(span.trace_id):
+                    traces.add(span)
+        if last and is_cut:
+            self._result.cut_traces += traces.discard_unfinished(last)
+        traces.close_all()
 
     def on_call(self, call: ObservedCall) -> None:
         call.app = self._app or call.app
@@ -152,21 +175,21 @@ class TraceImporter:
 
 
 def _sizes(source: SourceFile) -> Iterator[tuple[str, int]]:
-    with suppress(Unreadable, RecursionError, *_GZIP_ERRORS):  # the next reading tells of it
+    with suppress(Unreadable, RecursionError, *GZIP_ERRORS):  # the next reading tells of it
         yield from sizes_in(source)
 
 
-def _spans(source: SourceFile, format_: str, complain: Callable[[str], None]) -> Iterator[Span]:
+def _spans(source: SourceFile, format_: str) -> Iterator[Span | BadSpan]:
     try:
         for place, span in _placed_spans(source, format_):
-            if isinstance(span, BadSpan):
-                complain(f"{place}: {span.cause}")
-            else:
-                yield span
+            yield (
+                span._replace(cause=f"{place}: {span.cause}") if isinstance(span, BadSpan) else span
+            )
     except Unreadable as error:
-        complain(f"reading stopped, since {error}")
-    except _GZIP_ERRORS as error:
-        complain(f"reading stopped, since the gzip file is damaged or cut short ({error})")
+        yield BadSpan(f"reading stopped, since {error}", may_be_cut=True)
+    except GZIP_ERRORS as error:
+        cause = f"reading stopped, since the gzip file is damaged or cut short ({error})"
+        yield BadSpan(cause, may_be_cut=True)
 
 
 def _placed_spans(source: SourceFile, format_: str) -> Iterator[tuple[str, Span | BadSpan]]:

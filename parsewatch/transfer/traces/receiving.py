@@ -4,7 +4,6 @@ import asyncio
 import base64
 import gzip
 import hmac
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,11 +22,11 @@ from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.traces.attributes import decoded
 from parsewatch.collector.sources.traces.calls import Uncounted
-from parsewatch.collector.sources.traces.open_traces import OpenTraces
+from parsewatch.collector.sources.traces.open_traces import PARTIAL_TRACE_SECONDS, OpenTraces
 from parsewatch.collector.sources.traces.spans import Span
 from parsewatch.plurals import counted
 from parsewatch.transfer.traces.counts import TraceCounts
-from parsewatch.transfer.traces.faults import BadSpan, Unreadable
+from parsewatch.transfer.traces.faults import GZIP_ERRORS, BadSpan, Unreadable
 from parsewatch.transfer.traces.otlp import spans_in_json, spans_in_protobuf
 
 PATHS = ("/v1/traces", "/api/public/otel/v1/traces", "/otel/v1/traces")
@@ -41,7 +40,6 @@ MOST_CONTROL_BYTES = 2_000_000
 BODY_SECONDS = 30.0
 WHOLE_TRACE_SECONDS = 6.0
 """Exporters send every 5 seconds, and some send a parent before its children."""
-PARTIAL_TRACE_SECONDS = 300.0
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _CONTROL_BYTES = bytes(range(32))
@@ -201,7 +199,7 @@ def _unpacked(packed: bytearray) -> bytes:
     try:
         with gzip.GzipFile(fileobj=BytesIO(packed)) as file:
             body = file.read(LARGEST_BODY + 1)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except GZIP_ERRORS:
         raise _Refusal(400, "the body is not gzip, or is damaged") from None
     _check_size(len(body))
     return body

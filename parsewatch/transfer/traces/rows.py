@@ -73,7 +73,9 @@ def _lines(source: SourceFile, read_line: Callable[[str], Any]) -> Iterator[Any]
             if len(line) == _LONGEST_LINE:
                 raise Unreadable(f"a line is longer than {_LONGEST_LINE:,} characters")
             row = read_line(line.strip("\ufeff \t\r\n"))
-            yield BadSpan("it is not one JSON value") if row and isinstance(row, str) else row
+            if row and isinstance(row, str):
+                row = BadSpan("it is not one JSON value", may_be_cut=True)
+            yield row
 
 
 def _items(source: SourceFile, prefix: str) -> Iterator[Any]:
@@ -103,7 +105,8 @@ def _csv_rows(source: SourceFile) -> Iterator[tuple[str, Any]]:
             for number, cells in enumerate(rows, above + 2):
                 row: Any = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
                 if row and len(cells) < len(names):
-                    row = BadSpan(f"it has {len(cells)} cells, and the header {len(names)}")
+                    cause = f"it has {len(cells)} cells, and the header {len(names)}"
+                    row = BadSpan(cause, may_be_cut=True)
                 if row:
                     yield f"row {number}", row
         except csv.Error as error:

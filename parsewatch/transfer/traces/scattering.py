@@ -38,11 +38,11 @@ class Passes:
             )
         self.count: int = 1 + (run("SELECT max(pass) FROM scattered").fetchone()[0] or 0)
 
-    def of(self, trace_id: str) -> int:
+    def has(self, number: int, trace_id: str) -> bool:
         if self.count == 1:
-            return 0
+            return True
         query = "SELECT pass FROM scattered WHERE id = ?"
-        return int((self._scratch.execute(query, (hash(trace_id),)).fetchone() or [0])[0])
+        return number in (self._scratch.execute(query, (hash(trace_id),)).fetchone() or [0])
 
     def close(self) -> None:
         self._scratch.close()

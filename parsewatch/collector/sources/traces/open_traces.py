@@ -10,6 +10,8 @@ from parsewatch.collector.sources.traces.calls import Uncounted, read_trace
 from parsewatch.collector.sources.traces.spans import Span
 from parsewatch.collector.sources.traces.steps import CLOCK_SECONDS, ModelStep, Step, step_of
 
+PARTIAL_TRACE_SECONDS = 300.0
+"""How long a trace that lacks a parent may be quiet, and still go on."""
 _BYTES_A_STEP = 500
 _REMEMBERED = 100_000
 
@@ -38,6 +40,11 @@ class _Trace:
     def is_whole(self) -> bool:
         """A span leaves when it ends, so one that is missing may still be running."""
         return all(s.parent_id is None or s.parent_id in self.steps for s in self.steps.values())
+
+    def may_run_at(self, time: float) -> bool:
+        steps = self.steps.values()
+        margin = 0 if self.is_whole else PARTIAL_TRACE_SECONDS
+        return min(s.start for s in steps) - margin <= time <= max(s.end for s in steps) + margin
 
 
 class _Recent:
@@ -106,6 +113,20 @@ class OpenTraces:
     def close_all(self) -> None:
         while self._open:
             self._close(next(iter(self._open)))
+
+    def discard_unfinished(self, last: Span) -> int:
+        """Forget and count the traces that may go on after `last`, in a file that is cut there.
+
+        A file is in the order of its traces, or of its spans' starts or ends.
+        """
+        unfinished = [
+            trace_id
+            for trace_id, trace in self._open.items()
+            if trace.may_run_at(last.start) or trace.may_run_at(last.end)
+        ]
+        for trace_id in unfinished:
+            self._size -= self._open.pop(trace_id).size
+        return len(unfinished)
 
     def _close(self, trace_id: str) -> None:
         trace = self._open.pop(trace_id)
