@@ -10,7 +10,7 @@ import typer
 
 from parsewatch.cli import terminal
 from parsewatch.cli.terminal import App, Db, Json, say, show
-from parsewatch.cli.user_code import OneChain, Schema, chain_scope, importable, load
+from parsewatch.cli.user_code import Schema, chain_scope, importable, load, only_chain
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
@@ -27,8 +27,13 @@ def _grant(form: str, meaning: str) -> Any:
 
 def fix(
     name: Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="A pydantic class.")],
-    chain: OneChain,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The module to write.")],
+    chain: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The chain to cure. Default: the only one that uses the class."
+        ),
+    ] = None,
     optional: Annotated[list[str] | None, _grant("FIELD", "Let a field be None.")] = None,
     widen: Annotated[list[str] | None, _grant("FIELD=float|list", "Widen a type.")] = None,
     rename: Annotated[list[str] | None, _grant("FIELD=KEY", "Accept another key.")] = None,
@@ -41,7 +46,7 @@ def fix(
 ) -> None:
     """Write a drop-in class that cures a chain's failures, and prove it on the stored outputs."""
     from parsewatch.diagnosis.schema.compiled import compile_schema
-    from parsewatch.diagnosis.schema.text import schema_text
+    from parsewatch.diagnosis.schema.text import schema_name, schema_text
     from parsewatch.fixes import consent
     from parsewatch.fixes.fixing import write_fix
     from parsewatch.fixes.stored import stored_for
@@ -49,11 +54,13 @@ def fix(
 
     terminal.stop_remote_tracing()
     warehouse = terminal.open_warehouse(db)
-    scope = chain_scope(warehouse, app, chain, schema)
     with redirect_stdout(sys.stderr):  # the user's code may print
         original, dotted = _original(name), importable(name)
         replaced = _replaced_by(out, dotted)
         text = schema_text(original)
+        if chain is None:
+            chain = only_chain(warehouse, app, schema or schema_name(text))
+        scope = chain_scope(warehouse, app, chain, schema)
         grants = zip(consent.FORMS, (optional, widen, rename, unit, synonym), strict=True)
         granted = [
             consent.granted(option, value, compile_schema(text))
@@ -69,6 +76,8 @@ def fix(
         out.write_text(written.source, encoding="utf-8")
     if as_json:
         terminal.show_json(proof)
+        if proof.is_useless:
+            say(_no_cure(proof, out))
     else:
         _show(proof, out)
     if proof.changed:
@@ -76,6 +85,8 @@ def fix(
         raise typer.Exit(1)
     if dropped := [each for each in patches_in(replaced) if each not in proof.patches]:
         say(f"{out} no longer has {', '.join(dropped)}. A grant must be given each time.")
+    if proof.is_useless:
+        raise typer.Exit(1)
 
 
 def _original(name: str) -> Any:
@@ -104,9 +115,17 @@ def _replaced_by(out: Path, name: str) -> str:
     return text
 
 
-def _show(proof: "Proof", out: Path) -> None:
-    from parsewatch.fixes.patches import ANY_CHOICE
+def _no_cure(proof: "Proof", out: Path) -> str:
+    verdict = f"This fixes nothing: 0 of {counted(proof.failures, 'failed call')} now parse."
+    if proof.offers:
+        best = proof.offers[0]
+        step = f"To cure {best.gain:,}, run it again with: {best.options}"
+    else:
+        step = "No option would cure them. `parsewatch types --json` has a fix for each type."
+    return f"{verdict} Do not ship {out}.\n{step}"
 
+
+def _show_cures(proof: "Proof", out: Path) -> None:
     if not proof.changed:
         show(f"Wrote {out}, with repair and {counted(len(proof.patches), 'patch', 'patches')}.")
     if proof.failures:
@@ -118,7 +137,16 @@ def _show(proof: "Proof", out: Path) -> None:
             )
         show(f"{proof.cured:,} of {counted(proof.failures, 'failed call')} now parse.{expected}")
     else:
-        show("No failed call is stored.")
+        show("No failed call is stored, so there was nothing to cure.")
+
+
+def _show(proof: "Proof", out: Path) -> None:
+    from parsewatch.fixes.patches import ANY_CHOICE
+
+    if proof.is_useless:
+        show(_no_cure(proof, out))
+    else:
+        _show_cures(proof, out)
     if proof.good:
         show(f"{proof.changed:,} of {counted(proof.good, 'good output')} changed.")
     else:

@@ -10,7 +10,7 @@ import typer
 from parsewatch.cli import terminal
 from parsewatch.cli.report import open_clustered
 from parsewatch.cli.terminal import App, Db, Json, one_line, show
-from parsewatch.cli.user_code import OneChain, Schema, chain_scope, load
+from parsewatch.cli.user_code import Schema, chain_scope, load
 from parsewatch.distribution import is_collector
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
@@ -26,7 +26,7 @@ def replay(
         str,
         typer.Argument(metavar="MODULE:PARSER", help="An output parser, a schema or a function."),
     ],
-    chain: OneChain,
+    chain: Annotated[str, typer.Option(metavar="NAME", help="The chain whose outputs to run.")],
     against: Annotated[
         str | None,
         typer.Option(

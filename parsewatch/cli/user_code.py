@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from parsewatch.cli.terminal import say
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
     from parsewatch.warehouse import Scope, Warehouse
 
-OneChain = Annotated[
-    str, typer.Option("--chain", metavar="NAME", help="The chain whose outputs to run.")
-]
+_MOST_LISTED = 20
+
 Schema = Annotated[
     str | None,
     typer.Option(
@@ -49,14 +49,35 @@ def chain_scope(warehouse: "Warehouse", app: str | None, chain: str, schema: str
     from parsewatch.warehouse import Scope
 
     def check(kind: str, name: str, scope: Scope) -> None:
-        names = [row[kind] for row in warehouse.totals("calls", scope, [kind], ["calls"])]
-        if name not in names:
-            known = ", ".join(names[:20]) or "none"
+        if name not in (names := _names(warehouse, kind, scope)):
             raise ParsewatchError(
-                f"No call was recorded for the {kind} {name!r}. {kind.title()}s: {known}."
+                f"No call was recorded for the {kind} {name!r}. {kind.title()}s: {_listed(names)}."
             )
 
     check("chain", chain, Scope(app=app))
     if schema is not None:
         check("schema", schema, Scope(app=app, chain=chain))
     return Scope(app=app, chain=chain, schema=schema)
+
+
+def only_chain(warehouse: "Warehouse", app: str | None, schema: str | None) -> str:
+    """The one chain that uses the schema of this title."""
+    from parsewatch.warehouse import Scope
+
+    using = _names(warehouse, "chain", Scope(app=app, schema=schema)) if schema else []
+    if len(using) == 1:
+        say(f"Taking the chain {using[0]!r}, the only one that uses {schema}.")
+        return using[0]
+    which = f"Chains that use {schema}" if using else "Chains"
+    chains = using or _names(warehouse, "chain", Scope(app=app))
+    raise ParsewatchError(f"Name a chain with --chain. {which}: {_listed(chains)}.")
+
+
+def _names(warehouse: "Warehouse", kind: str, scope: "Scope") -> list[str]:
+    return [row[kind] for row in warehouse.totals("calls", scope, [kind], ["calls"])]
+
+
+def _listed(names: list[str]) -> str:
+    from parsewatch.analysis.formatting import listed
+
+    return listed(names, _MOST_LISTED) or "none"

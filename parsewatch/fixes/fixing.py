@@ -69,6 +69,11 @@ class Proof:
     rejected: int = 0
     """Of those good ones, the unmasked that the fix rejects too."""
 
+    @property
+    def is_useless(self) -> bool:
+        """There were failures, and it cures none."""
+        return self.failures > 0 and not self.cured
+
 
 @dataclass(frozen=True)
 class Written:

@@ -72,3 +72,53 @@ def test_a_mistake_is_named_and_nothing_is_written(fix, tmp_path, options, names
     assert (tmp_path / "schemas.py").read_text("utf-8") == SCHEMAS
     assert (tmp_path / "mine.py").read_text() == "kept = True"
     assert not (tmp_path / "fixed.py").exists()
+
+
+WEIGHED = """
+from pydantic import BaseModel
+
+class Order(BaseModel):
+    weight: float
+"""
+ORDER = {"title": "Order", "required": ["weight"], "properties": {"weight": {"type": "number"}}}
+
+
+@pytest.fixture
+def fix_orders(user, beside_schemas, tmp_path):
+    (tmp_path / "schemas.py").write_text(WEIGHED + "class Unused(Order): ...")
+    return lambda *options, name="Order": user.cli("fix", f"schemas:{name}", "--out=f.py", *options)
+
+
+def test_a_fix_that_cures_nothing_fails_and_leads_with_the_offer(user, fix_orders, tmp_path):
+    user.load([record(f'{{"weight": "{n} kg"}}', chain="orders", schema=ORDER) for n in range(3)])
+    done = fix_orders()
+    verdict, offer, *_ = done.stdout.splitlines()
+    assert (done.returncode, verdict.startswith("This fixes nothing: 0 of 3")) == (1, True)
+    assert "Wrote" not in done.stdout
+    (tmp_path / "f.py").unlink()
+    done = fix_orders("--json")
+    assert (done.returncode, json.loads(done.stdout)["cured"]) == (1, 0)
+    assert offer in done.stderr
+    assert "def parse" in (tmp_path / "f.py").read_text()
+    done = fix_orders(*shlex.split(offer.partition(": ")[2]))
+    assert (done.returncode, "3 of 3 failed calls now parse" in done.stdout) == (0, True)
+
+
+def test_it_fails_only_where_there_was_something_to_cure(user, fix_orders):
+    user.load([record('{"weight": 1}', chain="orders", schema=ORDER)])
+    done = fix_orders()
+    assert (done.returncode, "nothing to cure" in done.stdout) == (0, True)
+    user.load([record("", chain="orders", schema=ORDER)])
+    done = fix_orders()
+    assert (done.returncode, "No option would cure them" in done.stdout) == (1, True)
+
+
+def test_without_a_chain_it_takes_the_only_one_with_the_class_or_lists_them(user, fix_orders):
+    user.load([record('{"weight": 1}', chain="orders", schema=ORDER)])
+    assert "Taking the chain 'orders'" in fix_orders().stderr
+    user.load([record('{"weight": 1}', app="depot", chain="returns", schema=ORDER)])
+    assert "Taking the chain 'returns'" in fix_orders("--app=depot").stderr
+    several, none = fix_orders(), fix_orders(name="Unused")
+    assert (several.returncode, none.returncode) == (2, 2)
+    assert "Chains that use Order: orders, returns." in several.stderr
+    assert "Chains: course_info, orders, returns." in none.stderr
