@@ -14,6 +14,7 @@ from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope, Warehouse
 
 LEAST_CALLS_FOR_A_LIMIT = 20
+_PATCHED_FAMILIES = ("envelope", "syntax", "shape", "value")
 
 ChainKind = Literal["outage", "spike", "silence"]
 
@@ -33,6 +34,8 @@ class Alert:
     """This and what follows are of a chain's spike, outage or silence."""
     usual_rate: float | None = None
     causes: tuple[str, ...] = ()
+    main_type: int | None = None
+    """The id of the first of the causes, if that is a failure type."""
     change: str | None = None
     is_an_outage_too: bool = False
     """For a spike that leaves nearly all calls with no answer."""
@@ -44,8 +47,9 @@ class Alert:
         """All that a message says of it."""
         kind = self.kind.capitalize()
         if (cause := self.failure_type) is None:
-            return [f"{kind}: {self.title}.", self.detail, *self.background]
-        return [f"{kind}: {cause.summary}", self.placed_detail, f"Fix: {cause.fix}"]
+            steps = [f"Next: {_finding(self.main_type)}."] if self.main_type else []
+            return [f"{kind}: {self.title}.", self.detail, *self.background, *steps]
+        return [f"{kind}: {cause.summary}", self.placed_detail, f"Fix: {cause.fix}", _steps(cause)]
 
     @property
     def placed_detail(self) -> str:
@@ -58,6 +62,17 @@ class Alert:
     def background(self) -> list[str]:
         behind = [f"Behind it: {'; '.join(self.causes)}."] if self.causes else []
         return behind + ([f"Just before, {self.change}."] if self.change else [])
+
+
+def _finding(type_id: int | None) -> str:
+    return f"`parsewatch find --type {type_id}` shows the requests"
+
+
+def _steps(cause: FailureType) -> str:
+    """The commands hold no recorded name, so they can be pasted from any chat."""
+    fixing = ", and `parsewatch fix` looks for a cure in code" * (cause.family in _PATCHED_FAMILIES)
+    resolving = f"Once a fix has shipped, run `parsewatch resolve {cause.id}`."
+    return f"Next: {_finding(cause.id)}{fixing}. {resolving}"
 
 
 def type_alerts(types: Iterable[FailureType]) -> list[Alert]:

@@ -18,6 +18,7 @@ from parsewatch.cli.wanted import (
     TraceId,
     calls_of,
     named_calls,
+    named_type,
 )
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError, trace_link
@@ -25,7 +26,17 @@ from parsewatch.settings import ParsewatchError, trace_link
 if TYPE_CHECKING:
     from parsewatch.records import Call
 
-_MOST_WITH_A_LABEL = 1_000
+Type = Annotated[
+    str | None,
+    typer.Option("--type", metavar="ID", help="A failure type's id or key. Narrows the others."),
+]
+Limit = Annotated[
+    int | None,
+    typer.Option(min=1, help="Show only so many. Default: 20 of a type, 1,000 with a label."),
+]
+
+_MOST_OF_A_TYPE, _MOST_WITH_A_LABEL = 20, 1_000
+_CALLS_A_READ = 100
 
 
 def find(
@@ -35,17 +46,30 @@ def find(
     labels: Labels = None,
     trace_id: TraceId = None,
     call_id: CallId = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, help="Show only so many. For a label, 1,000 by default.")
-    ] = None,
+    type_name: Type = None,
+    limit: Limit = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
-    """Show the calls of an input, a label, a trace or an id, newest first."""
+    """Show the calls of a failure type, an input, a label, a trace or an id, newest first."""
+    from parsewatch.warehouse import Scope
+    from parsewatch.warehouse.calls import each_call
+    from parsewatch.warehouse.failure_types import is_stale
+
     wanted = named_calls(text, json_input, input_hash, labels, trace_id, call_id)
-    if not wanted:
-        raise ParsewatchError(f"Name the calls with {OPTIONS} or --id.")
-    found = calls_of(wanted, terminal.open_warehouse(db))
+    if not (wanted or type_name):
+        raise ParsewatchError(f"Name the calls with --type, {OPTIONS} or --id.")
+    warehouse, scope, of_type = terminal.open_warehouse(db), Scope(), ""
+    if type_name is not None:
+        type_id = named_type(warehouse, type_name)
+        scope, of_type = Scope(types=(type_id,)), f" of type {type_id}"
+        limit = limit or _MOST_OF_A_TYPE
+        if is_stale(warehouse):
+            say("Failures that have no type yet are left out. `parsewatch analyze` sorts them.")
+    if wanted:
+        found = calls_of(wanted, warehouse, scope)
+    else:
+        found = each_call(warehouse, scope, newest_first=True, page=_CALLS_A_READ)
     calls = [*islice(found, limit or (_MOST_WITH_A_LABEL if labels else None))]
     if next(found, None):
         say(f"These are the newest {len(calls):,}. A higher --limit shows more.")
@@ -54,7 +78,7 @@ def find(
 
         terminal.show_json([as_record(call) for call in calls])
         return
-    show(f"{counted(len(calls), 'call')} {wanted}")
+    show(f"{counted(len(calls), 'call')}{of_type} {wanted or ''}".rstrip())
     for call in calls:
         _show_call(call)
 

@@ -9,6 +9,7 @@ import typer
 from parsewatch.cli import terminal
 from parsewatch.cli.report import open_clustered
 from parsewatch.cli.terminal import App, Chain, Db, Json, show
+from parsewatch.cli.wanted import named_type
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
@@ -106,15 +107,12 @@ def _set(
     from parsewatch.analysis.formatting import place_name
     from parsewatch.analysis.statuses import set_status
     from parsewatch.warehouse import Scope
-    from parsewatch.warehouse.failure_types import find_type
     from parsewatch.warehouse.statuses import may_set
 
     warehouse = open_clustered(db)
     if not may_set(warehouse):
         raise ParsewatchError(f"Setting a status needs write access to {warehouse.name}.")
-    if (type_id := find_type(warehouse, name)) is None:
-        raise ParsewatchError(f"There is no failure type {name}. `parsewatch types` lists them.")
-    scope = Scope(app=app, chain=chain)
+    type_id, scope = named_type(warehouse, name), Scope(app=app, chain=chain)
     for entry in set_status(warehouse, type_id, status, scope, note=note, lasting=lasting):
         until = f" until {terminal.utc(entry.until)}" if entry.until else ""
         show(f"Type {type_id} is {status} in {place_name(entry.app, entry.chain)}{until}.")

@@ -1,4 +1,4 @@
-"""The options by which `find` and `prune` name calls."""
+"""How commands name calls and failure types."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
     from parsewatch.records import Call
-    from parsewatch.warehouse import Warehouse
+    from parsewatch.warehouse import Scope, Warehouse
     from parsewatch.warehouse.searching import Wanted
 
 Text = Annotated[str | None, typer.Option("--input", metavar="TEXT", help="An input's text.")]
@@ -61,10 +61,22 @@ def named_calls(
     return Wanted("input hash", (input_hash.strip(),)) if input_hash else None
 
 
-def calls_of(wanted: "Wanted", warehouse: "Warehouse") -> "Iterator[Call]":
+def calls_of(
+    wanted: "Wanted", warehouse: "Warehouse", scope: "Scope | None" = None
+) -> "Iterator[Call]":
     """Newest first, after a warning if some may be missed."""
     from parsewatch.warehouse.finding import other_keys_warning
+    from parsewatch.warehouse.scope import EVERYTHING
 
     if wanted.is_hashed_here and (warning := other_keys_warning(warehouse)):
         say(warning)
-    return wanted.calls(warehouse)
+    return wanted.calls(warehouse, scope or EVERYTHING)
+
+
+def named_type(warehouse: "Warehouse", name: str) -> int:
+    """The id of the failure type with this id or key."""
+    from parsewatch.warehouse.failure_types import find_type
+
+    if (type_id := find_type(warehouse, name.strip())) is None:
+        raise ParsewatchError(f"There is no failure type {name}. `parsewatch types` lists them.")
+    return type_id

@@ -1,4 +1,6 @@
 import json
+import re
+import time
 
 from parsewatch import ParseWatch, hash_input
 from tests.support import cli, record, stored_calls
@@ -25,6 +27,43 @@ def test_find_by_text_variables_or_hash():
     shown = cli("find", "--hash", hash_input(VARIABLES)).stdout
     assert "response.wrong_format" in shown
     assert "\x1b" not in shown
+
+
+def test_the_commands_that_alerts_name_lead_to_their_requests(user):
+    def calls(output, count, tenant):
+        labels = {"tenant": tenant}
+        return [record(output, labels=labels, trace_id=f"{tenant}-{n}") for n in range(count)]
+
+    unit = '{"name": "a", "credit": "3学分"}'
+    history = calls('{"name": "a", "credit": 3}', 200, "a") + calls("", 3, "a")
+    history += calls(unit, 25, "a") + calls(unit, 2, "b")
+    start = time.time() - 1
+    user.load([each | {"time": start + n / 1_000} for n, each in enumerate(history)])
+    _, spike, of_unit, of_empty = user.cli("check").stdout.split("\n\n")
+    assert (spike[:5], "parsewatch fix" in of_unit, "parsewatch fix" in of_empty) == (
+        "Spike",
+        True,
+        False,
+    )
+    (find,), (same, resolve), (other, _) = (
+        [words.split() for words in re.findall(r"`parsewatch (\w+ .*?)`", alert)]
+        for alert in (spike, of_unit, of_empty)
+    )
+    assert find == same
+
+    def traces(*words):
+        return [call["trace_id"] for call in user.json(*words)]
+
+    assert traces(*find) == ["b-1", "b-0", *(f"a-{n}" for n in range(24, 6, -1))]
+    assert traces(*other) == ["a-2", "a-1", "a-0"]
+    assert traces(*find, "--label", "tenant=b") == ["b-1", "b-0"]
+    assert traces(*other, "--trace-id", "a-1") == ["a-1"]
+    assert traces(*other, "--label", "tenant=b") == []
+    assert "trace b-1\n  tenant=b" in user.cli(*find).stdout
+    assert user.cli(*resolve).returncode == 0
+    assert "no failure type 9" in user.cli("find", "--type", 9).stderr
+    user.load(calls("{", 1, "c"))
+    assert "no type yet" in user.cli(*find).stderr
 
 
 def test_find_and_doctor_say_when_hosts_use_different_keys(monkeypatch):

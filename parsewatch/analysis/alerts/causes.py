@@ -1,6 +1,6 @@
 """What lies behind a chain's failing calls: their types, and a change just before."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -34,18 +34,21 @@ class Causes:
     def _types(self) -> dict[TypeKey, list[Signature]]:
         return by_type(read_signatures(self._warehouse))
 
-    def of(self, failures: Sequence[Beat]) -> tuple[str, ...]:
-        """The largest types among them, each with its share."""
+    def of(self, failures: Sequence[Beat]) -> tuple[tuple[str, ...], int | None]:
+        """The largest types among them, each with its share, and the id of the first."""
         counts = Counter(call.signature_id for call in failures if call.signature_id is not None)
         titles = self._provider_errors([call for call in failures if call.is_unreached])
+        ids: defaultdict[str, Counter[int | None]] = defaultdict(Counter)
         for members in self._types.values():
             if count := sum(counts[each.id] for each in members):
-                titles[description(members, counts).title] += count
+                titles[title := description(members, counts).title] += count
+                ids[title][members[0].type] = count
         ranked = [
             (title, count / len(failures)) for title, count in titles.most_common(_MOST_NAMED)
         ]
         named = ranked[:1] + [each for each in ranked[1:] if each[1] >= _LEAST_SHARE]
-        return tuple(f"{title}: {share(part)}" for title, part in named)
+        main = (type_id for title, _ in named[:1] for type_id, _ in ids[title].most_common())
+        return tuple(f"{title}: {share(part)}" for title, part in named), next(main, None)
 
     def _provider_errors(self, calls: Sequence[Beat]) -> Counter[str]:
         if not calls:

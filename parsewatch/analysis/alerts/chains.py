@@ -129,10 +129,12 @@ def _jump_alert(
     )
     if is_an_outage_too := gauge is SPIKE and is_total(calls):
         detail += f" That is an outage too: {OUTAGE.rate(calls).count:,} got no answer."
+    behind, main_type = causes.of([call for call in calls if gauge.fails(call)])
     return replace(
         state.alert(gauge.kind, start, detail),
         usual_rate=usual,
         is_an_outage_too=is_an_outage_too,
-        causes=causes.of([call for call in calls if gauge.fails(call)]),
+        causes=behind,
+        main_type=main_type,
         change=", and ".join(changes) or None,
     )
