@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.diagnosis.parser_kinds import JSON_PARSERS, STRICT_PARSERS
 from parsewatch.diagnosis.reading.lenient import parse_leniently
-from parsewatch.diagnosis.schema.contract import Contract, contract_of
+from parsewatch.diagnosis.schema.contract import contract_of
 from parsewatch.diagnosis.schema.text import schema_name
 from parsewatch.diagnosis.schema.validation import Issue, Validation
 from parsewatch.fixes.learning import Learner, Needs
@@ -26,6 +27,7 @@ _UNTESTED = "A sentence for the prompt. It is untested: stored outputs cannot sh
 # These two keep a page within its second.
 _MOST_OUTPUTS = 100
 _MOST_CHARACTERS = 40_000
+_OUTPUTS_REMEMBERED = 1_000
 _MOST_PATCHES = 6
 _MOST_SENTENCES = 3
 
@@ -89,7 +91,7 @@ def cure_for(warehouse: Warehouse, scope: Scope, failure_type: FailureType) -> C
     cure = Cure(prompt_sentence=" ".join(s for s, _ in sentences.most_common(_MOST_SENTENCES)))
     if schema is None:
         return cure
-    needs = list(_needs(firsts, contract, parser))
+    needs = list(_needs(firsts, schema, parser))
     curable = [each for each in needs if each is not None and not _lacks_a_choice(each)]
     wanted = Counter(patch for each in curable for patch in sorted(each.patches, key=repr))
     shown = {patch for patch, _ in wanted.most_common(_MOST_PATCHES)}
@@ -108,23 +110,30 @@ def cure_for(warehouse: Warehouse, scope: Scope, failure_type: FailureType) -> C
     )
 
 
-def _needs(attempts: list[Attempt], contract: Contract, parser: str) -> Iterator[Needs | None]:
-    def judge(value: Any) -> tuple[Any, list[Issue]]:
-        return value, Validation(of_every_item=True).issues(contract.node, value)
-
-    learner, characters = Learner(contract, [judge]), 0
+def _needs(attempts: list[Attempt], schema: str, parser: str) -> Iterator[Needs | None]:
+    characters = 0
     for attempt in attempts:
         if attempt.output is None or attempt.cut or characters > _MOST_CHARACTERS:
             continue
         characters += len(attempt.output)
-        # A fix leaves alone what the class accepts, and we cannot know why a validator did not.
-        is_read = parser not in STRICT_PARSERS and not judge(parse_leniently(attempt.output))[1]
-        if is_read or any(each.shape == "validator" for each in attempt.findings):
-            yield None
+        if any(each.shape == "validator" for each in attempt.findings):
+            yield None  # we cannot know what the validator wants
             continue
-        needs = learner.needs(attempt.output)
+        needs = _needs_of(attempt.output, schema, parser)
         has_bad_value = any(each.category.startswith("value.") for each in attempt.findings)
         yield None if needs and has_bad_value and not needs.patches else needs
+
+
+@lru_cache(_OUTPUTS_REMEMBERED)  # a page is drawn again and again, from much the same outputs
+def _needs_of(output: str, schema: str, parser: str) -> Needs | None:
+    contract = contract_of(schema, is_converted=True)
+
+    def judge(value: Any) -> tuple[Any, list[Issue]]:
+        return value, Validation(of_every_item=True).issues(contract.node, value)
+
+    if parser not in STRICT_PARSERS and not judge(parse_leniently(output))[1]:
+        return None  # a fix leaves alone what the class accepts
+    return Learner(contract, [judge]).needs(output)
 
 
 def _lacks_a_choice(needs: Needs) -> bool:

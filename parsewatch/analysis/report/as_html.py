@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from math import floor, log10
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from parsewatch.analysis import formatting
 from parsewatch.analysis.overview import Point
@@ -18,7 +19,8 @@ from parsewatch.analysis.report.weekly import WeeklyReport
 _GRID_LINES = 4
 
 
-def as_html(report: WeeklyReport) -> str:
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -27,7 +29,11 @@ def as_html(report: WeeklyReport) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"parts": parts, "printable": printable}
-    return environment.get_template("report.html.jinja").render(
+    return environment.get_template("report.html.jinja")
+
+
+def as_html(report: WeeklyReport) -> str:
+    return _template().render(
         report=report,
         subtitle=subtitle(report),
         summary=summary(report),
