@@ -7,7 +7,6 @@ simulated and seeded. Rates are judged in memory by the product's rule, and sile
 import argparse
 import statistics
 import time
-from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 from benchmarks import databases
@@ -80,7 +79,7 @@ def show_round(name, warehouse):
 
 def rounds(calls, db):
     """At a tenth of the calls and at all of them, in 20 chains and 90 days."""
-    with nullcontext({"given": db}) if db else databases.both() as warehouses:
+    with databases.given_or_both(db) as warehouses:
         for name, address in warehouses.items():
             warehouse = Warehouse(address)
             for seed, more in enumerate([0] if db else [calls // 10, calls - calls // 10]):

@@ -44,7 +44,7 @@ def real(folder, path):
     histories.import_records(warehouse, map(replies.as_record, replies.load(path)))
     signatures = cluster(warehouse).new_signatures
     chains = [row["chain"] for row in warehouse.totals("calls", by=["chain"])]
-    others = tuple(chain for chain in chains if chain != "risk-cot")
+    others = tuple(chain for chain in chains if chain != replies.NEARLY_ALL_FAIL)
     for name, scope in (("without risk-cot", Scope(chain=others)), ("in all", Scope())):
         types = failure_types(warehouse, scope)
         needed = 1 + sum(part < 0.99 for part in accumulate(each.share for each in types))

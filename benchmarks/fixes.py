@@ -4,13 +4,10 @@ A fix is learnt on a random half of each chain's calls, and judged on the other 
 """
 
 import argparse
-import gzip
-import json
 import random
 import sys
 import types
 from collections import Counter, defaultdict
-from pathlib import Path
 from statistics import mean
 
 from benchmarks import replies
@@ -122,11 +119,9 @@ def main():
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--show", type=int, default=0, help="print this many cures beyond repair's")
     options = parser.parse_args()
-    # That task's prompt shows tuples, so that nearly all of its replies fail in the same way.
-    varied = [each for each in replies.load(options.replies) if each["task"] != "risk-cot"]
+    varied = replies.varied(replies.load(options.replies))
     of_replies = [((r["task"], r["schema"]), r["json_schema"], r["output"]) for r in varied]
-    with gzip.open(Path(options.documents) / "records.jsonl.gz") as lines:
-        records = [json.loads(line) for line in lines]
+    records = replies.records_in(options.documents)
     of_documents = [(r["chain"], r["schema"], r["attempts"][0]["output"]) for r in records]
     documents = list(chains_of(of_documents, "json_schema"))
     measure("Documents", documents, options, consents=False)

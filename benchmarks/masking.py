@@ -5,14 +5,13 @@ python -m benchmarks.masking [FOLDER ...]
 Each folder has a `records.jsonl.gz` of real replies. What is masked in them is printed, to be read.
 """
 
-import gzip
 import json
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 from benchmarks import masking_cases as cases
+from benchmarks.replies import records_in
 from parsewatch.privacy.masking import Masker
 
 WHOLE = 10**6
@@ -47,9 +46,8 @@ def show(what, wrong, texts):
 
 
 def outputs_in(folder):
-    with gzip.open(Path(folder) / "records.jsonl.gz") as lines:
-        records = map(json.loads, lines)
-        return [each["output"] for record in records for each in record.get("attempts", [record])]
+    records = records_in(folder)
+    return [each["output"] for record in records for each in record.get("attempts", [record])]
 
 
 def show_real(folder):

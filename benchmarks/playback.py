@@ -9,7 +9,6 @@ import argparse
 import json
 import random
 import time
-from contextlib import nullcontext
 
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel
@@ -70,7 +69,7 @@ def main():
     given = options.parse_args()
     chosen = [reply for reply in replies.load(given.replies) if reply["task"] not in given.without]
     random.Random(0).shuffle(chosen)
-    with nullcontext({"given": given.db}) if given.db else databases.both() as warehouses:
+    with databases.given_or_both(given.db) as warehouses:
         for name, db in warehouses.items():
             rejected = play(chosen, db)
             calls, (total,) = stored_calls(db), Warehouse(db).totals("calls")

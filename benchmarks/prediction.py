@@ -26,7 +26,6 @@ from parsewatch.analysis.predictor.fitting import score
 from parsewatch.warehouse import Warehouse, predictors
 
 FOLDS = 4
-NEARLY_ALL_FAIL = "risk-cot"
 GUARD_STEP = 50
 STAGES = {
     "prompt": lambda reply: {},
@@ -121,14 +120,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--split", choices=["question", "model"], default="question")
-    parser.add_argument("--all-tasks", action="store_true", help=f"with {NEARLY_ALL_FAIL}")
+    parser.add_argument("--all-tasks", action="store_true", help=f"with {source.NEARLY_ALL_FAIL}")
     parser.add_argument("--sorted", action="store_true", help="import by chain and model")
     parser.add_argument("--stored-schema", action="store_true", help="predict without schema=")
     parser.add_argument("--guard", action="store_true", help="also replay the streams")
     parser.add_argument("--folds", type=int, default=FOLDS, help=f"how many of the {FOLDS} to run")
     options = parser.parse_args()
     replies = source.load(options.folder)
-    replies = [each for each in replies if options.all_tasks or each["task"] != NEARLY_ALL_FAIL]
+    replies = replies if options.all_tasks else source.varied(replies)
     random.Random(0).shuffle(replies)
     if options.sorted:
         replies.sort(key=lambda reply: (reply["task"], reply["model"]))

@@ -99,8 +99,7 @@ def main():
     options = parser.parse_args()
     loaded = replies.load(options.replies)
     failures = [reply for reply in loaded if not reply["parses"]]
-    # That task's prompt shows tuples, so that nearly all of its replies fail in the same way.
-    varied = [reply for reply in failures if reply["task"] != "risk-cot"]
+    varied = replies.varied(failures)
     if options.show:
         show(varied, options.show, options.seed)
         return

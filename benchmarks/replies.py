@@ -9,17 +9,26 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, create_model
 
+NEARLY_ALL_FAIL = "risk-cot"
+"""This task's prompt shows tuples, so that nearly all of its replies fail in the same way."""
 SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
 BOUNDS = {"minimum": "ge", "maximum": "le", "minLength": "min_length"}
+
+
+def records_in(folder):
+    with gzip.open(Path(folder) / "records.jsonl.gz") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def varied(replies):
+    return [reply for reply in replies if reply["task"] != NEARLY_ALL_FAIL]
 
 
 def load(folder):
     """Each reply, with its JSON Schema under `json_schema`."""
     schemas = json.loads((Path(folder) / "schemas.json").read_text(encoding="utf-8"))
     titled = {key: {"title": key, **schema} for key, schema in schemas.items()}
-    with gzip.open(Path(folder) / "records.jsonl.gz") as lines:
-        replies = [json.loads(line) for line in lines]
-    return [reply | {"json_schema": titled[reply["schema"]]} for reply in replies]
+    return [reply | {"json_schema": titled[reply["schema"]]} for reply in records_in(folder)]
 
 
 def as_record(reply):

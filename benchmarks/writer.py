@@ -11,7 +11,6 @@ import os
 import statistics
 import threading
 import time
-from contextlib import nullcontext
 
 from msgspec.structs import replace
 
@@ -80,7 +79,7 @@ def main():
     options.add_argument("--labels", action="store_true")
     options.add_argument("--cpu", action="store_true")
     given = options.parse_args()
-    with nullcontext({"given": given.db}) if given.db else databases.both() as warehouses:
+    with databases.given_or_both(given.db) as warehouses:
         for name, db in warehouses.items():
             if given.cpu:
                 costs = (

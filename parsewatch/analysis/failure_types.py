@@ -69,20 +69,20 @@ class FailureType:
     @cached_property
     def chains(self) -> dict[str, int]:
         """Calls by name, most first, as in `models` and `prompt_versions`."""
-        return self._breakdown.by_name(self._type_key, "chain")
+        return self._breakdown.by_name(self.type_key, "chain")
 
     @cached_property
     def models(self) -> dict[str, int]:
-        return self._breakdown.by_name(self._type_key, "model")
+        return self._breakdown.by_name(self.type_key, "model")
 
     @cached_property
     def prompt_versions(self) -> dict[str, int]:
-        return self._breakdown.by_name(self._type_key, "prompt_version")
+        return self._breakdown.by_name(self.type_key, "prompt_version")
 
     @cached_property
     def places(self) -> dict[Place, int]:
         """Calls by app and chain."""
-        return self._breakdown.by_name(self._type_key, "place")
+        return self._breakdown.by_name(self.type_key, "place")
 
     @property
     def chain_share(self) -> float:
@@ -101,10 +101,10 @@ class FailureType:
     @cached_property
     def sparkline(self) -> tuple[float, ...]:
         """The type's rate at each point of the period, as in `overview.trend`."""
-        return self._breakdown.rates(self._type_key)
+        return self._breakdown.rates(self.type_key)
 
     @property
-    def _type_key(self) -> TypeKey:
+    def type_key(self) -> TypeKey:
         return self.id or self.category
 
     @property
@@ -175,7 +175,7 @@ class FailureType:
 
     def narrow(self, scope: Scope) -> Scope:
         """The part of a scope that has this type. An unclustered one gets its whole category."""
-        return narrowed(scope, self._type_key)
+        return narrowed(scope, self.type_key)
 
 
 def failure_types(warehouse: Warehouse, scope: Scope) -> list[FailureType]:

@@ -127,9 +127,10 @@ def saving(warehouse: Warehouse, scope: Scope, failure_type: FailureType) -> Sav
     if not (calls and further_findings):
         return whole
     # No rollup says which findings came together.
-    key = failure_type.id or failure_type.category
     latest = latest_calls(warehouse, failure_type.narrow(scope), limit=CALLS_READ)
-    read = [(c, _types_in(c) - {key}) for c in latest if (c.app, c.chain) in places]
+    read = [
+        (c, _types_in(c) - {failure_type.type_key}) for c in latest if (c.app, c.chain) in places
+    ]
     if not read:
         return Saving(calls=None, alone=None, lost=None, retry_tokens=None, chains=chains)
     others = Counter(other for _, found in read for other in sorted(found, key=str))

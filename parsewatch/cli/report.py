@@ -1,4 +1,4 @@
-"""`report`, and what it shares with `check`."""
+"""`report`, and what it shares with the other commands that read failure types."""
 
 from collections.abc import Sequence
 from enum import StrEnum

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 from parsewatch.analysis.periods import WEEK, monday_of, today
 from parsewatch.analysis.rates import Rate, Shift, shift
+from parsewatch.analysis.statuses import Place
 from parsewatch.warehouse import Scope, Warehouse
 
 State = Literal["new", "ongoing", "rising", "falling", "idle", "gone", "regressed"]
-Chain = tuple[str, str]
-Weekly = Mapping[date, Counter[Chain]]
+Weekly = Mapping[date, Counter[Place]]
 
 TROUBLE: tuple[State, ...] = ("regressed", "rising", "new")
 QUIET_WEEKS = 4
@@ -101,7 +101,7 @@ def standing(week: date, counts: Weekly, traffic: Weekly, types: int) -> Standin
     return Standing(week, state, sum(rates(week), Rate()), sum(rates(*baseline), Rate()))
 
 
-def _total(weekly: Weekly, weeks: tuple[date, ...], chain: Chain) -> int:
+def _total(weekly: Weekly, weeks: tuple[date, ...], chain: Place) -> int:
     return sum(weekly[week][chain] for week in weeks if week in weekly)
 
 
@@ -110,14 +110,14 @@ def standings(
     scope: Scope,
     week: date,
     days_seen: Mapping[int, Collection[date]],
-    quiet: Mapping[int, Collection[Chain]],
+    quiet: Mapping[int, Collection[Place]],
 ) -> dict[int, tuple[Standings, Standings]]:
     """Each type's standing in a week and the one before: in all chains, and in those not `quiet`.
 
     `scope` ends within that week. `days_seen` has at least each type's last day before both.
     """
     recent = week - (BASELINE_WEEKS + 1) * WEEK
-    counts: defaultdict[int, dict[date, Counter[Chain]]] = defaultdict(dict)
+    counts: defaultdict[int, dict[date, Counter[Place]]] = defaultdict(dict)
 
     def read(part: Scope) -> None:
         for row in warehouse.totals("findings", part, ["type", "week", "app", "chain"], ["calls"]):
@@ -135,7 +135,7 @@ def standings(
     if away:
         start = monday_of(min(away.values())) - (QUIET_WEEKS - 1) * WEEK
         read(replace(scope, start=start, end=max(away.values()), types=tuple(away)))
-    traffic: defaultdict[date, Counter[Chain]] = defaultdict(Counter)
+    traffic: defaultdict[date, Counter[Place]] = defaultdict(Counter)
     since = replace(scope, start=min([recent, *away.values()]))
     for row in warehouse.totals("calls", since, ["week", "app", "chain"], ["responded"]):
         traffic[row["week"]][row["app"], row["chain"]] = row["responded"]
@@ -160,5 +160,5 @@ def standings(
     return found
 
 
-def _without(counts: Counter[Chain], chains: Collection[Chain]) -> Counter[Chain]:
+def _without(counts: Counter[Place], chains: Collection[Place]) -> Counter[Place]:
     return Counter({chain: count for chain, count in counts.items() if chain not in chains})

@@ -17,7 +17,7 @@ class CalibrationBin(Struct):
     predicted: float
     observed: float
     share: float
-    """The share of the judged calls that failed."""
+    """The share of the judged calls that fall in this bin."""
 
 
 class Scores(Struct):
