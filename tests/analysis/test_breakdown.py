@@ -1,5 +1,6 @@
 """Where and when each type's calls were made, which is read on demand."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -61,11 +62,20 @@ def test_calls_and_types_that_come_after_the_ranking_break_nothing(warehouse):
     (unclustered,) = failure_types(warehouse, HALF_A_YEAR)
     cluster(warehouse)
     assert unclustered.chains == {"first": 3}
+    assert unclustered.sparkline == (1, *[0] * (WEEKS - 1))
     one, other = (failure_types(warehouse, HALF_A_YEAR)[0] for _ in range(2))
     assert one.chain_share == 1
     write(warehouse, calls(9, wrong(0), chain="later"), calls(2, wrong(1), chain="first"))
     assert one.chains == {"first": 3}
     assert other.summary.endswith("100% of `later`'s failures.")
+
+
+def test_a_breakdown_is_read_in_another_thread_after_the_warehouse_was_closed(warehouse):
+    write(warehouse, calls(3, wrong(0), chain="first"))
+    (found,) = failure_types(warehouse, HALF_A_YEAR)
+    warehouse.close()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(lambda: found.chains).result() == {"first": 3}
 
 
 def test_provider_errors_obey_a_scopes_category(warehouse):

@@ -37,7 +37,7 @@ class Breakdown:
         return dict(totals.most_common())
 
     def rates(self, key: TypeKey) -> tuple[float, ...]:
-        calls = self._by_step(key)
+        calls = self._untyped_by_step(key) if isinstance(key, str) else self._by_step(key)
         return tuple(calls[at] / (self.responded[at] or 1) for at in self._points)
 
     def origin(self, type_id: int, chain: str, first_seen: date) -> str:
@@ -70,6 +70,15 @@ class Breakdown:
         for each in self._slices.values():
             found[each.chain].append(each)
         return found
+
+    def _untyped_by_step(self, category: str) -> Counter[date]:
+        """By signature, since they may have been given types since the ranking."""
+        step, calls = self._period.step, Counter[date]()
+        scope = narrowed(self._scope, category)
+        for row in self._warehouse.totals("findings", scope, [step, "signature"], ["calls"]):
+            if self._keys.get(row["signature"]) == category:
+                calls[row[step]] += row["calls"]
+        return calls
 
     def _read_by_slice(self, scope: Scope) -> _Counts:
         found: _Counts = defaultdict(Counter)
