@@ -17,7 +17,7 @@ from parsewatch.analysis.contrasts import contrasts
 from parsewatch.analysis.failure_types import failure_types
 from parsewatch.analysis.periods import Period
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.calls import latest_calls
+from parsewatch.warehouse.calls import each_call, latest_calls
 from parsewatch.warehouse.finding import calls_of_trace, calls_with_labels
 from parsewatch.warehouse.ingest import Ingest
 from parsewatch.warehouse.retention import erase
@@ -82,6 +82,17 @@ def searching(warehouse):
             count(len([*islice(Search(warehouse, text).calls(Scope(), outcome, 26), 26)]))
 
 
+def of_a_type(warehouse):
+    """The first 20, as `find --type` reads them."""
+    first, *_, last = sorted(failure_types(warehouse, Scope()), key=lambda each: -each.count)
+    for name, failure_type in (("commonest", first), ("rarest", last)):
+        scope = failure_type.narrow(Scope())
+        with timed(f"find the {name} type") as count:
+            count(len([*islice(each_call(warehouse, scope, newest_first=True, page=100), 20)]))
+        with timed("  with the commonest tenant") as count:
+            count(len([*islice(calls_with_labels(warehouse, [("tenant", "tenant-0")], scope), 20)]))
+
+
 def finding(warehouse):
     early = Scope(end=Period.of(warehouse, Scope()).start)
     one, other = latest_calls(warehouse, early, outcome="failed", limit=2)
@@ -106,7 +117,7 @@ def finding(warehouse):
 
 
 def main():
-    parts = {part.__name__: part for part in (frames, apart, searching, finding)}
+    parts = {part.__name__: part for part in (frames, apart, searching, of_a_type, finding)}
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--db", required=True)
     options.add_argument("--only", choices=parts)
