@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import threading
 import uuid
 import weakref
 from contextlib import suppress
@@ -17,6 +18,7 @@ from langchain_core.output_parsers import (
     StrOutputParser,
 )
 from langchain_core.outputs import ChatResult
+from langchain_core.prompt_values import StringPromptValue
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable
 from msgspec import to_builtins
@@ -24,6 +26,7 @@ from pydantic import field_validator
 
 import parsewatch
 from parsewatch.collector.recorder import Recorder
+from parsewatch.collector.sources.claims import open_claim
 from parsewatch.collector.sources.langchain import plain_chains, tracker
 from parsewatch.collector.sources.langchain.run_table import RunTable
 from tests.scenarios.models import (
@@ -44,6 +47,14 @@ class Unfenced(Runnable):
 
     def invoke(self, message, config=None, **_):
         return message.content.strip("`")
+
+
+class Rewording(ScriptedModel):
+    def generate_prompt(self, _, *args, **kwargs):
+        return super().generate_prompt([StringPromptValue(text="Who?")], *args, **kwargs)
+
+    async def agenerate_prompt(self, _, *args, **kwargs):
+        return await super().agenerate_prompt([StringPromptValue(text="Who?")], *args, **kwargs)
 
 
 class Router(ScriptedModel):
@@ -83,6 +94,7 @@ PLAIN = {
     "good": lambda: PROMPT | ScriptedModel(GOOD) | person_parser(),
     "bad": lambda: PROMPT | ScriptedModel(NO_AGE) | person_parser(),
     "text model": lambda: PROMPT | FakeListLLM(responses=[PROSE]) | JsonOutputParser(),
+    "another prompt is sent": lambda: PROMPT | Rewording(GOOD) | person_parser(),
     "tool call": lambda: tools(GOOD),
     "second tool call bad": lambda: tools(GOOD, NO_AGE),
     "chat": lambda: PROMPT | ScriptedModel(PROSE) | StrOutputParser(),
@@ -95,6 +107,7 @@ PLAIN = {
 }
 OTHERS = {
     "outage": lambda: PROMPT | ScriptedModel(ConnectionError("reset")) | person_parser(),
+    "chat with retries": lambda: PROMPT | ScriptedModel(PROSE).with_retry() | StrOutputParser(),
     "no generations": lambda: PROMPT | Mute(GOOD) | person_parser(),
     "refusal": lambda: PROMPT | ScriptedModel(refusal()) | person_parser(),
     "edited": lambda: (PROMPT | ScriptedModel(f"`{GOOD}`")).pipe(Unfenced()) | person_parser(),
@@ -116,12 +129,15 @@ def observe(submitted, monkeypatch):
     monkeypatch.setattr(Recorder, "tally", lambda _, *tally: tallies.append(tally))
     monkeypatch.setattr(RunTable, "add", lambda *run: tracked.append(1) or add(*run))
 
+    async def ask(chain, given, config):
+        await chain.ainvoke(given, config)  # coverage names this line
+
     def observe(make, is_async, given=INPUT):
         watcher = parsewatch.watch(clock=count().__next__, labels="tenant")
         config = {"run_id": uuid.UUID(int=7), "run_name": "people", "metadata": {"tenant": "acme"}}
         with suppress(Exception), parsewatch.context(request="r-1"):
             chain = make()
-            asyncio.run(chain.ainvoke(given, config)) if is_async else chain.invoke(given, config)
+            asyncio.run(ask(chain, given, config)) if is_async else chain.invoke(given, config)
         watcher.tracker.tend(True)
         assert not watcher.tracker.held
         calls = to_builtins(submitted, enc_hook=repr)
@@ -185,6 +201,56 @@ def test_a_slow_chain_is_tracked_in_the_end_and_keeps_its_times(submitted, monke
 
     (PROMPT | Slow(GOOD) | person_parser()).invoke(INPUT)
     assert [(call.time, call.attempts[0].latency_ms) for call in submitted] == [(100, 1000)]
+
+
+def test_a_request_made_by_the_reader_of_the_tokens_is_not_taken_for_the_models(submitted):
+    claimed = []
+
+    class Streaming(ScriptedModel):
+        def _generate(self, messages, run_manager=None, **kwargs):
+            claimed.append(bool(open_claim()))
+            run_manager.on_llm_new_token("{")
+            claimed.append(bool(open_claim()))
+            return super()._generate(messages, **kwargs)
+
+    parsewatch.watch()
+    (PROMPT | Streaming(GOOD) | person_parser()).invoke(INPUT)
+    assert claimed == [True, False] and len(submitted) == 1
+
+
+def test_a_fault_at_the_models_start_is_counted_once_and_holds_nothing(submitted, monkeypatch):
+    drops, ticks = [], count()
+    monkeypatch.setattr(Recorder, "drop", lambda *drop: drops.append(drop))
+    watcher = parsewatch.watch(clock=lambda: 1 / next(ticks))
+    watcher.raise_error = False
+    (PROMPT | ScriptedModel(GOOD) | person_parser()).invoke(INPUT)
+    assert (len(drops), len(submitted), len(watcher.tracker.held)) == (1, 1, 0)
+
+
+def test_a_parser_that_starts_while_unwatch_passes_its_chain_on_is_heard(submitted, monkeypatch):
+    is_waiting, may_parse, add = threading.Event(), threading.Event(), RunTable.add
+
+    class Waiting(PydanticOutputParser):
+        def invoke(self, *args, **kwargs):
+            is_waiting.set()
+            may_parse.wait(10)
+            return super().invoke(*args, **kwargs)
+
+    def add_slowly(*run):
+        if not may_parse.is_set():
+            may_parse.set()
+            thread.join(0.2)
+        return add(*run)
+
+    monkeypatch.setattr(RunTable, "add", add_slowly)
+    parsewatch.watch()
+    chain = PROMPT | ScriptedModel(GOOD) | Waiting(pydantic_object=Person)
+    thread = threading.Thread(target=chain.invoke, args=[INPUT])
+    thread.start()
+    is_waiting.wait(10)
+    parsewatch.unwatch()
+    thread.join()
+    assert [call.input for call in submitted] == [INPUT["text"]]
 
 
 def test_the_hosts_objects_are_let_go(submitted):

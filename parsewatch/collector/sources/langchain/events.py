@@ -30,7 +30,6 @@ class Events(Struct):
     tracker: Tracker
     options: Options
     fail: Callable[[Exception], None]
-    live_error: Callable[[], BaseException | None] = sys.exception
 
     def start_chain(
         self, new: Started, _: Any, inputs: Any, details: dict[str, Any], caller: FrameType | None
@@ -44,7 +43,7 @@ class Events(Struct):
             run = (ParserRun if kind == "parser" else Run)(
                 name, new.tags, new.metadata, self.options, runnable, classes, inputs
             )
-            self.tracker.start(new.run_id, new.parent_run_id, run, caller, self.live_error())
+            self.tracker.start(new.run_id, new.parent_run_id, run, caller, sys.exception())
 
     def start_model(
         self,
@@ -55,7 +54,7 @@ class Events(Struct):
         caller: FrameType | None,
     ) -> None:
         run = self.model_run(new, serialized, prompt, details, caller)
-        self.tracker.start(new.run_id, new.parent_run_id, run, caller, self.live_error())
+        self.tracker.start(new.run_id, new.parent_run_id, run, caller, sys.exception())
 
     def model_run(
         self,
@@ -88,4 +87,4 @@ class Events(Struct):
         name = serialized.get("name") if serialized else None
         run = ToolRun(name, new.tags, new.metadata, self.options, *runnable_in(caller, name))
         run.call_id = details.get("tool_call_id")
-        self.tracker.start(new.run_id, new.parent_run_id, run, caller, self.live_error())
+        self.tracker.start(new.run_id, new.parent_run_id, run, caller, sys.exception())

@@ -76,10 +76,11 @@ class Managers:
         """Whether a run that starts after `remove` is part of one that started before."""
         runs = started if type(started) is list else [started]
         is_open = self._events.tracker.is_open
-        return self in _leaving and any(is_open(run.parent_run_id) for run in runs)
+        with Recorder.lock:  # a held run is nowhere while it is being passed on
+            return self in _leaving and any(is_open(run.parent_run_id) for run in runs)
 
     def _wrap_all(self) -> None:
-        release_claim = self._events.tracker.release_claim
+        release_claim = self._plain.release_claim
         for prefix in ("CallbackManager", "AsyncCallbackManager"):
             for name, (given, start) in _STARTS.items():
                 self._wrap(
@@ -108,8 +109,9 @@ class Managers:
             try:
                 if not self._is_on and not self._is_under_way(started):
                     return
-                serialized = args[0] if args else details["serialized"]
-                given = args[1] if len(args) > 1 else details[given_as]
+                if len(args) != 2:  # LangChain itself gives just these two by position
+                    args = [*args, *map(details.get, ("serialized", given_as)[len(args) :])][:2]
+                serialized, given = args
                 if type(started) is list:  # a model gets a run for each of its prompts
                     for each, prompt in zip(started, given):  # noqa: B905
                         start(each, serialized, prompt, details, caller)

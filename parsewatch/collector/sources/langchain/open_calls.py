@@ -50,6 +50,14 @@ class OpenCalls:
             for oldest in [*islice(self.unclaimed, _GIVEN_UP_AT_ONCE)]:
                 self._give_up(oldest)
 
+    def take_unjudged(self, attempt: OpenAttempt) -> None:
+        """For the response of a held tree that has ended. The program may yet parse it."""
+        self.arrive(attempt)
+        if default_judgement(attempt):
+            self._loosen(attempt)
+        else:
+            attempt.is_closed = True
+
     def move(self, attempt: OpenAttempt, place: Run) -> None:
         """Bring an attempt's call into the tree of a run that is about to judge or repair it."""
         for member in attempt.call():

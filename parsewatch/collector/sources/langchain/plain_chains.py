@@ -4,10 +4,13 @@ It has one attempt, which nothing can retry or overrule. So its events are held 
 they follow that pattern. If they do to the end, the call is made from them at once.
 """
 
+import sys
 from contextvars import copy_context
 from time import monotonic
 from types import FrameType
 from typing import Any
+
+from langchain_core.output_parsers import StrOutputParser
 
 from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.langchain.call_stack import (
@@ -21,7 +24,7 @@ from parsewatch.collector.sources.langchain.held import HeldTree
 from parsewatch.collector.sources.langchain.judges import models
 from parsewatch.collector.sources.langchain.judges.parser_runs import parser_judgement
 from parsewatch.collector.sources.langchain.requests import Rendering, start_rendering
-from parsewatch.collector.sources.langchain.runs import Run, Tree
+from parsewatch.collector.sources.langchain.runs import ParserRun, Run, Tree
 from parsewatch.libraries.exceptions import is_interruption
 from parsewatch.libraries.introspection import lineage
 from parsewatch.libraries.langchain_messages import text_of
@@ -44,11 +47,13 @@ _NEXT: dict[str, dict[str | None, str]] = {
 
 class _Chain(HeldTree):
     root: Run
-    caller: FrameType
     rendering: Rendering | None = None
     model: Any = None
     parser: Any = None
-    parsed: tuple[Any, BaseException | None] = (None, None)
+    """None for one that only takes the text."""
+    output: Any = None
+    error: BaseException | None = None
+    """`output` and `error` are those of the last step that has ended."""
 
 
 class PlainChains:
@@ -56,21 +61,19 @@ class PlainChains:
 
     def __init__(self, events: Events) -> None:
         self._events, self._tracker, self._lock = events, events.tracker, events.tracker.lock
-        # No error was being handled when a held run started.
-        self._late = Events(events.tracker, events.options, events.fail, live_error=lambda: None)
         self.start_tool = events.start_tool
 
     def start_chain(
         self, new: Started, _: Any, inputs: Any, details: dict[str, Any], caller: FrameType
     ) -> None:
-        event = self._late.start_chain, new, None, inputs, details, caller
         with self._lock:
             if new.parent_run_id is None:
-                if caller.f_code.co_qualname in _INVOKING and self._hold_root(new, details, event):
+                if caller.f_code.co_qualname in _INVOKING and self._hold_root(new, details, caller):
                     return
             elif self._tracker.held and (chain := self._hold_step(new, details.get("run_type"))):
-                self._note_step(chain, new, inputs, event)
-                return
+                if self._note_step(chain, new, inputs, details, caller):
+                    return
+                self._tracker.held.pass_on(chain)
         self._events.start_chain(new, None, inputs, details, caller)
 
     def start_model(
@@ -78,46 +81,67 @@ class PlainChains:
     ) -> None:
         with self._lock:
             if self._tracker.held and (chain := self._hold_step(new, "model")):
-                chain.model = run = self._events.model_run(new, serialized, prompt, details, caller)
-                models.begin(run)
-                start = self._tracker.start
+                try:
+                    run = self._events.model_run(new, serialized, prompt, details, caller)
+                    request = models.begin(run).request
+                except Exception:
+                    self._tracker.held.pass_on(chain)
+                    raise
+                chain.model, start = run, self._tracker.start
                 chain.events.append((start, new.run_id, new.parent_run_id, run, None, None))
+                if request and chain.rendering:
+                    request.take_rendering(chain.rendering, chain.output)
                 return
         self._events.start_model(new, serialized, prompt, details, caller)
 
-    def end(self, run_id: Any, output: Any, error: BaseException | None, inputs: Any) -> None:
-        held, key = self._tracker.held, getattr(run_id, "int", run_id)
+    def release_claim(self, run_id: Any) -> None:
         with self._lock:
-            if chain := held.get(key):
+            chain = self._tracker.held.get(getattr(run_id, "int", run_id))
+            if chain and chain.model:
+                chain.model.claim.is_open = False
+            else:
+                self._tracker.release_claim(run_id)
+
+    def end(self, run_id: Any, output: Any, error: BaseException | None, inputs: Any) -> None:
+        key = getattr(run_id, "int", run_id)
+        with self._lock:
+            if chain := self._tracker.held.get(key):
                 if key == chain.keys[0]:
                     if self._finish(chain, error):
                         return
                 elif stage := _NEXT[chain.stage].get("end" if error is None else "error"):
-                    chain.stage, chain.parsed = stage, (output, error)
+                    chain.stage, chain.output, chain.error = stage, output, error
                     chain.events.append((self._tracker.end, run_id, output, error))
                     if stage == "after model":
                         models.note_result(chain.model, output)
                     return
-                held.pass_on(chain)
+                self._tracker.held.pass_on(chain)
         self._tracker.end(run_id, output, error, inputs)
 
-    def _hold_root(self, new: Started, details: dict[str, Any], event: Any) -> bool:
-        name, caller, held = details.get("name"), event[-1], self._tracker.held
-        sequence, classes = runnable_in(caller, name)
+    def _hold_root(self, new: Started, details: dict[str, Any], caller: FrameType) -> bool:
+        sequence, held = caller.f_locals["self"], self._tracker.held
         if (
             len(sequence.middle) > 1
             or _LAST_STEPS.isdisjoint(lineage(sequence.last))
             or len(held) > MOST_HELD_RUNS
             or self._tracker.is_open(new.run_id)  # a handler that was passed by hand has seen it
-            or self._events.live_error() is not None
+            or sys.exception() is not None
             or ambient_run_id() is not None
             or bare_parse_id.get() is not None
         ):
             return False
         key = getattr(new.run_id, "int", new.run_id)
-        root = Run(name, new.tags, new.metadata, self._events.options, sequence, classes)
-        held[key] = _Chain(monotonic(), copy_context(), [key], [event], "root", root, caller)
+        root = Run(details.get("name"), new.tags, new.metadata, self._events.options, sequence)
+        # Now, as a coroutine that is waiting for one of its steps has no callers on any stack.
+        root.tree = Tree(is_open=False, trace_id=key, caller=calling_line(caller.f_back or caller))
+        event = self._track_root, new.run_id, root
+        held[key] = _Chain(monotonic(), copy_context(), [key], [event], "root", root)
         return True
+
+    def _track_root(self, run_id: Any, root: Run) -> None:
+        line, root.classes = root.tree.caller, lineage(root.runnable)
+        self._tracker.start(run_id, None, root, None, None)
+        root.tree.caller = line
 
     def _hold_step(self, new: Started, kind: str | None) -> _Chain | None:
         """The chain of which this is the next plain step. The tracker passes on any other."""
@@ -130,38 +154,45 @@ class PlainChains:
         chain.keys.append(key)
         return chain
 
-    def _note_step(self, chain: _Chain, new: Started, inputs: Any, event: Any) -> None:
-        runnable = runnable_in(event[-1], None)[0]
-        if runnable is not None and chain.stage == "in prompt":
-            chain.rendering = start_rendering(runnable, inputs)
+    def _note_step(
+        self, chain: _Chain, new: Started, inputs: Any, details: dict[str, Any], caller: FrameType
+    ) -> bool:
+        """Whether the prompt or the parser that is starting leaves the chain plain."""
+        step, classes = runnable_in(caller, None)
+        if type(step) is StrOutputParser:
+            return True
+        if step is None:
+            return False
+        if chain.stage == "in prompt":
+            chain.rendering = start_rendering(step, inputs)
             start = self._tracker.start_prompt
             chain.events.append((start, new.run_id, new.parent_run_id, chain.rendering))
-            return
-        chain.parser = runnable
-        chain.events.append(event)
+            return True
         # A step that reports no run of its own may have changed the text.
-        if runnable is None or text_of(inputs) != chain.model.attempt.response.text:
-            self._tracker.held.pass_on(chain)
+        if chain.stage != "in parser" or text_of(inputs) != chain.model.attempt.response.text:
+            return False
+        chain.parser, options = step, self._events.options
+        run = ParserRun(details.get("name"), new.tags, new.metadata, options, step, classes, inputs)
+        chain.events.append((self._tracker.start, new.run_id, new.parent_run_id, run, None, None))
+        return True
 
     def _finish(self, chain: _Chain, roots_error: BaseException | None) -> bool:
         """Whether the chain has proved plain, and its response is dealt with."""
-        (output, error), root, model = chain.parsed, chain.root, chain.model
-        if chain.stage not in ("after model", "after parser") or roots_error is not error:
+        if chain.stage not in ("after model", "after parser") or roots_error is not chain.error:
             return False
-        if error is not None and is_interruption(error):
+        if roots_error is not None and is_interruption(roots_error):
             return False
-        attempt = model.attempt
-        if chain.parser is not None and kind_of(chain.parser) != PLAIN_TEXT:
-            attempt.judgement = parser_judgement(attempt, chain.parser, output, error)
+        held, root, model, parser = self._tracker.held, chain.root, chain.model, chain.parser
         for key in chain.keys:
-            del self._tracker.held[key]
-        model.parent, model.attempt, model.is_open, root.is_open = root, None, False, False
-        model.tree = root.tree = Tree(trace_id=chain.keys[0])
-        attempt.request.rendering = chain.rendering
+            del held[key]
+        attempt, model.attempt = model.attempt, None
+        model.parent, model.tree = root, root.tree
+        model.is_open = root.is_open = False
+        if parser is not None and (kind := kind_of(parser)) != PLAIN_TEXT:
+            attempt.judgement = parser_judgement(attempt, parser, chain.output, roots_error, kind)
         if attempt.judgement:
             attempt.note_request()
             submit([attempt], model.options.recorder)
         else:
-            root.tree.caller = calling_line(chain.caller)
-            self._tracker.leave_unjudged(attempt, root)
+            self._tracker.leave_unjudged(attempt)
         return True

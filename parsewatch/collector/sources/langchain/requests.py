@@ -70,6 +70,14 @@ class Request(Struct):
             return True
         return any(rendering.text in content_text(message.content) for message in self.messages)
 
+    def take_rendering(self, rendering: Rendering, prompt_value: Any) -> None:
+        """Unless a step that reports no run has put another prompt in the place of that value."""
+        if self.messages != field(prompt_value, "messages"):
+            rendering.text = rendered_text(prompt_value)
+            if not self.was_made_by(rendering):
+                return
+        self.rendering = rendering
+
     def wants_json(self) -> bool:
         """Whether the provider itself was told to give a structured answer."""
         return bool(self.structured_output) or self.has_response_format()

@@ -130,11 +130,8 @@ class Tracker:
                 finally:
                     self._runs.finish(run)
 
-    def leave_unjudged(self, attempt: OpenAttempt, root: Run) -> None:
-        """Take the response of a held tree that has ended. The program may yet parse it."""
-        self._open_calls.open(attempt)
-        self._open_calls.arrive(attempt)
-        self._open_calls.end_root(root)
+    def leave_unjudged(self, attempt: OpenAttempt) -> None:
+        self._open_calls.take_unjudged(attempt)
 
     def release_claim(self, run_id: Any) -> None:
         """Once a model is streaming, any further request is that of the stream's reader."""
