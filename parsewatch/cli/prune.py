@@ -9,7 +9,7 @@ import typer
 
 from parsewatch.cli import terminal
 from parsewatch.cli.doctor import deliver_spool
-from parsewatch.cli.terminal import Db, show
+from parsewatch.cli.terminal import Db, say, show
 from parsewatch.cli.wanted import (
     OPTIONS,
     CallId,
@@ -25,6 +25,7 @@ from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError
 
 if TYPE_CHECKING:
+    from parsewatch.warehouse import Warehouse
     from parsewatch.warehouse.searching import Wanted
 
 
@@ -118,8 +119,8 @@ def _scrub(db: str | None, answer: bool | None) -> None:
     _confirm(calls or 1, answer)  # names and schemas outlive pruned calls
     with terminal.progress_bar() as progress:
         task = progress.add_task("Pruning", total=calls)
-        scrub(warehouse, lambda done: progress.advance(task, done))
-    show("Removed.")
+        is_off_disk = scrub(warehouse, lambda done: progress.advance(task, done))
+    _show_removed(warehouse, is_off_disk)
 
 
 def _erase(db: str | None, wanted: "Wanted", answer: bool | None) -> None:
@@ -132,5 +133,12 @@ def _erase(db: str | None, wanted: "Wanted", answer: bool | None) -> None:
         _confirm(erasure.count, answer)
         with terminal.progress_bar() as progress:
             task = progress.add_task("Pruning", total=erasure.count)
-            erasure.run(lambda done: progress.advance(task, done))
+            is_off_disk = erasure.run(lambda done: progress.advance(task, done))
+    _show_removed(warehouse, is_off_disk)
+
+
+def _show_removed(warehouse: "Warehouse", is_off_disk: bool) -> None:
     show("Removed.")
+    if not is_off_disk:
+        command = "VACUUM" if warehouse.path else "VACUUM FULL"
+        say(f"Copies may stay in the database's unused space until you run `{command}` on it.")

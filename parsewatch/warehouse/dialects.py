@@ -166,7 +166,8 @@ def _connect_sqlite(path: Path, lock_wait_seconds: float) -> sqlite3.Connection:
         raise
     connection.executescript(
         "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY;"
-        "PRAGMA wal_autocheckpoint = 1500; PRAGMA journal_size_limit = 33554432"
+        "PRAGMA wal_autocheckpoint = 1500; PRAGMA journal_size_limit = 33554432;"
+        "PRAGMA secure_delete = ON"
     )
     connection.file_state = _file_state(path)
     return connection
@@ -194,6 +195,20 @@ def _empty_log(connection: _SqliteConnection, path: Path, lock_wait_seconds: flo
 def keep_log(connection: Connection) -> None:
     """Leave SQLite's log as it is after this transaction, since more are about to follow."""
     connection.info[_KEEPS_LOG] = True
+
+
+def rewrite_file(connection: Connection) -> None:
+    """SQLite overwrites a deleted row, but not the copies that moving it about has left."""
+    connection.exec_driver_sql("PRAGMA temp_store = FILE")  # for a copy of the whole database
+    try:
+        connection.exec_driver_sql("VACUUM")
+    finally:
+        connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
+
+
+def drain_log(connection: Connection) -> bool:
+    """Until then SQLite keeps pages as they were. False where a reader has not let go of them."""
+    return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
 
 def _variables_allowed(connection: Connection) -> int:

@@ -1,6 +1,6 @@
 """Writes batches of calls with their rollups, each call once however often it arrives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -192,21 +192,30 @@ def _insert(connection: Connection, entries: list[_Entry]) -> tuple[list[_Entry]
     if not entries:
         return [], []
     first_with = {entry.row.key: entry for entry in reversed(entries)}
-    ordered = [astuple(first_with[key].row) for key in sorted(first_with)]
-    inserted = dialects.insert_new(connection, tables.calls, ordered)
-    new = first_with.keys() if inserted is None else inserted
-    # Checked after the insert, which waits for a prune that is deleting the same call.
-    if connection.exec_driver_sql(_ANY_PRUNED).first():
-        new = new - _remove_pruned(connection, list(new))
+    new = _insert_unpruned(connection, first_with)
     if len(new) == len(entries):
         return entries, []
     taken = [e for e in entries if e.row.key not in new or first_with[e.row.key] is not e]
     return [first_with[key] for key in new], taken
 
 
-def _remove_pruned(connection: Connection, keys: list[bytes]) -> set[bytes]:
-    column = tables.pruned_calls.c.key
-    pruned = set(connection.scalars(select(column).where(column.in_(keys))))
-    if pruned:
+def _insert_unpruned(connection: Connection, entries: Mapping[bytes, _Entry]) -> set[bytes]:
+    """Gives the keys that were new."""
+    on_sqlite, keys = dialects.is_sqlite(connection), set(entries)
+    if on_sqlite:  # so that an erased call does not reach the file again
+        keys -= _pruned(connection, keys)
+    ordered = [astuple(entries[key].row) for key in sorted(keys)]
+    inserted = dialects.insert_new(connection, tables.calls, ordered) if keys else None
+    keys = keys if inserted is None else inserted
+    # On Postgres, the insert may have waited for a prune that was deleting the same call.
+    if not on_sqlite and (pruned := _pruned(connection, keys)):
         connection.execute(delete(tables.calls).where(tables.calls.c.key.in_(pruned)))
-    return pruned
+        keys -= pruned
+    return keys
+
+
+def _pruned(connection: Connection, keys: set[bytes]) -> set[bytes]:
+    if not connection.exec_driver_sql(_ANY_PRUNED).first():
+        return set()
+    column = tables.pruned_calls.c.key
+    return set(connection.scalars(select(column).where(column.in_(keys))))

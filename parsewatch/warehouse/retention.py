@@ -14,6 +14,7 @@ from parsewatch.warehouse import dialects, rows, tables
 from parsewatch.warehouse.calls import located
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, day_number
+from parsewatch.warehouse.health import size_in_bytes
 from parsewatch.warehouse.identity import note_pruned
 from parsewatch.warehouse.properties import get_property, set_property
 from parsewatch.warehouse.remnants import note_remnants, remove_remnants, renew_writers
@@ -21,6 +22,8 @@ from parsewatch.warehouse.scope import EVERYTHING, Scope
 from parsewatch.warehouse.sightings import remove_sightings
 
 EXAMPLES_KEPT = 3
+MOST_BYTES_REWRITTEN = 100_000_000
+"""Writers wait while a file is rewritten."""
 _CALLS_A_STEP = 2_000
 _ERASED_A_STEP = 500  # fewer, since each may lie on a page of its own
 _KEY_BYTES = 16
@@ -54,7 +57,7 @@ class Pruning:
         for day in self._text_days:
             for connection, found in self._steps(day, [_c.key, _c.detail], *_HAS_TEXT):
                 advance(_remove_text(connection, found))
-        _empty_log(self._warehouse)
+        clear_disk(self._warehouse, rewrite=False)
 
     def _days(self, start: date | None, before: date | None) -> list[int]:
         if before is None:
@@ -82,7 +85,6 @@ class Pruning:
             if not found:
                 return
             with self._warehouse.writing_a_step() as connection:
-                _overwrite_what_is_deleted(connection)
                 yield connection, found
 
 
@@ -117,20 +119,20 @@ class Erasure:
             self._keys.write(rows.key_of(call)[0])
         self.count = self._keys.tell() // _KEY_BYTES
 
-    def run(self, advance: Callable[[int], None] = lambda _: None) -> None:
-        """Where it is stopped, the next erasure removes what this one's calls have left."""
+    def run(self, advance: Callable[[int], None] = lambda _: None) -> bool:
+        """As `clear_disk`. Where it is stopped, the next erasure removes what this one has left."""
         self._keys.seek(0)
         for start in range(0, self.count, _ERASED_A_STEP):
             count = min(self.count - start, _ERASED_A_STEP)
             keys = [self._keys.read(_KEY_BYTES) for _ in range(count)]
             with self._warehouse.writing_a_step() as connection:
                 dialects.keep_log(connection)
-                _overwrite_what_is_deleted(connection)
                 note_remnants(connection, _delete(connection, keys, _c.detail))
                 if start + count == self.count:
                     remove_remnants(connection)
             advance(count)
-        _empty_log(self._warehouse)
+        is_quick = size_in_bytes(self._warehouse) <= MOST_BYTES_REWRITTEN
+        return clear_disk(self._warehouse, rewrite=is_quick)
 
     def close(self) -> None:
         self._keys.close()
@@ -176,13 +178,11 @@ def _remove_text(connection: Connection, found: Sequence[Any]) -> int:
     return len(changes)
 
 
-def _overwrite_what_is_deleted(connection: Connection) -> None:
-    if dialects.is_sqlite(connection):
-        connection.exec_driver_sql("PRAGMA secure_delete = ON")
-
-
-def _empty_log(warehouse: Warehouse) -> None:
-    """SQLite's log still holds the pages as they were."""
-    if warehouse.path:
-        with warehouse.reading() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+def clear_disk(warehouse: Warehouse, *, rewrite: bool) -> bool:
+    """Of what has been removed. Says whether no copy of it can be left."""
+    if not warehouse.path:
+        return False
+    with warehouse.reading() as connection:
+        if rewrite:
+            dialects.rewrite_file(connection)
+        return dialects.drain_log(connection) and rewrite

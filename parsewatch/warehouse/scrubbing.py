@@ -17,6 +17,7 @@ from parsewatch.warehouse import dialects, rows, tables
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.limits import OTHER
 from parsewatch.warehouse.remnants import NAME_COLUMNS, rename, renew_writers
+from parsewatch.warehouse.retention import clear_disk
 
 _SEVERAL_INPUTS = 3
 _CALLS_A_STEP = 2_000
@@ -28,8 +29,8 @@ def count_calls(warehouse: Warehouse) -> int:
         return connection.scalar(select(func.count()).select_from(tables.calls)) or 0
 
 
-def scrub(warehouse: Warehouse, advance: Callable[[int], None] = lambda _: None) -> None:
-    """It may be stopped and run again."""
+def scrub(warehouse: Warehouse, advance: Callable[[int], None] = lambda _: None) -> bool:
+    """As `clear_disk`. It may be stopped and run again."""
     with warehouse.writing() as connection:
         dialects.lock(connection)
         names = _scrub_names(connection)
@@ -38,10 +39,7 @@ def scrub(warehouse: Warehouse, advance: Callable[[int], None] = lambda _: None)
         connection.execute(update(tables.predictors).values(model=b""))
         renew_writers(connection)
     _scrub_calls(warehouse, cache(partial(_kept, names)), fields, advance)
-    if warehouse.path:  # Free pages, and the log, still hold the rows as they were.
-        with warehouse.reading() as connection:
-            connection.exec_driver_sql("VACUUM")
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    return clear_disk(warehouse, rewrite=True)
 
 
 def _kept(shared: set[str], name: str) -> str:
@@ -116,7 +114,7 @@ def _scrub_calls(
     rewrite = update(tables.calls).where(_c.key == bindparam("call")).values(sample_weight=0)
     last = b""
     while True:
-        with warehouse.writing() as connection:
+        with warehouse.writing_a_step() as connection:
             found = connection.execute(page.where(_c.key > last)).all()
             changes = [
                 {

@@ -2,8 +2,10 @@
 
 import json
 import random
+import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -167,3 +169,45 @@ def test_a_call_that_is_written_during_an_erasure_is_still_found(postgres, monke
         erasures[0].result()
     assert [each.id for each in calls_with_labels(warehouse, [*labels.items()])] == [kept.id]
     warehouse.close()
+
+
+@pytest.fixture
+def crowded(home, monkeypatch):
+    """Six users' calls of many sizes, on a build of SQLite that overwrites nothing by default."""
+    connect, chance = sqlite3.connect, random.Random(1)
+
+    def plain_connect(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA secure_delete = OFF")
+        return connection
+
+    def one(number):
+        name = f"USER{chance.randrange(6)}"
+        attempts = [bad(output=" " * 16 + name * chance.choice([1, 30, 300, 3_000]))]
+        return call(*attempts * (number % 5 == 0), time=MONDAY + number, labels={"user": name})
+
+    monkeypatch.setattr(sqlite3, "connect", plain_connect)
+    with closing(Warehouse()) as warehouse:
+        Ingest(warehouse).write(calls := [*map(one, range(3_000))])
+        yield warehouse, calls
+
+
+def copies_of(name, warehouse):
+    files = warehouse.path.parent.glob(f"{warehouse.path.name}*")
+    return sum(file.read_bytes().count(name.encode()) for file in files)
+
+
+def test_no_copy_of_an_erased_call_stays_in_the_file_or_comes_back(crowded, user):
+    warehouse, calls = crowded
+    for name in map("USER{}".format, range(6)):
+        assert copies_of(name, warehouse)
+        assert user.cli("prune", "--label", f"user={name}", "--yes").stderr == ""
+        assert Ingest(warehouse).write(calls) == 0
+        assert copies_of(name, warehouse) == 0
+
+
+def test_a_file_too_large_to_rewrite_is_overwritten_and_said_to_be(crowded, user, monkeypatch):
+    monkeypatch.setattr("parsewatch.warehouse.retention.MOST_BYTES_REWRITTEN", 1)
+    before = copies_of("USER0", crowded[0])
+    assert "`VACUUM`" in user.cli("prune", "--label", "user=USER0", "--yes").stderr
+    assert copies_of("USER0", crowded[0]) < before / 100
