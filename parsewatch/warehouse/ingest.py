@@ -34,6 +34,7 @@ class _Entry(Struct, gc=False):
 
     row: Any
     call: Call
+    """The very object that was given, by which a caller knows one that is left out."""
     signatures: Sequence[list[int]]
     retries: Sequence[tuple[int, Attempt]]
 
@@ -106,6 +107,7 @@ class Ingest:
         return new + also_new, left_out + also_left_out
 
     def _entry(self, connection: Connection, call: Call, shares_id: bool) -> _Entry:
+        given = call
         if shares_id or call.key:
             call = replace(call, key=rows.key_in_app(call) if shares_id else None)
         time = microseconds(call.time)
@@ -141,7 +143,7 @@ class Ingest:
             signatures=tuple(s for found in signatures for s in found) if signatures else (),
             signature_id=lead,
         )
-        return _Entry(row=row, call=call, signatures=signatures, retries=retries)
+        return _Entry(row=row, call=given, signatures=signatures, retries=retries)
 
     def _add_schema(self, connection: Connection, digest: str, text: str) -> None:
         """A schema's wording follows its shape, once the collector knows that it is static."""

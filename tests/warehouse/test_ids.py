@@ -138,3 +138,9 @@ def test_an_import_says_when_an_earlier_one_had_another_key(user, monkeypatch):
     assert "different hash key" not in user.import_lines(SURVEY).stderr
     monkeypatch.setenv("PARSEWATCH_HASH_KEY", "another host's")
     assert user.import_lines(SURVEY, SURVEY).stderr.count("different hash key") == 1
+
+
+def test_an_id_that_is_taken_in_a_second_app_is_refused_by_its_line(user):
+    done = user.import_lines(*(record(id="1", app=app, time=n) for n, app in enumerate("abb")))
+    assert done.stdout == "Imported 2 calls; 1 bad line left out.\n"
+    assert "line 3: a different call has its id" in done.stderr
