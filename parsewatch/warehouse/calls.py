@@ -62,9 +62,7 @@ def each_call(
             keys = [
                 key for time, key in places if not position or comes_before(position, (time, key))
             ]
-            for first in range(0, len(keys), page):
-                calls = reader.by_key(warehouse, keys[first : first + page]).values()
-                yield from (call for call in calls if ended(call, outcome))
+            yield from reader.each(warehouse, keys, outcome, page)
 
 
 def latest_calls(
@@ -96,7 +94,7 @@ def calls_for_input(
     *,
     outcome: Ending | None = None,
     limit: int | None = None,
-) -> list[Call]:
+) -> Iterator[Call]:
     """The calls made for one input, newest first."""
     packed, _ = rows.pack(input_hash, 32)
     buckets = [rows.hash_bucket(day, packed) for day, _ in days_with(warehouse, scope, outcome)]
@@ -110,10 +108,10 @@ def calls_where(
     scope: Scope,
     outcome: Ending | None,
     limit: int | None = None,
-) -> list[Call]:
+) -> Iterator[Call]:
     """Newest first. Only the given condition's index is used."""
     start, end = scope.times
-    query = select(tables.calls).where(
+    query = select(_c.key).where(
         indexed,
         (_c.time + 0).between(start, end - 1),
         *scope.slice_conditions(_c.slice_id + 0),
@@ -121,8 +119,8 @@ def calls_where(
         *_may_have(outcome),
     )
     with warehouse.reading() as connection:
-        found = connection.execute(query.order_by(_c.time.desc(), _c.key.desc()).limit(limit)).all()
-        return [call for call in CallReader().calls(connection, found) if ended(call, outcome)]
+        keys = [*connection.scalars(query.order_by(_c.time.desc(), _c.key.desc()).limit(limit))]
+    return CallReader().each(warehouse, keys, outcome)
 
 
 def commonest_input(warehouse: Warehouse, scope: Scope, *, among: int) -> tuple[int, int]:
@@ -216,6 +214,14 @@ class CallReader:
         self._slices: dict[int, Any] = {}
         self._types: dict[int, int | None] = {}
         self._stamps: tuple[Any, ...] = ()
+
+    def each(
+        self, warehouse: Warehouse, keys: Sequence[bytes], outcome: Ending | None, page: int = 200
+    ) -> Iterator[Call]:
+        """Those that ended so, with only a page of them in memory."""
+        for first in range(0, len(keys), page):
+            calls = self.by_key(warehouse, keys[first : first + page]).values()
+            yield from (call for call in calls if ended(call, outcome))
 
     def by_key(self, warehouse: Warehouse, keys: Sequence[bytes]) -> dict[bytes, Call]:
         """The calls in the order of the keys, without those that have been pruned meanwhile."""

@@ -12,7 +12,7 @@ from parsewatch.privacy.hashing import hash_key
 from parsewatch.privacy.sealing import seal_of
 from parsewatch.records import Call
 from parsewatch.warehouse import rows, tables
-from parsewatch.warehouse.calls import CallReader, Ending, calls_where, days_with, ended, located
+from parsewatch.warehouse.calls import CallReader, Ending, calls_where, days_with, located
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, MICROSECONDS_A_MINUTE
 from parsewatch.warehouse.scope import EVERYTHING, Scope
@@ -27,19 +27,19 @@ from parsewatch.warehouse.sightings import (
     rows_at,
 )
 
-_CALLS_A_READ = 200
 _c = tables.calls.c
 
 
 def calls_with_id(
     warehouse: Warehouse, call_id: str, scope: Scope = EVERYTHING, outcome: Ending | None = None
 ) -> list[Call]:
-    """Each app may have one."""
+    """Each app may have one. An id that may be private is stored as its keyed hash."""
     with warehouse.reading() as connection:
         apps = connection.scalars(select(tables.slices.c.app).distinct()).all()
-    names = [call_id.strip(), *(f"{app}\0{call_id.strip()}" for app in apps)]
+    ids = [call_id.strip(), hash_key().hash(call_id.strip())[:32]]
+    names = [*ids, *(f"{app}\0{each}" for app in apps for each in ids)]
     keys = [rows.pack(name, 16)[0] for name in names]
-    return calls_where(warehouse, _c.key.in_(keys), scope, outcome)
+    return [*calls_where(warehouse, _c.key.in_(keys), scope, outcome)]
 
 
 def calls_of_trace(
@@ -76,9 +76,7 @@ def calls_with_labels(
         with warehouse.reading() as connection:
             found = [(row.time, row.key) for row in rows_at(connection, places) if is_wanted(row)]
         keys = [call_key for _, call_key in sorted(found, reverse=True)]
-        for start in range(0, len(keys), _CALLS_A_READ):
-            calls = reader.by_key(warehouse, keys[start : start + _CALLS_A_READ]).values()
-            yield from (call for call in calls if ended(call, outcome))
+        yield from reader.each(warehouse, keys, outcome)
 
 
 def other_keys_warning(warehouse: Warehouse) -> str | None:

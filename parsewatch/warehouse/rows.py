@@ -39,7 +39,7 @@ _encode = msgspec.json.Encoder().encode
 decode_detail = msgspec.json.Decoder(Detail).decode
 _encode_packed = msgspec.msgpack.Encoder().encode
 decode_measures = msgspec.msgpack.Decoder(tuple[int, ...]).decode
-_IS_HEX_ID = re.compile("[0-9a-f]{32}").fullmatch
+is_hex_id = re.compile("[0-9a-f]{32}").fullmatch
 _IS_UUID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}").fullmatch
 _HEX, _UUID, _TEXT = b"xut"
 _SLICE_NAMES = [name for name in SliceKey._fields if name in Call.__struct_fields__]
@@ -63,7 +63,7 @@ def pack(text: str, size: int) -> tuple[bytes, str | None]:
 
 def _packed_id(text: str) -> tuple[int, bytes] | None:
     """The form and the 16 bytes of an id such as OpenTelemetry's or LangSmith's."""
-    if len(text) == 32 and _IS_HEX_ID(text):
+    if len(text) == 32 and is_hex_id(text):
         return _HEX, bytes.fromhex(text)
     if len(text) == 36 and _IS_UUID(text):
         return _UUID, bytes.fromhex(text.replace("-", ""))

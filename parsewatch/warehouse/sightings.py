@@ -6,7 +6,6 @@ search has the database scan the pages' hashes. A shelf holds the pages of one k
 span of ten minutes. Writers add to its open page, which gets a number of its own once it is full.
 """
 
-import re
 import secrets
 import struct
 from collections import Counter, defaultdict
@@ -17,11 +16,12 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from msgspec import Struct
-from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, delete, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, delete, exists, or_, select
 
 from parsewatch.privacy.sealing import split_seal
 from parsewatch.records import Call
 from parsewatch.warehouse import dialects, rows, tables
+from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, MICROSECONDS_A_MINUTE
 
 TRACE_ID = ""
@@ -34,7 +34,6 @@ _OPEN_PAGE = 0
 _WIDTH = 4
 _KINDS = _OF_TRACES, _OF_SEALS, _OF_VALUES = 0, 1, 2
 _UPDATING = "(kind, span, page) DO UPDATE SET"
-_IS_HEX_ID = re.compile("[0-9a-f]{32}").fullmatch
 _c, _s = tables.calls.c, tables.sightings.c
 _MARKED = select(_c.key, _c.time, _c.slice_id, _c.signature_id, _c.trace_id, _c.labels).where(
     or_(_c.trace_id.is_not(None), _c.labels.is_not(None))
@@ -75,7 +74,7 @@ Entry = tuple[int, int]
 def mark_of(key: str, stored: str) -> Mark:
     """Tracers write one id with and without hyphens. Any other text is compared as it is."""
     value, seal = split_seal(stored)
-    if key == TRACE_ID and _IS_HEX_ID(digits := value.lower().replace("-", "")):
+    if key == TRACE_ID and rows.is_hex_id(digits := value.lower().replace("-", "")):
         return Mark(key, digits)
     return Mark(key, seal or value)
 
@@ -112,6 +111,11 @@ def remove_sightings(connection: Connection, found: Iterable[Any]) -> None:
     replacing = f"{_UPDATING} hashes = excluded.hashes, places = excluded.places"
     dialects.insert_all(connection, tables.sightings, changed, replacing)
     connection.execute(delete(tables.sightings).where(*near, _s.hashes == b""))
+
+
+def has_seals(warehouse: Warehouse) -> bool:
+    with warehouse.reading() as connection:
+        return bool(connection.scalar(select(exists().where(_s.kind == _OF_SEALS))))
 
 
 def places_with_all(connection: Connection, labels: Sequence[set[Mark]], day: int) -> set[Place]:
@@ -197,10 +201,12 @@ def _entries(marked: Iterable[tuple[Any, list[Mark]]]) -> dict[Shelf, list[Entry
 def _without(entries: Iterable[Entry], doomed: Counter[Entry]) -> Iterator[Entry]:
     """It uses up `doomed`, since a call that stays may have an entry that is alike."""
     for entry in entries:
-        if doomed.get(entry):
+        if entry not in doomed:
+            yield entry
+        elif doomed[entry] > 1:
             doomed[entry] -= 1
         else:
-            yield entry
+            del doomed[entry]
 
 
 def _appending(connection: Connection) -> str:

@@ -12,6 +12,7 @@ import pytest
 from sqlalchemy import func, select, text
 
 from parsewatch.warehouse import Scope, Warehouse, tables
+from parsewatch.warehouse.calls import calls_for_input
 from parsewatch.warehouse.finding import calls_with_labels
 from parsewatch.warehouse.ingest import Ingest
 from parsewatch.warehouse.retention import erase
@@ -211,3 +212,29 @@ def test_a_file_too_large_to_rewrite_is_overwritten_and_said_to_be(crowded, user
     before = copies_of("USER0", crowded[0])
     assert "`VACUUM`" in user.cli("prune", "--label", "user=USER0", "--yes").stderr
     assert copies_of("USER0", crowded[0]) < before / 100
+
+
+def test_a_private_id_is_found_as_it_was_given(user, found):
+    user.load(record(id="ada@example.com", app=app) for app in "ab")
+    assert len(ids := found("--id", "ada@example.com")) == 2
+    assert "ada@example.com" not in ids
+
+
+def test_another_hash_key_is_named_where_any_label_is_masked(user, monkeypatch):
+    def warns():
+        with monkeypatch.context() as other_host:
+            other_host.setenv("PARSEWATCH_HASH_KEY", "the key of another host")
+            return "different key" in user.cli("prune", "--label", "user=Ada", "--yes").stderr
+
+    user.load([line(1, input="Hello", labels={"user": "Bob"})])
+    assert not warns()
+    user.load([line(2, input="Ada", labels={"user": "Ada"})])
+    assert warns()
+
+
+def test_an_inputs_calls_are_read_a_page_at_a_time(warehouse):
+    Ingest(warehouse).write([call(input_hash="ab" * 32, time=MONDAY - n) for n in range(450)])
+    calls = calls_for_input(warehouse, "ab" * 32)
+    assert next(calls).time == MONDAY
+    erase(warehouse, calls_for_input(warehouse, "ab" * 32))
+    assert len([*calls]) == 199

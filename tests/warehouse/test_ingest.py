@@ -161,7 +161,7 @@ def test_calls_are_found_by_their_whole_hash_on_any_day(warehouse):
     wanted, neighbour = "ab" * 32, "ab" * 31 + "cd"
     calls = [call(input_hash=wanted, time=MONDAY - n * 40 * DAY) for n in range(3)]
     Ingest(warehouse).write([*calls, call(input_hash=neighbour), call()])
-    assert calls_for_input(warehouse, wanted) == calls
+    assert [*calls_for_input(warehouse, wanted)] == calls
 
 
 def test_a_deleted_file_is_made_again(tmp_path):

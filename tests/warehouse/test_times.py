@@ -124,7 +124,7 @@ def test_a_search_keeps_to_the_range(warehouse):
     calls = [call(time=MONDAY + n, input_hash="ab" * 32) for n in range(3)]
     Ingest(warehouse).write(calls)
     second = Scope(since=at(MONDAY + 1), until=at(MONDAY + 1) + timedelta(seconds=1))
-    assert calls_for_input(warehouse, "ab" * 32, second) == [calls[1]]
+    assert [*calls_for_input(warehouse, "ab" * 32, second)] == [calls[1]]
 
 
 def test_a_time_needs_its_zone():
