@@ -24,6 +24,7 @@ TOO_DEEP = "it is nested too deeply"
 OBJECTS_A_COLLECTION = 50_000
 """With so many calls or spans held, the garbage collector's usual 700 wastes time."""
 
+_READY = b"parsewatch is ready\n"
 _BROKEN = (OSError, EOFError, pickle.UnpicklingError, RecursionError)
 
 
@@ -50,6 +51,9 @@ class BatchPreparer:
                 stderr=subprocess.DEVNULL,  # this process then meets the same error, and tells
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             )
+            # Whatever an interpreter prints as it starts is no answer.
+            if not any(line.endswith(_READY) for line in self._process.stdout):
+                self.close()
         self._send(self._settings)
 
     def submit(self, calls: Sequence[Call | ObservedCall]) -> None:
@@ -100,6 +104,8 @@ def _write(pipe: IO[bytes], message: object) -> None:
 
 def _serve(batches: IO[bytes], results: IO[bytes]) -> None:
     """Until the first process closes the pipe, or dies."""
+    results.write(_READY)
+    results.flush()
     gc.set_threshold(OBJECTS_A_COLLECTION)
     key, (key_id, clean_calls, store_text) = hash_key(), pickle.load(batches)
     if key.id != key_id:
@@ -112,4 +118,6 @@ def _serve(batches: IO[bytes], results: IO[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.stdin.buffer, sys.stdout.buffer)
+    with open(os.dup(1), "wb") as answers:
+        os.dup2(2, 1)  # so that nothing else gets into the pipe
+        _serve(sys.stdin.buffer, answers)

@@ -37,7 +37,9 @@ def test_what_is_missing_is_worked_out():
     assert before <= call.time <= time.time()
 
 
-@pytest.mark.parametrize("mishap", [None, "it cannot start", "it dies", "it has another key"])
+@pytest.mark.parametrize(
+    "mishap", [None, "it prints", "it cannot start", "it dies", "it has another key"]
+)
 def test_a_second_process_changes_nothing_of_an_import(mishap, tmp_path, monkeypatch):
     given = [
         record(UNIT, time=number, input=f"课程 {number}", id=[None, f"c{number % 40}"][number % 2])
@@ -63,10 +65,13 @@ def test_a_second_process_changes_nothing_of_an_import(mishap, tmp_path, monkeyp
     importer = Importer(Warehouse(), complain)
     if mishap == "it cannot start":
         monkeypatch.setattr(sys, "executable", str(tmp_path / "none"))
+    elif mishap == "it prints":
+        (tmp_path / "sitecustomize.py").write_text("print('Loading the agent', flush=True)")
+        monkeypatch.syspath_prepend(tmp_path)
     elif mishap == "it has another key":
         monkeypatch.setenv("PARSEWATCH_HASH_KEY", "another")
     assert (importer.run(io.BytesIO(content)), complaints) == (alone[0], sorted(alone[1].items()))
-    assert bool(prepared_here) == bool(mishap)
+    assert bool(prepared_here) == (mishap not in (None, "it prints"))
     assert stored_calls() == stored_calls(tmp_path / "alone.db")
 
 
