@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import asdict
 from sqlalchemy import Connection, Table, func, literal_column, select
 
-from parsewatch.records import Call
 from parsewatch.warehouse import rows, tables
 from parsewatch.warehouse.keys import RetryKindKey
 from parsewatch.warehouse.rollups import Tallies, retries_in
@@ -54,7 +53,7 @@ def tally_calls(
     detailed = select(*place, _c.detail).where(*during, _c.detail.is_not(None))
     for time, slice_id, text in connection.execute(detailed):
         detail = rows.decode_detail(text)
-        call, ids = Call(id="", time=0, chain="", attempts=detail.attempts), iter(detail.signatures)
+        call, ids = detail.bare_call(), iter(detail.signatures)
         signatures = [[next(ids) for _ in attempt.findings] for attempt in call.attempts]
         retries = [(kind_id(kind), attempt) for kind, attempt in retries_in(call)]
         tallies.add(call, time, slice_id, signatures, retries)

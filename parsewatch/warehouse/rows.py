@@ -34,6 +34,10 @@ class Detail(Struct, omit_defaults=True, gc=False):
     """The call's own names, where its slice has `(other)`."""
     shares_id: bool = False
 
+    def bare_call(self) -> Call:
+        """For what follows from the attempts alone."""
+        return Call(id="", time=0, chain="", attempts=self.attempts)
+
 
 _encode = msgspec.json.Encoder().encode
 decode_detail = msgspec.json.Decoder(Detail).decode

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from parsewatch.analysis.frames.dtypes import stacked, typed, typed_rows
 from parsewatch.analysis.grouping.titles import Titles
 from parsewatch.analysis.measures import measure_table
-from parsewatch.records import Attempt, AttemptFacts, Call, Finding
+from parsewatch.records import Attempt, AttemptFacts, Finding
 from parsewatch.transfer.label_columns import (
     MEASURE_COLUMNS,
     OTHER_LABELS,
@@ -34,7 +34,7 @@ _OF_AN_ATTEMPT = (*AttemptFacts.__struct_fields__, "repairable", "masked", "cut"
 _IN_COLUMNS = [name for name in _OF_AN_ATTEMPT if name in tables.calls.c]
 _LABEL = "label "
 """Leads a label's column until all are known, and can be named."""
-_CLEAN = Attempt(ok=True)
+_CLEAN = rows.Detail((Attempt(ok=True),))
 
 
 def calls_frame(warehouse: Warehouse, scope: Scope) -> pd.DataFrame:
@@ -122,14 +122,14 @@ class _Page:
 
 
 def _calls(page: _Page) -> pd.DataFrame:
-    def course(attempts: tuple[Attempt, ...]) -> tuple[Any, ...]:
-        call = Call(id="", time=0, chain="", attempts=attempts)
+    def course(detail: rows.Detail) -> tuple[Any, ...]:
+        call, attempts = detail.bare_call(), detail.attempts
         first = call.first_response or attempts[0]
         is_silent = any(each.is_silent for each in attempts)
         cause = page.describe(first.findings[0] if first.findings else None)
         return call.outcome, call.recovered_by, is_silent, len(attempts), *cause
 
-    courses = [course((_CLEAN,)), *(course(each.attempts) for each in page.details.values())]
+    courses = [*map(course, [_CLEAN, *page.details.values()])]
     which = np.zeros(page.count, int)
     which[[*page.details]] = np.arange(1, len(courses))
     names = ("outcome", "recovered_by", "silent", "attempts", *_OF_A_FINDING)
