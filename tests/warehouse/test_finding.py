@@ -220,15 +220,18 @@ def test_a_private_id_is_found_as_it_was_given(user, found):
     assert "ada@example.com" not in ids
 
 
-def test_another_hash_key_is_named_where_any_label_is_masked(user, monkeypatch):
+@pytest.mark.parametrize(
+    "masked", [{"input": "Ada", "labels": {"user": "Ada"}}, {"labels": {"user": "a@example.com"}}]
+)
+def test_another_hash_key_is_named_where_any_label_is_masked(masked, user, monkeypatch):
     def warns():
         with monkeypatch.context() as other_host:
             other_host.setenv("PARSEWATCH_HASH_KEY", "the key of another host")
             return "different key" in user.cli("prune", "--label", "user=Ada", "--yes").stderr
 
-    user.load([line(1, input="Hello", labels={"user": "Bob"})])
+    user.load([line(1, input=masked.get("input"), labels={"user": "Bob"})])
     assert not warns()
-    user.load([line(2, input="Ada", labels={"user": "Ada"})])
+    user.load([line(2, **masked)])
     assert warns()
 
 
@@ -238,3 +241,9 @@ def test_an_inputs_calls_are_read_a_page_at_a_time(warehouse):
     assert next(calls).time == MONDAY
     erase(warehouse, calls_for_input(warehouse, "ab" * 32))
     assert len([*calls]) == 199
+
+
+def test_blanks_are_no_trace_id_and_no_part_of_a_key(user, found):
+    user.load([line(1, trace_id=" ", labels={" tenant": "acme", "": HEX})])
+    assert [(c["trace_id"], c["labels"]) for c in user.calls()] == [(None, {"tenant": "acme"})]
+    assert (found("--label", "tenant=acme"), found("--trace-id", HEX)) == (["c1"], [])

@@ -31,13 +31,16 @@ class Labels:
             return
         quotations = Inputs(seen).quotations(schema.public, len(seen.attempts))
         if is_odd and call.trace_id:
-            call.trace_id = self._value("trace_id", call.trace_id, seen, quotations)
+            call.trace_id = self._value("trace_id", call.trace_id, call, seen, quotations) or None
         call.labels = {
-            masked_name(key, quotations): self._value(key, value, seen, quotations)
+            masked_name(key.strip(), quotations): self._value(key, value, call, seen, quotations)
             for key, value in islice((call.labels or {}).items(), MOST_LABELS)
+            if key.strip()
         } or None
 
-    def _value(self, key: str, given: str, seen: ObservedCall, quotations: Quotations) -> str:
+    def _value(
+        self, key: str, given: str, call: Call, seen: ObservedCall, quotations: Quotations
+    ) -> str:
         value, seal = split_seal(given.strip())
         named = f"{key}: {value}"
         if value == seen.input:
@@ -52,4 +55,6 @@ class Labels:
             masked = "[masked]"
         if seal is None and masked == value:
             return value
-        return f"{masked} {seal or seal_of(value, self._key)}"
+        if seal is None:  # the id lets a host with another key say that it misses this call
+            seal, call.hash_key_id = seal_of(value, self._key), call.hash_key_id or self._key.id
+        return f"{masked} {seal}"
