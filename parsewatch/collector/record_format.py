@@ -168,6 +168,7 @@ def _observed_attempt(attempt: _Attempt, parser: str | None) -> ObservedAttempt:
         error=attempt.error or None,
         parser=parser or ("tools" if attempt.tool_name else "pydantic"),
         findings=() if is_clean else attempt.findings,
+        is_output_lost=attempt.output is None and bool(attempt.ok or attempt.findings),
         **attempt.facts(),
     )
 

@@ -126,6 +126,24 @@ def test_a_bad_line_is_named_and_the_good_ones_are_kept(line, cause, monkeypatch
     assert cause in complaints[2]
 
 
+@pytest.mark.parametrize(
+    "judged", [{"ok": True}, {"ok": False, "findings": [{"category": "other"}]}]
+)
+def test_a_text_that_was_not_kept_is_no_empty_one(judged):
+    run_import(lines(record(attempts=[{"output": None, **judged}])))
+    (call,) = stored_calls()
+    assert (call.attempts[0].ok, call.attempts[0].output) == (judged["ok"], None)
+    assert call.sample_weight == 0
+
+
+@pytest.mark.parametrize("word", ["prose", "pydantic", "default"])
+def test_an_input_that_is_one_of_our_own_words_changes_no_name(word):
+    run_import(lines(record("The course is worth three credits.", input=word)))
+    (call,) = stored_calls()
+    (finding,) = call.attempts[0].findings
+    assert (finding.shape, call.parser, call.app) == ("prose", "pydantic", "default")
+
+
 def test_nan_is_no_value():
     run_import(lines(record(attempts=[{"output": "{}", "latency_ms": float("nan")}])))
     assert stored_calls()[0].attempts[0].latency_ms is None

@@ -1,7 +1,7 @@
 """Takes a call through the gate. A text field that has no rule of its own is masked as a name."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, get_args, get_type_hints
 
@@ -40,6 +40,8 @@ class Gate:
 
     def mask_names(self, call: Call, seen: ObservedCall, schema: StoredSchema) -> None:
         constants = self._constants
+        if isinstance(seen.input, str) and seen.input in _own_words(call, seen):
+            constants.add(seen.input)
         for part in (call, *call.attempts):
             for field in _name_fields(type(part)):
                 value = getattr(part, field)
@@ -96,6 +98,16 @@ def remove_texts(call: Call, schema: StoredSchema) -> None:
     for attempt in call.attempts:
         remove_words(attempt, schema)
     call.sample_weight = 0
+
+
+def _own_words(call: Call, seen: ObservedCall) -> Iterator[str]:
+    """The names that parsewatch gave the call, which an input equals only by chance."""
+    yield call.parser
+    if not seen.app:
+        yield call.app
+    for attempt, given in zip(call.attempts, seen.attempts, strict=False):
+        if attempt.findings and not given.findings:
+            yield from (finding.shape for finding in attempt.findings)
 
 
 @cache
