@@ -118,6 +118,6 @@ def _serve(batches: IO[bytes], results: IO[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    with open(os.dup(1), "wb") as answers:
+    with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # so that nothing else gets into the pipe
         _serve(sys.stdin.buffer, answers)

@@ -9,13 +9,13 @@ import time
 from sqlalchemy import Connection, delete, func, select
 
 from parsewatch.warehouse import dialects, tables
+from parsewatch.warehouse.properties import get_property, set_property
 
 HOURS_KEPT = 50
 """Enough to hold the last 24 hours against the 24 before."""
 
 _NAME = "recent_since"
 _MOST_MINUTES_DELETED = 180
-_REPLACING = "(name) DO UPDATE SET value = excluded.value"
 
 
 def first_minute_kept() -> int:
@@ -23,13 +23,12 @@ def first_minute_kept() -> int:
 
 
 def complete_since(connection: Connection) -> int:
-    c = tables.properties.c
-    return int(connection.scalar(select(c.value).where(c.name == _NAME)) or 0)
+    return int(get_property(connection, _NAME) or 0)
 
 
 def set_complete_since(connection: Connection, minute: int) -> None:
     """Call it with `dialects.lock` held."""
-    dialects.insert_all(connection, tables.properties, [(_NAME, str(minute))], _REPLACING)
+    set_property(connection, _NAME, str(minute))
 
 
 def expire(connection: Connection, first_kept: int) -> bool:

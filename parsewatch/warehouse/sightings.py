@@ -16,7 +16,17 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from msgspec import Struct
-from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, delete, exists, or_, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    delete,
+    exists,
+    or_,
+    select,
+)
 
 from parsewatch.privacy.sealing import split_seal
 from parsewatch.records import Call

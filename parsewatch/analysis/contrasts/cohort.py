@@ -16,8 +16,8 @@ from parsewatch.warehouse import Scope, Warehouse, rows
 from parsewatch.warehouse.bulk import Columns, latest_columns, read_slice_keys
 from parsewatch.warehouse.days import MICROSECONDS_A_DAY, as_datetime
 from parsewatch.warehouse.failure_types import read_signatures
+from parsewatch.warehouse.health import pruned_calls
 from parsewatch.warehouse.limits import OTHER
-from parsewatch.warehouse.properties import get_property
 
 MOST_CALLS = 30_000
 _MOST_REPEATED_INPUTS = 100
@@ -70,10 +70,8 @@ def read_cohort(warehouse: Warehouse, scope: Scope, failing: Scope) -> Cohort:
 def _comparable(warehouse: Warehouse, stored: Columns) -> list[int]:
     """Not the calls that got no response, nor the examples that outlived their pruned days."""
     time, signature, failed = stored["time"], stored["signature_id"], rows.OUTCOMES["failed"]
-    with warehouse.reading() as connection:
-        is_pruned = get_property(connection, "pruned_calls")
     start = -np.inf
-    if is_pruned:
+    if pruned_calls(warehouse):
         first_clean = next((at for at, its in zip(time, signature, strict=True) if not its), 0)
         start = first_clean - first_clean % MICROSECONDS_A_DAY
     return [
