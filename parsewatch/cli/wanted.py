@@ -68,7 +68,7 @@ def calls_of(
     from parsewatch.warehouse.finding import other_keys_warning
     from parsewatch.warehouse.scope import EVERYTHING
 
-    if wanted.needs_key(warehouse) and (warning := other_keys_warning(warehouse)):
+    if wanted.may_need_key(warehouse) and (warning := other_keys_warning(warehouse)):
         say(warning)
     return wanted.calls(warehouse, scope or EVERYTHING)
 

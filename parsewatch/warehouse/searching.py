@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from parsewatch.privacy import hash_input
+from parsewatch.privacy.names import masked_name
 from parsewatch.records import Call
 from parsewatch.warehouse import finding, rows
 from parsewatch.warehouse.calls import Ending, calls_for_input
@@ -34,7 +35,8 @@ class Wanted(NamedTuple):
         parts = [[part.strip() for part in label.split("=", 1)] for label in typed]
         if not parts or not all(len(pair) == 2 and pair[0] for pair in parts):
             return None
-        return cls("label", tuple(map("=".join, parts)))
+        is_masked = any(masked_name(value) != value for _, value in parts)
+        return cls("label", tuple(map("=".join, parts)), is_hashed_here=is_masked)
 
     def __str__(self) -> str:
         return f"with the {self.kind} {' and '.join(self.values)}"
@@ -58,8 +60,8 @@ class Wanted(NamedTuple):
             return iter(finding.calls_with_id(warehouse, value, scope, outcome))
         return calls_for_input(warehouse, value, scope, outcome=outcome, limit=most_needed)
 
-    def needs_key(self, warehouse: Warehouse) -> bool:
-        """A label may be masked for its key or its call's input, so its value does not tell."""
+    def may_need_key(self, warehouse: Warehouse) -> bool:
+        """Even a plain value is masked under a key such as `token`, or where an input has it."""
         return self.is_hashed_here or (self.kind in ("label", "trace id") and has_seals(warehouse))
 
 
@@ -86,7 +88,7 @@ class Search:
 
     def warning(self) -> str | None:
         """Of calls that it may have missed."""
-        if self.newest and not any(wanted.needs_key(self._warehouse) for wanted in self.newest):
+        if self.newest and not any(wanted.is_hashed_here for wanted in self.newest):
             return None
         return finding.other_keys_warning(self._warehouse)
 
