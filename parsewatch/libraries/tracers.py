@@ -1,16 +1,14 @@
 """The id of the trace that is under way, from a tracer that the program has imported."""
 
 import sys
-from contextlib import suppress
 
 
 def current_trace_id() -> str | None:
     """OpenTelemetry's, which Langfuse, Phoenix and most others use."""
-    if tracing := sys.modules.get("opentelemetry.trace"):
-        with suppress(AttributeError):  # it is still being imported
-            if number := tracing.get_current_span().get_span_context().trace_id:
-                return f"{number:032x}"
-    return None
+    # The module may be there, and still being imported.
+    current = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    number = current().get_span_context().trace_id if current else 0
+    return f"{number:032x}" if number else None
 
 
 def langsmith_trace_id() -> object:
