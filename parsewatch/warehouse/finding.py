@@ -113,7 +113,7 @@ def _places(
             slices = slices or set(connection.scalars(in_scope))
             seen = {place for place in seen if place.slice_id in slices}
             # Failures are few, so a common label's other minutes are not read to find them.
-            if outcome not in (None, "first_try"):
+            if outcome not in (None, "first_try") or scope.types:
                 seen &= _places_with(connection, outcome, scope, day)
         lot: list[Place] = []
         for _, of_minute in groupby(sorted(seen, reverse=True), itemgetter(0)):
@@ -125,7 +125,9 @@ def _places(
             yield lot
 
 
-def _places_with(connection: Connection, outcome: Ending, scope: Scope, day: int) -> set[Place]:
+def _places_with(
+    connection: Connection, outcome: Ending | None, scope: Scope, day: int
+) -> set[Place]:
     midnight = day * MICROSECONDS_A_DAY
     those = located(scope, midnight, midnight + MICROSECONDS_A_DAY, outcome)
     found = connection.execute(select(_c.time, _c.slice_id).where(*those))
