@@ -237,7 +237,7 @@ def _field_findings(
     specimen: Specimen, payload: Payload, *, as_reported: bool = False
 ) -> list[Finding]:
     value, schema = payload.value, specimen.schema
-    places = partial(locate, specimen.text, payload.start)
+    places = partial(locate, specimen.text, payload)
     if as_reported and specimen.issues:
         issues = placed(specimen.issues, value, schema)
     elif payload.garbled or not payload.closed:

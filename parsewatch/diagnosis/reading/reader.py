@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -112,9 +113,10 @@ def first_fault(text: str) -> Finding | None:
     return min(faults.values(), key=lambda fault: fault.start or 0, default=None)
 
 
-def locate(text: str, start: int, paths: Collection[Path]) -> dict[tuple[Path, bool], Span]:
+def locate(text: str, payload: Payload, paths: Collection[Path]) -> dict[tuple[Path, bool], Span]:
     """Where each path's key (True) and value (False) are."""
-    reader = _Reader(text, start, paths)
+    is_sound = payload.is_certain and not payload.faults
+    reader = (_Skimmer if is_sound else _Reader)(text, payload.start, paths)
     try:
         reader.read()
     except TooDeepError:
@@ -142,6 +144,7 @@ def _refuse(constant: str) -> None:
 _STRICT = json.JSONDecoder(
     object_pairs_hook=_without_repeats, parse_float=Written, parse_constant=_refuse
 )
+_decode_at = json.JSONDecoder().raw_decode
 
 
 class _Reader:
@@ -372,6 +375,21 @@ class _Reader:
             self.payload.guessed = True
         self.at += len(word)
         return value
+
+
+class _Skimmer(_Reader):
+    """In a faultless payload, leaves to C each object or list that holds nothing wanted."""
+
+    def __init__(self, text: str, start: int, wanted: Collection[Path]) -> None:
+        super().__init__(text, start, wanted)
+        self.holders = {path[:depth] for path in wanted for depth in range(len(path))}
+
+    def _container(self, opener: str, path: Path) -> Any:
+        if path not in self.holders:
+            with suppress(ValueError, RecursionError):
+                value, self.at = _decode_at(self.text, self.at)
+                return value
+        return super()._container(opener, path)
 
 
 def _has_two_separators(numbers: str) -> bool:

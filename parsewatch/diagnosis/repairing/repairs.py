@@ -64,9 +64,19 @@ def mend(text: str, contract: Contract, units: Units | None = None) -> Repair | 
 
 def can_mend(text: str, contract: Contract, envelope: Envelope) -> bool:
     """Whether `mend` would, without the cost of writing the result."""
+    if envelope.payloads and _lacks_a_field(envelope.payloads[0].value, contract):
+        return False
     with suppress(*_PAST_LIMITS):
         return _mended(text, envelope, contract, {}) is not None
     return False
+
+
+def _lacks_a_field(value: Any, contract: Contract) -> bool:
+    """Whether a class requires a key that is absent, with no stray one that could supply it."""
+    root, *others = contract.node.branches
+    if others or contract.standard or root.kind != "object" or not isinstance(value, dict):
+        return False
+    return value.keys() <= root.properties.keys() and not value.keys() >= root.required
 
 
 def _mended(
