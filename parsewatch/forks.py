@@ -39,11 +39,22 @@ class _Gate:
                 inside.remove(me)
                 self._changed.notify_all()
 
-    def close(self) -> None:
+    @contextmanager
+    def closed(self) -> Iterator[None]:
+        self._close()
+        try:
+            yield
+        finally:
+            self.open()
+
+    def _close(self) -> None:
         me = threads.get_ident()
         self._changed.acquire()
         self._forking = me
         self._changed.wait_for(lambda: set(self._inside) <= {me}, LONGEST_FORK_WAIT_SECONDS)
+
+    def close_for_fork(self) -> None:
+        self._close()
         for prepare in before_fork:
             prepare()
 
@@ -61,6 +72,10 @@ class _Gate:
 _gate = _Gate()
 no_fork = _gate.hold
 """A fork waits until no other thread is inside `with no_fork()`. Never wait on a network in it."""
+alone = _gate.closed
+"""Waits as a fork does, and keeps other threads out of `no_fork` meanwhile."""
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_gate.close, after_in_parent=_gate.open, after_in_child=_gate.renew)
+    os.register_at_fork(
+        before=_gate.close_for_fork, after_in_parent=_gate.open, after_in_child=_gate.renew
+    )

@@ -4,14 +4,13 @@ As a greenlet, our thread would stop the host's event loop whenever it waited fo
 """
 
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
 from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING, Any, Self
 
-__all__ = ["Condition", "RLock", "get_ident", "may_be_patched", "run_aside", "sleep", "start"]
+__all__ = ["Condition", "RLock", "get_ident", "run_aside", "sleep", "start"]
 
 
 def _unpatched(name: str) -> Any:
@@ -46,10 +45,6 @@ def start(work: Callable[[], object]) -> bool:
     except RuntimeError:
         return False
     return True
-
-
-def may_be_patched() -> bool:
-    return "gevent" in sys.modules or "eventlet" in sys.modules
 
 
 def run_aside(wait: Callable[[], bool]) -> bool:

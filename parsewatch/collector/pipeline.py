@@ -19,7 +19,7 @@ from parsewatch import forks, threads
 from parsewatch.collector.delivery import Delivery
 from parsewatch.collector.losses import Losses
 from parsewatch.collector.pacing import STINT_SECONDS, Pacing
-from parsewatch.collector.preloading import preload
+from parsewatch.collector.preloading import preload_for_greenlets
 from parsewatch.collector.sampling import Sampler
 from parsewatch.collector.spool import Spool
 from parsewatch.collector.stopping import ending
@@ -54,8 +54,8 @@ class Pipeline:
         # Not WeakMethods, whose callback may print an error as Python exits.
         self._tenders: WeakKeyDictionary[object, Callable[[Any, bool], None]] = WeakKeyDictionary()
         self._owes_delivery = True  # of what earlier processes left, if of nothing else
-        self._has_preloaded = False
         self._renew()
+        preload_for_greenlets(url)
 
     def _renew(self) -> None:
         """All that a forked child must not share with its parent."""
@@ -77,7 +77,6 @@ class Pipeline:
 
     def join(self, user: object) -> None:
         """The threads run while any user lives, and a little longer."""
-        self._preload_for_greenlets()
         with self._starting:
             self._users.add(user)
             self._start()
@@ -87,7 +86,6 @@ class Pipeline:
         self._tenders[method.__self__] = method.__func__
 
     def submit(self, prepare: Prepare, observed: Any, characters: int) -> None:
-        self._preload_for_greenlets()  # the host may have patched itself since it joined
         self._queue.append((prepare, observed))
         before = self._places_taken
         self._places_taken += 1 + characters // _CHARACTERS_A_PLACE
@@ -124,11 +122,6 @@ class Pipeline:
         lost = self.losses.total > self._losses_at_last_flush
         self._losses_at_last_flush = self.losses.total
         return delivered and not lost
-
-    def _preload_for_greenlets(self) -> None:
-        if not self._has_preloaded and threads.may_be_patched():
-            preload(self._url)
-            self._has_preloaded = True
 
     def _start(self) -> None:
         with self._starting:

@@ -102,6 +102,13 @@ delivery.EXIT_WAIT_SECONDS = 0
         assert python(start + script).stderr == ""
 
 
+@pytest.mark.parametrize("module", ["parsewatch.collector.preparing", "sqlalchemy"])
+def test_gevent_may_patch_while_our_threads_import(module):
+    wait = f"import time\nwhile {module!r} not in sys.modules: time.sleep(0.001)\n"
+    script = f"{RECORD}{wait}{PATCH}import sqlalchemy\nassert handler.flush(60)"
+    assert (python(script).stderr, len(stored_calls())) == ("", 1)
+
+
 def test_under_gevent_our_threads_import_no_library(db):
     """gevent's import locks fail when the host imports the same module at the same time."""
     script = """
