@@ -6,7 +6,8 @@ new SQLite file. Each case runs in a new process, with and without the collector
 collector stops a loop too, for longer the more a process has imported, so its time is shown apart.
 
 With `--source record` the app only hands over records, faster than they can be prepared. One
-task can then be slowed without a long pause, and several cannot.
+task can then be slowed without a long pause, and several cannot. With `--source openai` it asks
+that client, whose replies come from memory.
 """
 
 import argparse
@@ -27,6 +28,7 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.prompts import ChatPromptTemplate
+from pydantic import ValidationError
 
 import parsewatch
 from benchmarks.overhead.workloads import Invoice
@@ -91,6 +93,26 @@ class Stopwatch:
             self._pauses.append(ended - began - self._collecting(began, ended))
 
 
+def openai_asker(texts):
+    import httpx2
+    from openai import AsyncOpenAI
+
+    head = {"id": "1", "model": "small", "object": "chat.completion", "created": 1}
+    messages = [{"role": "assistant", "content": text} for text in texts]
+    choices = [{"index": 0, "message": each, "finish_reason": "stop"} for each in messages]
+    bodies = cycle([head | {"choices": [choice]} for choice in choices])
+    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, json=next(bodies)))
+    http = httpx2.AsyncClient(transport=transport)
+    chat = AsyncOpenAI(api_key="bench", base_url="http://127.0.0.1", http_client=http).chat
+
+    async def ask(text):
+        with suppress(ValidationError):
+            asked = [{"role": "user", "content": text}]
+            await chat.completions.parse(model="small", messages=asked, response_format=Invoice)
+
+    return ask
+
+
 async def host(given):
     language, kind, is_watched = given.case
     texts, document = outputs(language, kind), WORDING[language] * 10
@@ -98,11 +120,14 @@ async def host(given):
     parser = PydanticOutputParser(pydantic_object=Invoice)
     chain = prompt | FakeListChatModel(responses=texts) | parser
     numbers, replies, watcher = iter(range(given.calls)), cycle(texts), None
+    ask_openai = given.source == "openai" and openai_asker(texts)
 
     async def call(number):
         if given.source == "langchain":
             with suppress(OutputParserException):
                 await chain.ainvoke({"document": f"{number} {document}"})
+        elif ask_openai:
+            await ask_openai(f"{number} {document}")
         elif watcher:
             attempts = [{"output": f"{next(replies)} "}]
             record = {"chain": "invoice", "schema": Invoice, "input": f"{number} {document}"}
@@ -113,7 +138,7 @@ async def host(given):
         for number in numbers:
             await call(number)
 
-    await call(-1)  # LangChain's lazy imports
+    await call(-1)  # the library's lazy imports
     watcher = parsewatch.watch() if is_watched else None
     stopwatch = Stopwatch(CLOCKS[given.clock])
     timing = asyncio.create_task(stopwatch.run())
@@ -144,7 +169,7 @@ def main():
     add = parser.add_argument
     add("--calls", type=int, default=3_000)
     add("--tasks", type=int, default=4, help="how many calls are open at once")
-    add("--source", choices=["langchain", "record"], default="langchain")
+    add("--source", choices=["langchain", "openai", "record"], default="langchain")
     add("--languages", nargs="+", choices=WORDING, default=[*WORDING])
     add("--kinds", nargs="+", choices=["failing", "clean"], default=["failing", "clean"])
     add("--clock", choices=CLOCKS, default="wall", help="cpu is a rough guide on a busy machine")

@@ -5,6 +5,7 @@ So beside a thread that never rests, a turn of an event loop with ten such calls
 """
 
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -22,6 +23,15 @@ class Pacing:
         self._is_behind = is_behind
         self._handed_over = threads.Condition()
         self._slowed_loops: WeakSet[Any] = WeakSet()
+        self.begin_a_stint()
+
+    def begin_a_stint(self) -> None:
+        self._rest_at = time.monotonic() + STINT_SECONDS
+
+    def rest_after_a_stint(self) -> None:
+        if time.monotonic() > self._rest_at:
+            self.rest()
+            self.begin_a_stint()
 
     def rest(self) -> None:
         """Leave the GIL to the host after a stint of work."""

@@ -3,8 +3,6 @@
 callback → queue → (preparing thread) → spool → (delivering thread) → warehouse
 """
 
-import os
-import sys
 import threading
 import time
 from collections import deque
@@ -32,7 +30,6 @@ _CHARACTERS_A_PLACE = 16_000
 _CALLS_A_BATCH = 500
 _CHARACTERS_A_BATCH = 500_000  # encoding one holds the GIL
 _LINGER_SECONDS = 5.0
-_IS_WINDOWS = os.name == "nt"
 
 Prepare = Callable[[Any], Call]
 
@@ -92,10 +89,16 @@ class Pipeline:
         if self._places_taken >= _CALLS_A_BATCH > before:
             with self._wake:
                 self._wake.notify_all()
-        if self._has_finished or (_IS_WINDOWS and _is_a_pools_worker()):
+        if self._has_finished or ending.may_end_unseen():
             self._prepare_all()
         elif self._places_taken > MOST_QUEUED:
             self._hold_back()
+
+    def pace(self) -> None:
+        """Between two steps of closing calls, our own thread rests if it holds up no source."""
+        is_ours = threads.get_ident() == self._closing_thread
+        if is_ours and not ending.calls_lock._is_owned():  # type: ignore[attr-defined]
+            self._pacing.rest_after_a_stint()
 
     def _hold_back(self) -> None:
         """A caller that outruns the preparing thread does some of its work. A loop only waits.
@@ -146,6 +149,7 @@ class Pipeline:
         while self._wanted("preparing"):
             with self._wake:
                 self._wake.wait_for(self._has_a_batch, TICK_SECONDS)
+            self._pacing.begin_a_stint()
             self._closing_thread = threads.get_ident()
             self._close_calls(everything=False)
             self._closing_thread = None
@@ -252,12 +256,6 @@ class Pipeline:
 
 def _as_it_is(call: Call) -> Call:
     return call
-
-
-def _is_a_pools_worker() -> bool:
-    """On Windows a pool ends its workers in a way that none can catch."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    return bool(multiprocessing and multiprocessing.current_process().daemon)
 
 
 _pipelines: dict[tuple[str, Path], Pipeline] = {}

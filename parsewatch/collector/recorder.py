@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from parsewatch.collector.context import current_context
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.pipeline import pipeline_for
-from parsewatch.collector.stopping.ending import calls_lock
+from parsewatch.collector.stopping.ending import calls_lock, may_end_unseen
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.records import Call, TallyKind
 from parsewatch.settings import Database, warehouse_url
@@ -27,6 +27,8 @@ class Recorder:
 
     It is re-entrant, because collecting an abandoned stream ends its runs in whatever is running.
     """
+    may_end_unseen = staticmethod(may_end_unseen)
+    """Where it gives True, a source leaves no work for later."""
 
     def __init__(
         self,
@@ -89,6 +91,10 @@ class Recorder:
     def tend(self, close_calls: Callable[[bool], None]) -> None:
         """Have a bound method called a few times a second, and with True at exit."""
         self._pipeline.tend(close_calls)
+
+    def pace(self) -> None:
+        """Call it between the steps of long tending, which would otherwise pause the host."""
+        self._pipeline.pace()
 
     def flush(self, timeout: float = 10.0) -> bool:
         """True once all is in the warehouse, and nothing was dropped since the last flush."""

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from parsewatch import ParseWatch
-from parsewatch.collector import delivery, pipeline
+from parsewatch.collector import delivery, pacing, pipeline
 from tests.support import eventually, python, record, stored_calls
 
 OUTPUT = '{"name": "slow", "credit": "three"}'
@@ -81,6 +81,26 @@ def test_the_calls_that_a_tick_closes_are_not_prepared_under_the_sources_lock(sl
     eventually(lambda: len(maskers) == 3 * MOST_QUEUED)
     assert handler.flush(60)
     assert source.prepared_meanwhile == 0
+
+
+def test_tending_rests_only_on_our_thread_and_outside_the_sources_lock(monkeypatch):
+    monkeypatch.setattr(pacing, "STINT_SECONDS", -1)
+    recorder, rests, counts = ParseWatch().recorder, [], []
+    monkeypatch.setattr(recorder._pipeline._pacing, "rest", lambda: rests.append(1))
+
+    class Source:
+        def close(self, _):
+            with recorder.lock:
+                recorder.pace()
+            counts.append(len(rests))
+            recorder.pace()
+            counts.append(len(rests))
+
+    recorder.pace()
+    source = Source()
+    recorder.tend(source.close)
+    eventually(lambda: len(counts) >= 2)
+    assert counts[:2] == [0, 1]
 
 
 def test_a_batch_of_long_outputs_is_small_enough_to_encode_at_once(monkeypatch):

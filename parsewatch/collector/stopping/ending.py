@@ -13,6 +13,7 @@ from parsewatch import forks, threads
 
 LONGEST_STOP_SECONDS = 9.0  # Docker kills after ten
 _LOCK_WAIT_SECONDS = 3.0
+_IS_WINDOWS = os.name == "nt"
 _PACKAGES_THAT_HOLD_LOCKS = {"parsewatch", "importlib", "_frozen_importlib"}
 
 calls_lock = threads.RLock()
@@ -35,6 +36,12 @@ def take_last_word() -> None:
             from parsewatch.collector.stopping.signals import StandIn
 
             StandIn(_on_signal)
+
+
+def may_end_unseen() -> bool:
+    """On Windows a pool ends its workers in a way that none can catch."""
+    multiprocessing = _IS_WINDOWS and sys.modules.get("multiprocessing")
+    return bool(multiprocessing and multiprocessing.current_process().daemon)
 
 
 def _namespaces() -> Iterator[dict[str, Any]]:

@@ -4,8 +4,7 @@ That spares the caller, and takes less CPU in all: between two requests a client
 that ours would start from cold caches each time.
 """
 
-import multiprocessing
-import os
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +16,6 @@ from parsewatch.collector.sources.watcher import Watcher
 MOST_BYTES = 8_000_000
 """Beyond this, a caller does the oldest work itself."""
 _BYTES_A_JOB = 2_000
-_IS_WINDOWS = os.name == "nt"
 
 
 class _Job(Struct):
@@ -31,7 +29,8 @@ class Backlog:
     """Jobs must hold nothing that the host may change, or that it expects to see collected."""
 
     def __init__(self, watcher: Watcher) -> None:
-        self._watcher, self._lock = watcher, watcher.recorder.lock
+        self._watcher, self._recorder = watcher, watcher.recorder
+        self._lock = watcher.recorder.lock
         self.now = 0.0
         """When the job that is being done was left."""
         self.reset()
@@ -58,10 +57,15 @@ class Backlog:
             self._add_to(job, len(chunk))
 
     def catch_up(self) -> None:
-        for _ in range(len(self._jobs)):
-            with self._lock:  # a caller waits for one job at most
-                if self._jobs:
-                    self._do_oldest()
+        """Callers leave more jobs meanwhile, so it goes on while each round is shorter."""
+        last_round = math.inf
+        while 0 < (this_round := len(self._jobs)) < last_round:
+            for _ in range(this_round):
+                with self._lock:  # a caller waits for one job at most
+                    if self._jobs:
+                        self._do_oldest()
+                self._recorder.pace()
+            last_round = this_round
 
     def stop_waiting(self) -> None:
         """From now on callers do their own work, as no thread may be left to do it."""
@@ -75,7 +79,7 @@ class Backlog:
             job.time = self._watcher.clock()
         except Exception as error:  # the program may have given its own
             self._watcher.fail(error)
-        while self._jobs and (self._size > self._most or (_IS_WINDOWS and _is_pools_worker())):
+        while self._jobs and (self._size > self._most or self._recorder.may_end_unseen()):
             self._do_oldest()
 
     def _do_oldest(self) -> None:
@@ -87,8 +91,3 @@ class Backlog:
             job.work(*job.args)
         except Exception as error:
             self._watcher.fail(error)
-
-
-def _is_pools_worker() -> bool:
-    """On Windows a pool ends its workers in a way that none can catch."""
-    return multiprocessing.current_process().daemon
