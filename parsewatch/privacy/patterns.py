@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from parsewatch.privacy.cues import Cues
+from parsewatch.privacy.cues import Cues, quick_search, searchable
 from parsewatch.privacy.named_values import Span, named_spans, words_before
 
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrtbf"/\\])')
@@ -53,6 +53,7 @@ _SECRET_OF_CUE = {
 _SECRET_CUES = Cues(_SECRET_OF_CUE)
 
 _DIGIT_RUN = re.compile(r"[0-9](?:[ ().-]{0,3}+[0-9]){6,}+")
+_has_digit_run = quick_search(_DIGIT_RUN.pattern.replace("}+", "}"))
 _NOT_AFTER_DIGITS = r"(?<![0-9])(?<![0-9]\.)"
 _NUMBERS = re.compile(
     _NOT_AFTER_DIGITS
@@ -108,7 +109,7 @@ def _spans_in(text: str) -> Iterator[Span]:
         yield from ((*match.span(1), "secret") for match in pattern.finditer(text))
     yield from named_spans(text, lowered)
     searched = 0
-    for run in _DIGIT_RUN.finditer(text):
+    for run in _DIGIT_RUN.finditer(text) if _has_digit_run(searchable(text)) else ():
         yield from _numbers(text, max(searched, run.start() - _CONTEXT), run.end() + 2)
         searched = run.end()
 

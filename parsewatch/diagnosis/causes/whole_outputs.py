@@ -13,20 +13,23 @@ _EVIDENCE = 40
 _OPENING_WORDS = 300
 _LOOP = re.compile(rf"(.{{1,{_LONGEST_FRAGMENT}}}?)\1{{{_LOOP_REPEATS - 1},}}", re.DOTALL)
 _NOTHING = re.compile(r"[\s\ufeff\u200b]*+(?:```[\w]{0,10}+\s*+(?:```\s*+)?)?")
+# Grouped by where a phrase can begin, so that few are tried at each character.
 _REFUSAL = re.compile(
-    r"\bI(?:['’]m| am)? (?:\w+ )?(?:can ?not|can['’]t|won['’]t|will not|unable to|not able to"
+    r"\b(?=\w)(?:"
+    r"I(?:['’]m| am)? (?:\w+ )?(?:can ?not|can['’]t|won['’]t|will not|unable to|not able to"
     r"|(?:do not|don['’]t) (?:feel comfortable|think I (?:can|should))|not comfortable"
     r"|not (?:allowed|permitted|going) to)(?! (?:be (?:sure|certain)|find|see|tell|wait|help but))"
-    r"|\bI(?:['’]ll)? (?:\w+ ){0,2}(?:decline|refuse)\b"
-    r"|\b(?:against|violates?) (?:my|our) (?:\w+ )?(?:guidelines|polic|principles)"
-    r"|(?:not (?:be )?|in)appropriate for me|not something I can"
-    r"|\b(?:beyond|outside) (?:what I(?: am|['’]m| can)|my (?:scope|guidelines|capabilities))"
-    r"|(?:我|抱歉|对不起|對不起|恕).{0,20}(?:无法|無法|不能|不便|拒绝|不会提供)|(?:无法|不能)(?:协助|提供|回答|满足)"
+    r"|I(?:['’]ll)? (?:\w+ ){0,2}(?:decline|refuse)\b"
+    r"|(?:against|violates?) (?:my|our) (?:\w+ )?(?:guidelines|polic|principles)"
+    r"|(?:beyond|outside) (?:what I(?: am|['’]m| can)|my (?:scope|guidelines|capabilities))"
+    r"|(?:ich kann|kann ich)\b.{0,60}\b(?:nicht|keine)\b|je ne (?:peux|suis) pas|je refuse"
+    r"|no puedo\b|não posso\b|non posso\b|ik kan\b.{0,40}\bniet\b|nie mogę\b|не могу\b"
+    r")|(?=[^\x00-\x7f])(?:"
+    r"(?:我|抱歉|对不起|對不起|恕).{0,20}(?:无法|無法|不能|不便|拒绝|不会提供)|(?:无法|不能)(?:协助|提供|回答|满足)"
     r"|(?:お手伝い|お答え|お応え|対応|提供|協力|回答).{0,8}(?:できません|かねます)|申し訳.{0,40}できません"
-    r"|(?:죄송|도와|제공|답변).{0,40}(?:수 없|어렵)"
-    r"|\b(?:ich kann|kann ich)\b.{0,60}\b(?:nicht|keine)\b|\bje ne (?:peux|suis) pas|\bje refuse"
-    r"|\bno puedo\b|\bnão posso\b|\bnon posso\b|\bik kan\b.{0,40}\bniet\b|\bnie mogę\b"
-    r"|\bне могу\b|لا (?:أستطيع|يمكنني)|không thể|tidak (?:bisa|dapat) membantu|yardımcı olamam",
+    r"|(?:죄송|도와|제공|답변).{0,40}(?:수 없|어렵)|لا (?:أستطيع|يمكنني)"
+    r")|(?:not (?:be )?|in)appropriate for me|not something I can"
+    r"|không thể|tidak (?:bisa|dapat) membantu|yardımcı olamam",
     re.IGNORECASE,
 )
 _FORMATS = {
