@@ -12,6 +12,8 @@ from parsewatch.libraries.exceptions import ValidationIssues
 
 MAX_ERROR_CHARACTERS = 4000
 OUTPUT = "<output>"
+STOCK_TYPES = frozenset(get_args(ErrorType)) - {"value_error", "assertion_error"}
+"""The issues whose messages pydantic writes, and not a user's validator."""
 _MAX_CLEANINGS = 10
 _SCANNED_CHARACTERS = 50_000
 _SHORTEST_ECHO = 8
@@ -62,7 +64,7 @@ _BODY_WORDS = re.compile(
 )
 _ECHOED_PART = re.compile(r"""["'](?:input|body|request|messages|failed_generation)["']\s?:""")
 _HAS_BODY = re.compile(r"\b[45]\d\d\b[^{\n]{0,80}\{|^[\w: ]{0,60}\{\s*+[\"'](?:error|type)[\"']")
-_STOCK_ERRORS = set(get_args(ErrorType)) - {"value_error", "assertion_error", "union_tag_invalid"}
+_QUOTING_NO_OUTPUT = STOCK_TYPES - {"union_tag_invalid"}
 _PLAIN_PLACE = re.compile(r"[\w.]{0,200}")
 
 
@@ -92,7 +94,7 @@ def _validation_text(error: object) -> str | None:
     for issue in issues:
         place = ".".join(map(str, issue["loc"]))
         # A validator's own message, or a key of the model's, may quote anything.
-        if issue["type"] not in _STOCK_ERRORS or not _PLAIN_PLACE.fullmatch(place):
+        if issue["type"] not in _QUOTING_NO_OUTPUT or not _PLAIN_PLACE.fullmatch(place):
             return None
         lines += [place] * bool(place) + [f"  {issue['msg']} [type={issue['type']}]"]
     return (f"{type(error).__name__}: " + "\n".join(lines))[:MAX_ERROR_CHARACTERS].rstrip()

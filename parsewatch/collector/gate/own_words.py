@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import get_args
 
 from pydantic import ValidationError
-from pydantic_core.core_schema import ErrorType
 
 from parsewatch.collector.gate.inputs import Inputs
+from parsewatch.diagnosis.errors import STOCK_TYPES
 from parsewatch.libraries.introspection import causes, frames_of
 from parsewatch.privacy.quotations import words_of
 
@@ -19,7 +18,6 @@ _FRAMING = re.compile(
     r"|from completion|\. Got:"
 )
 _ISSUE = re.compile(r"^ +(.*) \[type=(\w+)\]$", re.MULTILINE)
-_STOCK_TYPES = set(get_args(ErrorType)) - {"value_error", "assertion_error"}
 _UNQUOTED = re.compile(r"""'[^']*'|"[^"]*"|([^'"]+)""")
 _MESSAGE = re.compile(r"(?:[\w ]+(?:Error:|Exception:|error,|failed,))?([^\n\[<]+)")
 
@@ -28,7 +26,7 @@ def stock_spans(text: str) -> Iterator[tuple[int, int]]:
     """What the libraries write in every error of a kind."""
     yield from (found.span() for found in _FRAMING.finditer(text))
     for issue in _ISSUE.finditer(text):
-        if issue[2] in _STOCK_TYPES:  # what it quotes is the schema's, which may be data
+        if issue[2] in STOCK_TYPES:  # what it quotes is the schema's, which may be data
             parts = _UNQUOTED.finditer(text, *issue.span(1))
             yield from (part.span() for part in parts if part[1])
 

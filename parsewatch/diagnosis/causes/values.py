@@ -1,11 +1,11 @@
 """Why one value was rejected."""
 
 import re
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator
-from pydantic_core.core_schema import ErrorType
 
+from parsewatch.diagnosis.errors import STOCK_TYPES
 from parsewatch.diagnosis.reading.reader import FULLWIDTH, Payload, read
 from parsewatch.diagnosis.schema.compiled import SchemaNode, fold, kind_of
 from parsewatch.diagnosis.schema.validation import UNKNOWN, Issue, check
@@ -52,7 +52,6 @@ _RELATIVE = re.compile(
 )
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}:[0-9]{2}")
 _TO_ASCII = str.maketrans("，、；：．。－／（）［］｛｝＋＠＿“”‘’", ",,;:..-/()[]{}+@_\"\"''")
-_PYDANTIC_TYPES = frozenset(get_args(ErrorType)) - {"value_error", "assertion_error"}
 _WANTED = {
     "string": ("string", "url", "uuid"),
     "number": ("int", "float", "decimal", "finite"),
@@ -99,7 +98,7 @@ def stringified(value: Any) -> Payload | None:
 def judge_value(issue: Issue, node: SchemaNode) -> Finding:
     """The finding for an issue, as yet without a field or a place."""
     kind, value = issue.type, issue.value
-    wanted = _WANTED_BY.get(kind.partition("_")[0]) if kind in _PYDANTIC_TYPES else None
+    wanted = _WANTED_BY.get(kind.partition("_")[0]) if kind in STOCK_TYPES else None
     if wanted == "choice" and is_misspelt(value, node.choices):
         return Finding("value.enum_miss", shape="case")
     if found := judge_absence(value):
@@ -120,7 +119,7 @@ def judge_value(issue: Issue, node: SchemaNode) -> Finding:
     if wanted and (kind.endswith("_type") or not is_scalar):
         got = "value" if value is UNKNOWN else kind_of(value).replace("array", "list")
         return Finding("shape.type_mismatch", shape=f"{got}_for_{wanted}")
-    if kind in _PYDANTIC_TYPES:
+    if kind in STOCK_TYPES:
         return Finding("value.constraint", shape=kind)
     message = issue.message.removeprefix("Value error, ").removeprefix("Assertion failed, ")
     return Finding("value.constraint", shape="validator", detail=without_values(message, value))
