@@ -31,10 +31,16 @@ export default function ({ data: { pins, run }, setTriggerValue }) {
     }
   }
 
+  function startOfNextPage({ target }) {
+    const list = target.closest("button")?.closest(".st-key-paged");
+    if (list?.getBoundingClientRect().top < 0) list.scrollIntoView();
+  }
+
   if (Object.keys(pins).length) note(pins);
   // Streamlit runs this again after each run.
   window.parsewatchListeners?.abort();
   const { signal } = (window.parsewatchListeners = new AbortController());
   document.addEventListener("toggle", noteOpenedCalls, { capture: true, signal });
   document.addEventListener("click", uncover, { signal });
+  document.addEventListener("click", startOfNextPage, { signal });
 }

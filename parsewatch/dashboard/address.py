@@ -59,7 +59,7 @@ def refuse(name: str, reason: str = "is not among the choices with these filters
     else:
         asked = markup.tag("code", f"{name}={st.query_params[name]}")
         with st.session_state.refusals:
-            markup.show(markup.badge("not shown"), " The link's ", asked, f" {reason}.")
+            markup.notice("not shown", "The link's ", asked, f" {reason}.")
 
 
 def choose(
@@ -100,14 +100,15 @@ def select(
 
 
 def day(label: str, name: str, default: date, limits: tuple[date, date]) -> date:
-    """Within the limits, as no call lies outside them."""
     try:
-        value = min(max(date.fromisoformat(get(name) or str(default)), limits[0]), limits[1])
+        wanted = date.fromisoformat(get(name) or str(default))
     except ValueError:
-        value = default
-        refuse(name, "is not a date")
-    else:
+        wanted = None
+    value = min(max(wanted or default, limits[0]), limits[1])
+    if wanted == value or not get(name):
         pin(name, str(value))
+    else:
+        refuse(name, f"is not a date from {limits[0]} to {limits[1]}")
     st.date_input(label, None, *limits, **_synced(name, value))
     return value
 
@@ -122,14 +123,22 @@ def tabs(name: str, labels: Sequence[str]) -> Sequence[Any]:
     return st.tabs(labels, **_synced(name, wanted if wanted in labels else labels[0]))
 
 
-def one_page(items: Sequence[_Value], size: int) -> Sequence[_Value]:
+def paged_list() -> DeltaGenerator:
+    """For a list and the buttons that turn its pages, which bring its top into view."""
+    return st.container(key="paged", gap="xsmall")
+
+
+def one_page(items: Sequence[_Value], size: int, draw: Callable[[_Value], None]) -> None:
     numbers = [str(number + 1) for number in range(-(-len(items) // size))]
     page = numbers.index(wanted) + 1 if (wanted := get("page")) in numbers else 1
-    if len(numbers) > 1:
-        st.pagination(len(numbers), **_synced("page", page))
+    with paged_list():
+        with st.container(gap="xsmall"):
+            for item in items[(page - 1) * size : page * size]:
+                draw(item)
+        if len(numbers) > 1:
+            st.pagination(len(numbers), **_synced("page", page))
     if wanted not in (None, str(page)):
         refuse("page")
-    return items[(page - 1) * size : page * size]
 
 
 @st.fragment

@@ -84,7 +84,7 @@ def _trace(trace_id: str) -> Markup:
 
 def _copyable(text: str) -> Markup:
     """One click selects all of it."""
-    return tag("code", text, style="-webkit-user-select:all;user-select:all;white-space:pre-wrap")
+    return tag("code", text, kind="copyable")
 
 
 def in_order(call: Call) -> Markup:

@@ -34,9 +34,10 @@ def show(warehouse: Warehouse, read: Callable[[Call | None], list[Call]]) -> boo
     if not (calls or starts):
         return False
     head = tag("div", *map(markup.dim, _HEADINGS), kind="call")
-    markup.show(head, *(_row(call, is_open=call.id in opened) for call in calls))
     older = [*starts, *map(_place_of, calls[-1:])]
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with (listing := address.paged_list()):
+        markup.show(head, *(_row(call, is_open=call.id in opened) for call in calls))
+    with listing.container(horizontal=True, vertical_alignment="center"):
         st.button("Newer", disabled=not starts, on_click=address.go, args=({"after": starts[:-1]},))
         st.button("Older", disabled=found == calls, on_click=address.go, args=({"after": older},))
         st.caption(f"Page {len(starts) + 1:,}")
@@ -49,8 +50,7 @@ def _show_linked(warehouse: Warehouse, ids: Sequence[str]) -> None:
             note = markup.facts("This call is not on the page below.")
             markup.show(note, *(_row(call, is_open=True) for call in calls))
         else:
-            missing = "No call with the id " + tag("code", call_id) + " is stored."
-            markup.show(markup.badge("not shown"), " ", missing)
+            markup.notice("not shown", "No call with the id ", tag("code", call_id), " is stored.")
 
 
 def _place_of(call: Call) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 import streamlit as st
 
 from parsewatch.collector.health import impatient_warehouse
-from parsewatch.dashboard import outage
+from parsewatch.dashboard import markup, outage
 from parsewatch.dashboard.background import Analyzer
 from parsewatch.settings import ParsewatchError
 from parsewatch.warehouse import Warehouse, predictors
@@ -58,7 +58,8 @@ def kept(name: str, question: object, read: Callable[[], _Value]) -> _Value:
 
 def keep_up(shown: State | ParsewatchError, *, began: float, is_on: bool, is_held: bool) -> None:
     """A page that is held, or has a call open, is offered an update and not given one."""
-    st.session_state.is_live_update = False
+    if not st.session_state.pop("is_live_update", False):
+        outage.export_failures().clear()
     now = time.monotonic()
     rest = min((now - began) / _REDRAW_SHARE, _LONGEST_REST_SECONDS)
     _poll(shown, not_before=now + rest, is_on=is_on, is_held=is_held)
@@ -66,6 +67,8 @@ def keep_up(shown: State | ParsewatchError, *, began: float, is_on: bool, is_hel
 
 @st.fragment(run_every=_POLL_SECONDS)
 def _poll(shown: State | ParsewatchError, *, not_before: float, is_on: bool, is_held: bool) -> None:
+    for cause in outage.export_failures()[-1:]:
+        markup.notice("problem", "The export failed. ", markup.sentence(cause))
     state = shown if time.monotonic() < not_before else _look()
     is_drawn = isinstance(shown, State)
     if isinstance(state, ParsewatchError):

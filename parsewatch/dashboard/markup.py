@@ -31,6 +31,10 @@ def show(*parts: str) -> None:
     st.html(tag("div", *parts, kind="pw").replace("\n", Markup("&#10;")))
 
 
+def notice(word: str, *parts: str) -> None:
+    show(badge(word), " ", *parts)
+
+
 def tag(name: str, *parts: str, kind: str = "", style: str = "") -> Markup:
     attributes = Markup(' class="{}"').format(kind) if kind else Markup()
     attributes += Markup(' style="{}"').format(style) if style else ""

@@ -1,10 +1,12 @@
-"""What a page says while the warehouse cannot be read."""
+"""What a page says while the warehouse cannot be read, and when an export fails."""
+
+from collections.abc import Callable
 
 import streamlit as st
 
 from parsewatch.collector import spool
 from parsewatch.dashboard import markup
-from parsewatch.dashboard.markup import tag
+from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.plurals import counted
 from parsewatch.settings import ParsewatchError, warehouse_url
 
@@ -12,15 +14,15 @@ _RECOUNT_SECONDS = 5
 
 
 def show(error: ParsewatchError, *, above_page: bool) -> None:
-    stale = "What follows was read before, and an export fails. " * above_page
+    stale = "What follows was read before. " * above_page
     with st.container(border=True):
         markup.show(
-            tag("h1", "Cannot reach the warehouse"),
-            markup.text_block(str(error)),
+            tag("h1", "Cannot read the warehouse"),
+            markup.text_block(sentence(str(error))),
             tag("p", f"{stale}This page tries again by itself."),
             tag(
                 "p",
-                "Collectors keep their records until then. Waiting in this host's spool: ",
+                "A collector that cannot write keeps its records. Waiting in this host's spool: ",
                 tag("b", counted(_waiting_calls(), "call")),
                 ".",
             ),
@@ -30,3 +32,23 @@ def show(error: ParsewatchError, *, above_page: bool) -> None:
 @st.cache_resource(ttl=_RECOUNT_SECONDS, show_spinner=False)
 def _waiting_calls() -> int:
     return sum(spool.contents(path).calls for path in spool.Spool(warehouse_url(None)).files())
+
+
+def noting_failure(export: Callable[[], bytes]) -> Callable[[], bytes]:
+    """Streamlit makes a download outside any run, and does not say why it failed."""
+    causes = export_failures()
+
+    def attempt() -> bytes:
+        causes.clear()
+        try:
+            return export()
+        except ParsewatchError as error:
+            causes.append(str(error))
+            raise
+
+    return attempt
+
+
+def export_failures() -> list[str]:
+    causes: list[str] = st.session_state.setdefault("export_failures", [])
+    return causes

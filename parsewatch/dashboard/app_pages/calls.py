@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from parsewatch.analysis.grouping.titles import Titles
-from parsewatch.dashboard import address, attempts, call_list, markup
+from parsewatch.dashboard import address, attempts, call_list, markup, outage
 from parsewatch.dashboard.view import View
 from parsewatch.records import Call
 from parsewatch.transfer.exporting import csv_lines, json_lines
@@ -16,7 +16,7 @@ from parsewatch.transfer.failure_types import OutgoingTypes
 from parsewatch.warehouse.calls import Ending, each_call, latest_calls
 from parsewatch.warehouse.searching import Search, position
 
-MOST_EXPORTED = 20_000
+_MOST_EXPORTED = 20_000
 _OUTCOMES: dict[str, Ending | None] = {
     "All": None,
     "First try": "first_try",
@@ -60,7 +60,7 @@ def _search_box() -> str:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         # Of Streamlit's fields, only this one both keeps pasted line breaks and obeys Enter.
         st.chat_input(
-            "Search by input, input hash, call id, trace id or key=value",
+            "Search by input, any id or key=value",
             key="search_box",
             height=80 if "\n" in state.search else "content",
             on_submit=lambda: search_for(state.search_box),
@@ -72,10 +72,10 @@ def _search_box() -> str:
 
 def _show_matches(view: View, text: str, outcome: Ending | None, export: DeltaGenerator) -> None:
     search = Search(view.warehouse, text)
-    found = partial(search.calls, view.scope, outcome, MOST_EXPORTED)
+    found = partial(search.calls, view.scope, outcome, _MOST_EXPORTED)
     _export(view, export, found)
     if warning := search.warning():
-        markup.show(markup.badge("problem"), " ", warning)
+        markup.notice("problem", warning)
     if search.newest:
         markup.show(markup.facts("Calls " + ", or ".join(map(str, search.newest))))
     if call_list.show(view.warehouse, partial(_page_of, found)):
@@ -94,7 +94,7 @@ def _page_of(found: Callable[[], Iterator[Call]], after: Call | None) -> list[Ca
 
 def _export(view: View, place: DeltaGenerator, calls: Callable[[], Iterable[Call]]) -> None:
     def content(lines: Callable[[Iterable[Call]], Iterator[bytes]]) -> bytes:
-        return b"".join(lines(islice(calls(), MOST_EXPORTED)))
+        return b"".join(lines(islice(calls(), _MOST_EXPORTED)))
 
     def with_types(found: Iterable[Call]) -> Iterator[bytes]:
         return json_lines(found, OutgoingTypes(view.warehouse, view.scope))
@@ -102,9 +102,10 @@ def _export(view: View, place: DeltaGenerator, calls: Callable[[], Iterable[Call
     def with_titles(found: Iterable[Call]) -> Iterator[bytes]:
         return csv_lines(found, Titles(view.warehouse, view.scope).of)
 
-    place.caption(f"The latest {MOST_EXPORTED:,} that match. `parsewatch export` has no limit.")
+    place.caption(f"The latest {_MOST_EXPORTED:,} that match. `parsewatch export` has no limit.")
     for label, name, lines in (
         ("JSON Lines", "calls.jsonl", with_types),
         ("CSV", "calls.csv", with_titles),
     ):
-        place.download_button(label, partial(content, lines), name, on_click="ignore")
+        export = outage.noting_failure(partial(content, lines))
+        place.download_button(label, export, name, on_click="ignore")

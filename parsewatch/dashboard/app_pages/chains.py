@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -103,11 +104,13 @@ def _compare(view: View) -> None:
             "Other changes" if chosen else "Changes",
             "Each is compared from the chain's change before it to the one after.",
         )
-        rows = st.container(gap="xsmall")
-        for change in address.one_page(others, _CHANGES_A_PAGE):
-            with rows.container(horizontal=True, vertical_alignment="center", wrap=False):
-                markup.show(_dated(change))
-                view.link_to_comparison(change)
+        address.one_page(others, _CHANGES_A_PAGE, partial(_offer, view))
+
+
+def _offer(view: View, change: Change) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        markup.show(_dated(change))
+        view.link_to_comparison(change)
 
 
 def _dated(change: Change) -> str:

@@ -56,11 +56,13 @@ def _ranking(view: View, types: list[FailureType]) -> None:
     looks: dict[str, Any] = {"format_func": str.capitalize, "label_visibility": "collapsed"}
     if chosen := address.choose(st.pills, "State", "state", states, **looks):
         types = [each for each in types if state_of[each.id] == chosen]
-    rows = st.container(gap="xsmall")
-    for each in address.one_page(types, _A_PAGE):
-        with rows.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
+
+    def draw(each: FailureType) -> None:
+        with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
             markup.show(_row(each, state_of[each.id]))
             view.link(each)
+
+    address.one_page(types, _A_PAGE, draw)
 
 
 def _row(each: FailureType, state: str) -> str:

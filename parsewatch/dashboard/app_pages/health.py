@@ -55,6 +55,7 @@ def show(view: View) -> None:
             map(_coverage_row, state.coverage),
         )
     section("Details")
+    with_pruned = ", with pruned calls" * (state.stored_calls < state.calls)
     markup.table(
         ["", ""],
         [
@@ -63,7 +64,7 @@ def show(view: View) -> None:
             ["Calls", state.calls_listed],
             ["Spool", tag("code", state.spool_folder)],
             ["This host's hash key", state.hash_key_id],
-            ["Hash keys in the warehouse", state.hash_keys_listed],
+            [f"Hash keys seen{with_pruned}", state.hash_keys_listed],
         ],
     )
 
@@ -75,9 +76,9 @@ def _coverage_row(coverage: Coverage) -> list[str]:
 
 def _problems(state: Health) -> None:
     for problem in state.problems:
-        markup.show(markup.badge("problem"), " ", sentence(problem))
+        markup.notice("problem", sentence(problem))
     for note in state.notes:
-        markup.show(markup.badge("note"), " ", sentence(note))
+        markup.notice("note", sentence(note))
 
 
 def show_empty(warehouse: Warehouse) -> None:

@@ -9,7 +9,7 @@ from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.overview import totals_by
 from parsewatch.analysis.predictor import Predictor
 from parsewatch.analysis.predictor.versions import StageMetrics, stored_versions
-from parsewatch.dashboard import address, charts, markup
+from parsewatch.dashboard import address, charts, live, markup
 from parsewatch.dashboard.contrasts import show_contrasts
 from parsewatch.dashboard.markup import number, sentence, tag
 from parsewatch.dashboard.view import View, section, side_by_side
@@ -65,8 +65,9 @@ def _try(chain: str | None, model: str | None, version: int) -> None:
     prompt = left.text_area("Prompt", placeholder="The rendered prompt")
     output = right.text_area("Output", placeholder="Leave it empty to predict before the call")
     with st.container(horizontal=True, vertical_alignment="center"):
-        asked = st.button("Predict", type="primary", disabled=chain is None)
+        pressed = st.button("Predict", type="primary", disabled=chain is None)
         streaming = st.toggle("The output is still streaming")
+    asked = live.kept("asked", None, lambda: pressed)
     if chain is None or not (asked or prompt or output):
         return
     risk = _predictor(version).predict(
