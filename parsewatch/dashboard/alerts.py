@@ -31,7 +31,9 @@ def show(view: View, types: Callable[[], Sequence[FailureType]]) -> None:
         st.caption("The warehouse cannot be read, so alerts are not checked.")
         return
     if states and (view.scope.model or view.scope.prompt_version):
-        st.caption("Spikes, outages and silence are judged over all of a chain's models and prompts.")
+        st.caption(
+            "Spikes, outages and silence are judged over all of a chain's models and prompts."
+        )
     if not alerts:
         untyped = any(each.id is None for each in found)
         remarks = ["No alerts." if states else "No recent calls to check.", unjudged(states)]

@@ -1,22 +1,95 @@
+import os
+import shutil
+from types import SimpleNamespace
+
 import pytest
+from playwright.sync_api import expect
 
-from tests.browser import LAPTOP, browser
+from parsewatch.warehouse import Warehouse
+from tests.browser import LAPTOP, browser, dashboard
+from tests.proxy import Proxy
+from tests.systems import run_sql
+
+_PATIENCE_MS = 60_000
+expect.set_options(timeout=_PATIENCE_MS)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
     with browser() as opened:
         yield opened
 
 
+@pytest.fixture(scope="package")
+def shared_window(chromium):
+    """Its cache spares each later tab most of Streamlit's start."""
+    with chromium.new_context(viewport=LAPTOP) as context:
+        context.set_default_timeout(_PATIENCE_MS)
+        context.add_init_script("window === top && localStorage.clear()")  # the sidebar's state
+        yield context
+
+
 @pytest.fixture
-def page(chromium):
-    """A tab that fails the test if it asks for anything but the dashboard's own files."""
-    tab, requests = chromium.new_page(viewport=LAPTOP), []
-    tab.set_default_timeout(60_000)
-    tab.on("request", lambda request: requests.append(request.url))
-    yield tab
-    tab.close()
+def window(shared_window):
+    """It fails the test if a tab asks for anything but the dashboard's own files."""
+    requests = []
+
+    def note(request):
+        requests.append(request.url)
+
+    shared_window.on("request", note)
+    yield shared_window
+    shared_window.remove_listener("request", note)
+    for tab in shared_window.pages:
+        tab.close()
     fetched = [url for url in requests if url.startswith("http")]
     assert fetched
     assert [url for url in fetched if "//127.0.0.1:" not in url or "/planted" in url] == []
+
+
+@pytest.fixture
+def page(window):
+    return window.new_page()
+
+
+@pytest.fixture
+def own_page(chromium):
+    """For a test that sets the clock, which holds for a whole window. It is in India."""
+    with chromium.new_page(viewport=LAPTOP, timezone_id="Asia/Kolkata") as tab:
+        tab.set_default_timeout(_PATIENCE_MS)
+        yield tab
+
+
+@pytest.fixture(scope="package")
+def viewers_server(postgres, tmp_path_factory):
+    run_sql(postgres.url(), "DROP DATABASE IF EXISTS viewed WITH (FORCE)")
+    run_sql(postgres.url(), "DROP ROLE IF EXISTS onlooker; CREATE ROLE onlooker LOGIN")
+    settings = {
+        "PARSEWATCH_HOME": str(tmp_path_factory.mktemp("viewer") / "home"),
+        "PARSEWATCH_HASH_KEY": "this host's",
+        "PARSEWATCH_TRACE_URL": "https://tracer.invalid/t/{trace_id}",
+    }
+    with Proxy(postgres.port) as proxy:
+        url = proxy.to(postgres.url("viewed", "onlooker:hunter2"))
+        with dashboard(url, env=os.environ | settings) as server:
+            yield SimpleNamespace(address=server.address, url=url, proxy=proxy, settings=settings)
+            server.kill()  # it would wait for the queries that the proxy held back
+
+
+@pytest.fixture
+def viewer(viewers_server, postgres, home, monkeypatch):
+    """A dashboard that may only read, and so analyses nothing, on a new Postgres database.
+
+    `db` and `warehouse` are the owner's, and `url` is the dashboard's, by way of `proxy`.
+    """
+    for name, value in viewers_server.settings.items():
+        monkeypatch.setenv(name, value)
+    shutil.rmtree(os.environ["PARSEWATCH_HOME"], ignore_errors=True)
+    viewers_server.proxy.is_paused = False
+    run_sql(postgres.url(), "DROP DATABASE IF EXISTS viewed WITH (FORCE)")
+    run_sql(postgres.url(), "CREATE DATABASE viewed")
+    db = postgres.url("viewed")
+    run_sql(db, "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO onlooker")
+    warehouse = Warehouse(db)
+    yield SimpleNamespace(**vars(viewers_server), db=db, warehouse=warehouse)
+    warehouse.close()

@@ -115,6 +115,6 @@ def test_with_oidc_nothing_shows_before_login(tmp_path, page):
     (tmp_path / ".streamlit" / "secrets.toml").write_text(LOGIN)
     with dashboard(tmp_path / "w.db", "--host", "0.0.0.0", cwd=tmp_path) as server:
         page.goto(f"{server.address}/calls")
-        expect(page.get_by_role("button", name="Log in")).to_be_visible(timeout=60_000)
+        expect(page.get_by_role("button", name="Log in")).to_be_visible()
         assert "w.db" not in page.content()
         assert not (tmp_path / "w.db").exists()

@@ -1,60 +1,36 @@
 """From a failure to its request and back, in Chromium."""
 
 import json
-import os
 import time
 
 import pytest
 from playwright.sync_api import expect
 
-from parsewatch import ParseWatch
-from parsewatch.warehouse import Warehouse
 from tests.analysis.histories import write
-from tests.browser import dashboard, wait_until_drawn
+from tests.dashboard.steps import drawn, fill, opened, search
 from tests.support import DAY, bad, call, cli, record
-
-expect.set_options(timeout=60_000)
 
 LINES = "Course: data structures\nCredits: three\nTerm: autumn"
 LONG = json.dumps({"name": "one more word " * 500 + "the middle", "credit": "3 points"})
 TRACE = '"><img src=/planted.png>'
 
 
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    db = tmp_path_factory.mktemp("calls") / "w.db"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PARSEWATCH_HOME", str(db.parent))
-        patch.setenv("PARSEWATCH_HASH_KEY", "this host's")
-        handler = ParseWatch(db=db)
-        labels = {"tenant": "acme", "user": "ada@example.com"}
-        handler.record(record(LONG, id="long", input=LINES, trace_id=TRACE, labels=labels))
-        for _ in range(30):
-            handler.record(record(labels={"tenant": "acme"}))
-        assert handler.flush(60)
-        now, empty = time.time(), bad("response.empty", None)
-        write(
-            Warehouse(db),
-            [call(bad("syntax.truncated", None, ok=True), id="quiet", time=now - 60)],
-            [call(empty, id="old", chain="retired", time=now - 100 * DAY, hash_key_id="0ther")],
-            [call(chain="retired", time=now - 100 * DAY) for _ in range(4)],
-        )
-        cli("prune", "--calls-older-than", 50, "--yes", "--db", db)
-        tracer = {"PARSEWATCH_TRACE_URL": "https://tracer.invalid/t/{trace_id}"}
-        environment = os.environ | tracer
-    with dashboard(db, env=environment) as server:
-        yield server.address
-
-
-def opened(page, address):
-    page.goto(address)
-    wait_until_drawn(page)
-    return page.get_by_test_id("stMain")
-
-
-def search(page, text):
-    page.get_by_label("Search").fill(text)
-    page.keyboard.press("Enter")
+@pytest.fixture
+def address(viewer):
+    labels = {"tenant": "acme", "user": "ada@example.com"}
+    fill(
+        viewer.db,
+        record(LONG, id="long", input=LINES, trace_id=TRACE, labels=labels),
+        *(record(labels={"tenant": "acme"}) for _ in range(30)),
+    )
+    now, empty = time.time(), bad("response.empty", None)
+    write(
+        viewer.warehouse,
+        [call(bad("syntax.truncated", None, ok=True), id="quiet", time=now - 60)],
+        [call(empty, id="old", chain="retired", time=now - 100 * DAY, hash_key_id="0ther")],
+        [call(chain="retired", time=now - 100 * DAY) for _ in range(4)],
+    )
+    return viewer.address
 
 
 def test_a_pasted_input_leads_to_its_call_and_all_of_its_output(address, page):
@@ -63,7 +39,7 @@ def test_a_pasted_input_leads_to_its_call_and_all_of_its_output(address, page):
     expect(main.locator("summary.call")).to_have_count(1)
     expect(page.get_by_label("Search")).to_have_value(LINES)
     expect(main).to_contain_text("hashed with a different key (0ther)")
-    main.locator("summary.call").click()
+    drawn(page).locator("summary.call").click()
     main.get_by_text(f"Show all {len(LONG):,} characters").click()
     expect(main.locator(".text").last).to_be_visible()
     assert main.locator(".text").last.text_content() == LONG
@@ -81,12 +57,12 @@ def test_a_search_is_paged_cleared_and_says_what_the_range_hides(address, page):
     listed = main.locator("summary.call")
     search(page, "tenant=acme")
     expect(main).to_contain_text("Calls with the label tenant=acme")
-    page.get_by_role("button", name="Older").click()
+    drawn(page).get_by_role("button", name="Older").click()
     expect(listed).to_have_count(6)
     expect(main).not_to_contain_text("different key")
     search(page, "old")
     expect(main).to_contain_text("Some calls match, but none with this range")
-    page.get_by_role("button", name="Clear", exact=True).click()
+    drawn(page).get_by_role("button", name="Clear", exact=True).click()
     expect(listed).to_have_count(25)
     expect(page.get_by_label("Search")).to_have_value("")
     main.get_by_text("Silent", exact=True).first.click()
@@ -102,7 +78,9 @@ def test_a_type_whose_chain_stopped_is_idle_and_its_example_names_its_call(addre
     expect(main).to_contain_text("Call old")
 
 
-def test_health_counts_pruned_calls_apart(address, page):
+def test_health_counts_pruned_calls_apart(viewer, address, page):
+    cli("prune", "--calls-older-than", 50, "--yes", "--db", viewer.db)
     main = opened(page, f"{address}/health")
     expect(main.get_by_test_id("stMetric").nth(2)).to_contain_text("33 stored")
     expect(main).to_contain_text("33 stored, 4 pruned")
+    expect(main).to_contain_text("Hash keys seen, with pruned calls")

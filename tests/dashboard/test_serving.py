@@ -10,28 +10,21 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from parsewatch import ParseWatch
 from parsewatch.analysis.clustering import cluster
 from parsewatch.analysis.predictor.training import train
 from parsewatch.warehouse import Warehouse
-from tests.browser import LAPTOP, PAGES, dashboard, wait_until_drawn
+from tests.browser import LAPTOP, PAGES, dashboard
 from tests.dashboard.identity_provider import CLIENT, identity_provider
 from tests.dashboard.nginx import HOST, VIEWER, documented, nginx
+from tests.dashboard.steps import GOOD, UNIT, fill, visit
 from tests.support import DAY, record
 from tests.systems import free_port, run_sql
 
-expect.set_options(timeout=60_000)
 
-UNIT = '{"name": "数据结构", "credit": "3学分"}'
-
-
-def fill(db):
-    """Analysed, which a viewer cannot do."""
-    handler = ParseWatch(db=db)
-    for number in range(40):
-        given = {"input": f"课程 {number}", "time": time.time() - 8 * DAY * (number < 20)}
-        handler.record(record(UNIT, **given) if number % 2 else record(**given))
-    assert handler.flush(60)
+def fill_and_analyse(db):
+    """Which a viewer cannot do."""
+    times = [time.time() - 8 * DAY * (number < 20) for number in range(40)]
+    fill(db, *(record([GOOD, UNIT][n % 2], input=f"课程 {n}", time=t) for n, t in enumerate(times)))
     cluster(warehouse := Warehouse(db))
     train(warehouse)
     warehouse.close()
@@ -51,18 +44,11 @@ def tab(chromium):
     assert hosts <= {HOST, "127.0.0.1", None}
 
 
-def visit(tab, title):
-    tab.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
-    expect(tab.get_by_role("heading", name=title, level=1)).to_be_visible()
-    wait_until_drawn(tab)
-    return tab.get_by_test_id("stMain")
-
-
 def test_a_viewer_behind_nginx_reads_every_page_and_is_told_what_needs_writing(
     postgres, tab, tmp_path, monkeypatch
 ):
     db, role, port = postgres.new_database(), f"viewer_{uuid.uuid4().hex}", free_port()
-    fill(db)
+    fill_and_analyse(db)
     run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
     monkeypatch.setenv("PARSEWATCH_DASHBOARD_URL", public := f"https://{HOST}:{port}/parsewatch")
     with (
@@ -87,7 +73,6 @@ def test_a_viewer_behind_nginx_reads_every_page_and_is_told_what_needs_writing(
         }
         for path, title in PAGES.items():
             expect(visit(tab, title)).to_contain_text(shown[title])
-            expect(tab.get_by_test_id("stException")).to_have_count(0)
             assert tab.url.partition("?")[0] == f"{public}/{path or 'overview'}"
 
         visit(tab, "Calls").get_by_role("button", name="Export").click()

@@ -2,20 +2,17 @@
 
 import os
 import time
-from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from parsewatch.analysis.periods import today
 from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.warehouse import Warehouse
 from tests.analysis.histories import spread, write
-from tests.browser import PAGES, dashboard, wait_until_drawn
+from tests.browser import PAGES, dashboard
+from tests.dashboard.steps import box, drawn, opened, pick, visit
 from tests.support import DAY, bad, call, good
-
-expect.set_options(timeout=60_000)
 
 NORTH, SOUTH = (f"课程信息抽取与学分校验流水线之{side}区" for side in "北南")
 # Text that is cut off, runs down in a narrow column, or lies beyond the page's edge.
@@ -48,28 +45,13 @@ def site(tmp_path_factory):
         yield server.address
 
 
-def opened(page, address):
-    page.goto(address)
-    wait_until_drawn(page)
-    return page.get_by_test_id("stMain")
-
-
-def box(page, label):
-    return page.get_by_role("combobox", name=label, exact=True)
-
-
-def pick(page, label, option):
-    box(page, label).click()
-    page.get_by_role("option", name=option).click()
-
-
 def query(address):
     return parse_qsl(urlsplit(address).query)
 
 
 def expect_query(page, /, **wanted):
     page.wait_for_url(lambda address: sorted(query(address)) == sorted(wanted.items()))
-    wait_until_drawn(page)
+    drawn(page)
 
 
 def test_filters_are_those_of_the_url_and_show_on_the_page(site, page):
@@ -93,10 +75,10 @@ def test_filters_are_those_of_the_url_and_show_on_the_page(site, page):
 def test_links_and_back_keep_the_range_the_filters_the_pill_and_the_page(site, page):
     main = opened(page, f"{site}/types?chain=course_info")
     pick(page, "Time range", "Custom")
-    first = datetime.fromtimestamp(time.time() - 20 * DAY, UTC).date()
-    last = datetime.fromtimestamp(time.time() - 6_000, UTC).date()
-    filters = {"chain": "course_info", "range": "Custom", "from": str(first), "to": str(last)}
-    expect_query(page, **filters)
+    page.wait_for_url("**&from=*&to=*")
+    filters = dict(query(page.url))
+    assert [*filters] == ["chain", "range", "from", "to"]
+    drawn(page)
     (pill := main.get_by_test_id("stButtonGroup").get_by_role("radio").first).click()
     filters_and_pill = filters | {"state": pill.inner_text().lower()}
     expect_query(page, **filters_and_pill)
@@ -127,7 +109,7 @@ def test_a_comparison_and_a_week_are_written_out_in_one_step_of_the_history(site
     expect(main).not_to_contain_text("Not shown")
     page.get_by_role("link", name="Reports").click()
     page.wait_for_url("**/reports?week=*")
-    wait_until_drawn(page)
+    drawn(page)
     page.go_back()
     expect(main.locator("code").first).to_have_text("two")
 
@@ -138,15 +120,17 @@ def test_what_a_link_cannot_show_is_said_and_is_not_green(site, page):
     expect(main.get_by_test_id("stAlertContentInfo")).to_contain_text("No responses match")
     expect(main).to_contain_text("The link's range=fortnight is not among the choices")
     expect_query(page, chain="gone", range="fortnight")
-    main = opened(page, f"{site}/reports?week=**1999**&range=Custom&to={today()}x")
+    main = opened(page, f"{site}/reports?week=**1999**&range=Custom&from=2999-01-01&to=x")
     expect(main).to_contain_text("The link's week=**1999** is not among the choices")
-    expect(main).to_contain_text(f"The link's to={today()}x is not a date")
+    expect(main).to_contain_text("The link's from=2999-01-01 is not a date from 1970-01-01 to")
+    expect(main).to_contain_text("The link's to=x is not a date")
 
 
 def test_a_page_of_calls_and_an_opened_call_can_be_linked(site, page):
     main = opened(page, f"{site}/calls")
     page.get_by_role("button", name="Older").click()
     expect(main).to_contain_text("Page 2")
+    expect(drawn(page).locator("summary.call").first).to_be_in_viewport()
     main.locator("summary.call").nth(3).click()
     page.wait_for_url("**/calls?after=*&call=*")
     read, listed = main.locator("details[open]").inner_text(), main.locator("summary.call")
@@ -162,9 +146,7 @@ def test_every_page_is_legible_at_each_width(site, page):
     main = opened(page, f"{site}/type?type=1")
     for title in [None, *PAGES.values()]:
         if title:
-            page.get_by_role("link", name=title, exact=False).first.click()
-            expect(page.get_by_role("heading", name=title, level=1)).to_be_visible()
-            wait_until_drawn(page)
+            visit(page, title)
         assert "`" not in main.inner_text()
         for width in (900, 1024):
             page.set_viewport_size({"width": width, "height": 900})

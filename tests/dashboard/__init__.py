@@ -1,0 +1,1 @@
+"""A package, so that its tests share one browser and one server, which end with it."""
