@@ -11,6 +11,7 @@ from parsewatch.analysis.attention import Alert
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
+from parsewatch.dashboard.layout import row
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.view import View
 from parsewatch.plurals import counted
@@ -52,7 +53,7 @@ def show(view: View, types: Callable[[], Sequence[FailureType]]) -> None:
 
 def _alert(view: View, alert: Alert) -> None:
     lines = alert.placed_detail, " ".join(alert.background)
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with row():
         markup.show(
             tag("p", markup.badge(alert.kind), " ", tag("b", sentence(alert.title))),
             *(markup.facts(sentence(line)) for line in lines if line),

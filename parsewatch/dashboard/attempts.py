@@ -15,8 +15,7 @@ from parsewatch.settings import trace_link
 
 _CONTEXT = 1_500
 _TRACE_LINK = Markup(
-    ' <a href="{}" target="_blank" rel="noreferrer" style="color:inherit"'
-    ' aria-label="Open trace {}">Open trace</a>'
+    ' <a href="{}" target="_blank" rel="noreferrer" aria-label="Open trace {}">Open trace</a>'
 )
 
 
@@ -54,7 +53,7 @@ def output(attempt: Attempt, context: int) -> Markup:
     shown = _text(attempt, context)
     if (whole := _text(attempt, len(attempt.output))) != shown:
         offer = dim(f" Show all {counted(len(attempt.output), 'character')}")
-        shown += tag("details", tag("summary", offer, style="display:block"), whole)
+        shown += tag("details", tag("summary", offer), whole)
     return shown + (markup.facts("It was too long to be stored whole.") if attempt.cut else "")
 
 

@@ -14,7 +14,6 @@ from parsewatch.analysis.overview import Point
 from parsewatch.analysis.periods import Step, point_of
 from parsewatch.analysis.predictor.versions import Scores
 from parsewatch.analysis.rates import Rate
-from parsewatch.analysis.retries import RetryEconomics
 from parsewatch.dashboard.clock import zone
 from parsewatch.dashboard.markup import family_color
 from parsewatch.diagnosis.taxonomy import CATEGORIES
@@ -142,9 +141,8 @@ def rate_trend(
     )
 
 
-def recovery_curve(economics: RetryEconomics, unit: str, costs: Sequence[float]) -> None:
+def recovery_curve(successes: Sequence[float], unit: str, costs: Sequence[float]) -> None:
     """Success against what it has cost so far, one point for each further retry."""
-    successes = [economics.success_without_retries or 0, *(s.success for s in economics.curve)]
     points = [
         {"name": f"Retry {number}" if number else "No retry", "value": [round(cost, 2), success]}
         for number, (cost, success) in enumerate(zip(costs, successes, strict=True))

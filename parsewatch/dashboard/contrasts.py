@@ -9,8 +9,9 @@ from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.rates import Rate
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
+from parsewatch.dashboard.layout import section
 from parsewatch.dashboard.markup import sentence, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.view import View
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Scope
 

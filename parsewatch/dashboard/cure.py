@@ -5,7 +5,7 @@ import streamlit as st
 from parsewatch.analysis.cures import Cure
 from parsewatch.analysis.recorded_text import printable
 from parsewatch.dashboard import markup
-from parsewatch.dashboard.view import side_by_side
+from parsewatch.dashboard.layout import side_by_side
 
 
 def show_cure(cure: Cure) -> None:

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from parsewatch.analysis.periods import DAY, HOUR, Period, today
 from parsewatch.dashboard import address, markup
+from parsewatch.dashboard.layout import row
 from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.timeline import first_and_last_calls
 
@@ -30,9 +31,9 @@ def choose(warehouse: Warehouse) -> Scope:
     chosen: dict[str, Any] = address.only(_NAMES)
     for name, label in _NAMES.items():
         # A filter that matches nothing stays on, and shows nothing rather than something else.
-        options = sorted({chosen.get(name, ""), *(row[name] for row in slices)} - {""})
+        options = sorted({chosen.get(name, ""), *(each[name] for each in slices)} - {""})
         address.select(label, name, options, placeholder="All")
-        slices = [row for row in slices if chosen.get(name) in (None, row[name])]
+        slices = [each for each in slices if chosen.get(name) in (None, each[name])]
     st.session_state.filters_match = bool(slices)
     return period.limit(Scope(**chosen))
 
@@ -43,7 +44,7 @@ def show_chosen() -> None:
         return
     names = [f"{_NAMES[name]} " + markup.tag("code", value) for name, value in chosen.items()]
     none = "" if st.session_state.filters_match else ". No call has ever matched this."
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with row():
         markup.show(markup.badge("filtered"), " ", Markup(" · ").join(names), none)
         st.button("Clear filters", on_click=address.go, args=(dict.fromkeys(_NAMES),))
 

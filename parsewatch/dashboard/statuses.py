@@ -10,9 +10,10 @@ from parsewatch.analysis.recorded_text import printable
 from parsewatch.analysis.statuses import ChainStatus, Place, places_of, set_status
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
+from parsewatch.dashboard.layout import long_table, section
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.shortening import told_apart
-from parsewatch.dashboard.view import View, long_table, section
+from parsewatch.dashboard.view import View
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.statuses import NOTE_CHARACTERS, Entry, Status, may_set, read_histories
 

@@ -1,10 +1,9 @@
 """What every page is given: the warehouse, the viewer's filters and the way to other pages."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
 from parsewatch.analysis.alerts.links import page_of
@@ -12,7 +11,7 @@ from parsewatch.analysis.attention import Alert
 from parsewatch.analysis.changes import Change
 from parsewatch.analysis.failure_types import FailureType
 from parsewatch.analysis.periods import Period
-from parsewatch.dashboard import address, filters, markup
+from parsewatch.dashboard import filters
 from parsewatch.dashboard.clock import zone
 from parsewatch.warehouse import Scope, Warehouse
 
@@ -72,28 +71,3 @@ class View:
 
 def type_key(failure_type: FailureType) -> str:
     return str(failure_type.id or failure_type.category)
-
-
-def side_by_side(count: int, *, narrowest: int = 340) -> list[DeltaGenerator]:
-    """Cells of equal width, which go below each other before they get narrower than that."""
-    grid = st.grid(count, min_column_width=narrowest)
-    return [grid.cell() for _ in range(count)]
-
-
-def section(title: str, caption: str | None = None) -> None:
-    """Both are read as Markdown, so neither may hold recorded text."""
-    with st.container(gap=None):
-        st.subheader(title, anchor=False)
-        if caption:
-            st.caption(caption)
-
-
-def long_table(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], key: str, most: int = 15
-) -> None:
-    """Its first rows, and a switch for the rest, which has this key in the URL."""
-    body, place = list(rows), st.container()
-    if len(body) > most and not address.switch(f"Show all {len(body):,}", key):
-        body = body[:most]
-    with place:
-        markup.table(headings, body)

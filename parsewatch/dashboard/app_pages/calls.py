@@ -9,6 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from parsewatch.analysis.grouping.titles import Titles
 from parsewatch.dashboard import address, attempts, call_list, markup, outage
+from parsewatch.dashboard.layout import row
 from parsewatch.dashboard.view import View
 from parsewatch.records import Call
 from parsewatch.transfer.exporting import csv_lines, json_lines
@@ -57,7 +58,7 @@ def _search_box() -> str:
 
     if "search_box" not in state:
         state.search = ""
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with row():
         # Of Streamlit's fields, only this one both keeps pasted line breaks and obeys Enter.
         st.chat_input(
             "Search by input, any id or key=value",

@@ -15,8 +15,9 @@ from parsewatch.analysis.overview import Totals, field_rates, totals_by
 from parsewatch.analysis.periods import Period
 from parsewatch.dashboard import address, markup
 from parsewatch.dashboard.clock import zone
+from parsewatch.dashboard.layout import long_table, row, section, side_by_side
 from parsewatch.dashboard.markup import number, sentence, tag
-from parsewatch.dashboard.view import View, long_table, section, side_by_side
+from parsewatch.dashboard.view import View
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.timeline import first_seen
 
@@ -108,7 +109,7 @@ def _compare(view: View) -> None:
 
 
 def _offer(view: View, change: Change) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with row():
         markup.show(_dated(change))
         view.link_to_comparison(change)
 
@@ -118,7 +119,7 @@ def _dated(change: Change) -> str:
 
 
 def _change(view: View, change: Change) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with row():
         markup.show(_dated(change))
         st.button("Choose others", on_click=address.go, args=({"change": None},))
     _comparison(change.effect(view.warehouse), [change.old, change.new], change.dates(zone()))

@@ -16,8 +16,9 @@ from parsewatch.analysis.savings import saving
 from parsewatch.dashboard import address, attempts, charts, filters, live, markup, statuses
 from parsewatch.dashboard.contrasts import show_contrasts
 from parsewatch.dashboard.cure import show_cure
+from parsewatch.dashboard.layout import cards, long_table, section, side_by_side
 from parsewatch.dashboard.markup import sentence, tag
-from parsewatch.dashboard.view import View, long_table, section, side_by_side, type_key
+from parsewatch.dashboard.view import View, type_key
 from parsewatch.plurals import counted
 from parsewatch.warehouse.failure_types import read_signatures
 
@@ -96,22 +97,17 @@ def _summary(found: FailureType) -> None:
             f"last seen {fmt.day_name(found.last_seen)}",
         ),
     )
-    cards = {
-        "Share of failures": (found.share, found.count),
-        **{
-            label: (Rate(count, found.count).value, count)
-            for label, count in (
-                ("Recovered", found.recovered),
-                ("Repair would mend", found.repairable),
-                ("Silent", found.silent),
-            )
-        },
+
+    def part(count: int) -> tuple[str, str]:
+        return fmt.percent(Rate(count, found.count).value), counted(count, "call")
+
+    figures = {
+        "Share of failures": (fmt.percent(found.share), counted(found.count, "call")),
+        "Recovered": part(found.recovered),
+        "Repair would mend": part(found.repairable),
+        "Silent": part(found.silent),
     }
-    for column, (label, (value, count)) in zip(
-        side_by_side(4, narrowest=146), cards.items(), strict=True
-    ):
-        calls = counted(count, "call")
-        column.metric(label, fmt.percent(value), delta_description=calls, border=True)
+    cards(figures, narrowest=146)
 
 
 def _example(example: Example) -> None:

@@ -10,8 +10,9 @@ from parsewatch.analysis.failure_types import FailureType, failure_types
 from parsewatch.analysis.overview import provider_errors
 from parsewatch.analysis.periods import week_name
 from parsewatch.dashboard import address, markup
+from parsewatch.dashboard.layout import row, section
 from parsewatch.dashboard.markup import dim, sentence, tag
-from parsewatch.dashboard.view import View, section
+from parsewatch.dashboard.view import View
 from parsewatch.plurals import counted
 
 _A_PAGE = 15
@@ -58,7 +59,7 @@ def _ranking(view: View, types: list[FailureType]) -> None:
         types = [each for each in types if state_of[each.id] == chosen]
 
     def draw(each: FailureType) -> None:
-        with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
+        with row(border=True):
             markup.show(_row(each, state_of[each.id]))
             view.link(each)
 

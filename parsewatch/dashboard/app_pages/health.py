@@ -8,8 +8,9 @@ from parsewatch.collector.health import Health, check_health
 from parsewatch.collector.health.state import Coverage
 from parsewatch.dashboard import markup
 from parsewatch.dashboard.clock import zone
+from parsewatch.dashboard.layout import cards, section
 from parsewatch.dashboard.markup import number, sentence, tag
-from parsewatch.dashboard.view import View, section, side_by_side
+from parsewatch.dashboard.view import View
 from parsewatch.plurals import counted
 from parsewatch.warehouse import Warehouse
 
@@ -30,7 +31,7 @@ def show(view: View) -> None:
         st.info(state.summary, icon=":material/info:")
     _problems(state)
     last = state.last_call and state.last_call.astimezone(zone())
-    cards = {
+    figures = {
         "Last record": (f"{last:%H:%M} {fmt.zone_name(last)}", fmt.day_name(last))
         if last
         else ("None", None),
@@ -41,9 +42,7 @@ def show(view: View) -> None:
         "Dropped": (fmt.number(sum(state.drops.values())), f"{state.stored_calls:,} stored"),
         "Size": (decimal(state.size_bytes), f"grows {decimal(state.growth_bytes_a_day)} a day"),
     }
-    cells = side_by_side(len(cards), narrowest=210)
-    for column, (label, (value, note)) in zip(cells, cards.items(), strict=True):
-        column.metric(label, value, delta_description=note, border=True)
+    cards(figures, narrowest=210)
     if state.drops:
         section("Dropped records")
         rows = ([reason.capitalize(), number(f"{n:,}")] for reason, n in state.drops.items())

@@ -18,8 +18,9 @@ from parsewatch.analysis.rates import Rate, shift
 from parsewatch.analysis.savings import worth_fixing
 from parsewatch.dashboard import alerts, charts, markup
 from parsewatch.dashboard.clock import zone
+from parsewatch.dashboard.layout import row, section, side_by_side
 from parsewatch.dashboard.markup import dim, sentence, tag
-from parsewatch.dashboard.view import View, section, side_by_side
+from parsewatch.dashboard.view import View
 from parsewatch.plurals import counted
 
 _Color = Literal["normal", "inverse", "off"]
@@ -139,7 +140,7 @@ def _top_fixes(view: View, types: Sequence[FailureType]) -> None:
     if not fixes:
         st.caption("No open failure type goes on in this range.")
     for each in fixes:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        with row():
             markup.show(
                 tag("p", tag("b", sentence(each.summary))), markup.facts(sentence(each.fix))
             )

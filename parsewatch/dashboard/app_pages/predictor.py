@@ -11,8 +11,9 @@ from parsewatch.analysis.predictor import Predictor
 from parsewatch.analysis.predictor.versions import StageMetrics, stored_versions
 from parsewatch.dashboard import address, charts, live, markup
 from parsewatch.dashboard.contrasts import show_contrasts
+from parsewatch.dashboard.layout import section, side_by_side
 from parsewatch.dashboard.markup import number, sentence, tag
-from parsewatch.dashboard.view import View, section, side_by_side
+from parsewatch.dashboard.view import View
 
 
 def show(view: View) -> None:

@@ -9,8 +9,9 @@ import streamlit as st
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.retries import Retries, RetryEconomics, retry_economics
 from parsewatch.dashboard import charts, markup
+from parsewatch.dashboard.layout import long_table, section, side_by_side
 from parsewatch.dashboard.markup import number, tag
-from parsewatch.dashboard.view import View, long_table, section, side_by_side
+from parsewatch.dashboard.view import View
 
 
 def show(view: View) -> None:
@@ -71,7 +72,7 @@ def _curves(economics: RetryEconomics) -> None:
     known = known or {"Added requests a call": [share for share, _ in steps]}
     for column, (unit, added) in zip(side_by_side(len(known)), known.items(), strict=True):
         with column:
-            charts.recovery_curve(economics, unit, list(accumulate(added, initial=0.0)))
+            charts.recovery_curve(successes, unit, list(accumulate(added, initial=0.0)))
 
 
 def _table(heading: str, groups: Mapping[Any, Retries], label: Callable[[Any], str]) -> None:
