@@ -21,35 +21,32 @@ def chromium():
 
 
 @pytest.fixture(scope="package")
-def shared_window(chromium):
-    """Its cache spares each later tab most of Streamlit's start."""
-    with chromium.new_context(viewport=LAPTOP) as context:
-        context.set_default_timeout(_PATIENCE_MS)
-        context.add_init_script("window === top && localStorage.clear()")  # the sidebar's state
-        yield context
+def shared_tab(chromium):
+    """A tab that has had Streamlit open starts it in half the time."""
+    with chromium.new_context(viewport=LAPTOP) as window:
+        window.set_default_timeout(_PATIENCE_MS)
+        window.add_init_script("try { localStorage.clear() } catch {}")  # the sidebar's state
+        yield window.new_page()
 
 
 @pytest.fixture
-def window(shared_window):
-    """It fails the test if a tab asks for anything but the dashboard's own files."""
-    requests = []
+def page(shared_tab):
+    """A tab that fails the test if it asks for anything but the dashboard's own files."""
+    window, requests = shared_tab.context, []
 
     def note(request):
         requests.append(request.url)
 
-    shared_window.on("request", note)
-    yield shared_window
-    shared_window.remove_listener("request", note)
-    for tab in shared_window.pages:
-        tab.close()
+    shared_tab.set_viewport_size(LAPTOP)
+    window.on("request", note)
+    yield shared_tab
+    window.remove_listener("request", note)
+    for other in window.pages[1:]:
+        other.close()
+    shared_tab.goto("about:blank")
     fetched = [url for url in requests if url.startswith("http")]
     assert fetched
     assert [url for url in fetched if "//127.0.0.1:" not in url or "/planted" in url] == []
-
-
-@pytest.fixture
-def page(window):
-    return window.new_page()
 
 
 @pytest.fixture

@@ -18,12 +18,17 @@ def versions(chain, start):
     return one + spread(20, (start - 1, start - 2), chain=chain, prompt_version="two")
 
 
-def test_live_updates_leave_what_is_being_read(viewer, window):
+def opened_beside(page, path):
+    with page.expect_popup() as tab:
+        page.evaluate("path => void open(path)", path)
+    return drawn(tab.value)
+
+
+def test_live_updates_leave_what_is_being_read(viewer, page):
     write(viewer.warehouse, versions("tickets", 3), clustered=False)
-    paths = "calls", "reports", "chains?tab=Compare", "predictor", "type?type=value.unit_in_number"
-    calls, report, compare, predictor, new = (
-        opened(window.new_page(), f"{viewer.address}/{path}") for path in paths
-    )
+    calls = opened(page, f"{viewer.address}/calls")
+    paths = "reports", "chains?tab=Compare", "predictor", "type?type=value.unit_in_number"
+    report, compare, predictor, new = (opened_beside(page, path) for path in paths)
     calls.locator("summary.call").nth(2).click()
     calls.page.wait_for_url("**call=*")
     read = calls.locator("details[open]").inner_text()
