@@ -67,8 +67,6 @@ def keep_up(shown: State | ParsewatchError, *, began: float, is_on: bool, is_hel
 
 @st.fragment(run_every=_POLL_SECONDS)
 def _poll(shown: State | ParsewatchError, *, not_before: float, is_on: bool, is_held: bool) -> None:
-    for cause in outage.export_failures()[-1:]:
-        markup.notice("problem", "The export failed. ", markup.sentence(cause))
     state = shown if time.monotonic() < not_before else _look()
     is_drawn = isinstance(shown, State)
     if isinstance(state, ParsewatchError):
@@ -81,6 +79,8 @@ def _poll(shown: State | ParsewatchError, *, not_before: float, is_on: bool, is_
             st.rerun()
         if st.button("Show what is new", key="update", type="primary", icon=":material/refresh:"):
             st.rerun()
+    for cause in outage.export_failures()[-1:]:
+        markup.notice("problem", "The export failed. ", markup.sentence(cause))
 
 
 def _look() -> State | ParsewatchError:
