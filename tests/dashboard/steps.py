@@ -29,8 +29,14 @@ def visit(page, title):
 
 def drawn(page):
     wait_until_drawn(page)
+    wait_until_listening(page)
     expect(page.get_by_test_id("stException")).to_have_count(0)
     return page.get_by_test_id("stMain")
+
+
+def wait_until_listening(page):
+    """The page's own script comes a moment after its content."""
+    page.wait_for_function("() => 'parsewatchListeners' in window")
 
 
 def box(page, label):

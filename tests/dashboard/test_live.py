@@ -81,6 +81,7 @@ def test_an_outage_is_said_and_the_view_comes_back_after_it(viewer, postgres, pa
     page.get_by_role("button", name="CSV").click()
     failure = main.locator(".pw", has_text="The export failed")
     expect(failure).to_contain_text("is not currently accepting connections")
+    expect(main).to_contain_text("Cannot read the warehouse")
     assert "hunter2" not in page.content()
     page.keyboard.press("Escape")
     main.get_by_role("radio", name="First try").click()

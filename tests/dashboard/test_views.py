@@ -11,7 +11,7 @@ from parsewatch.diagnosis.taxonomy import CATEGORIES
 from parsewatch.warehouse import Warehouse
 from tests.analysis.histories import spread, write
 from tests.browser import PAGES, dashboard
-from tests.dashboard.steps import box, drawn, opened, pick, visit
+from tests.dashboard.steps import box, drawn, opened, pick, visit, wait_until_listening
 from tests.support import DAY, bad, call, good
 
 NORTH, SOUTH = (f"课程信息抽取与学分校验流水线之{side}区" for side in "北南")
@@ -156,6 +156,7 @@ def test_every_page_is_legible_at_each_width(site, page):
 def test_on_a_phone_the_sidebar_makes_way_for_each_page(site, page):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(site)
+    wait_until_listening(page)
     for title in ("Failure types", "Chains", "Retries", "Calls"):
         page.get_by_test_id("stExpandSidebarButton").click()
         page.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
