@@ -78,6 +78,7 @@ def begin(connection: Connection, patience_seconds: float, *, write: bool) -> No
     if not is_sqlite(connection):
         # A session that its client has lost must neither keep its locks nor queue for others'.
         connection.exec_driver_sql(
+            "SET LOCAL jit = off;"  # compiling takes longer than any query of ours
             f"SET LOCAL lock_timeout = {round(patience_seconds * 800)};"
             f"SET LOCAL idle_in_transaction_session_timeout = {round(patience_seconds * 2_000)}"
         )
@@ -274,8 +275,10 @@ def exclude_writers(connection: Connection, table: Table) -> None:
 def in_stored_order(
     connection: Connection, table: Table, conditions: Sequence[ColumnElement[bool]]
 ) -> Sequence[ColumnElement[bool]]:
-    """The same rows, but each page is read once. Postgres does so of its own accord."""
+    """The same rows, found through an index, with each of the table's pages read once."""
     if not is_sqlite(connection):
+        # It takes a subquery to give every slice, and would scan the whole table for a few.
+        connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
         return conditions
     rowid = literal_column("rowid", Integer)
     return [rowid.in_(select(rowid).select_from(table).where(*conditions).correlate(None))]
