@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import time
 from collections import defaultdict
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks import databases
@@ -135,7 +135,7 @@ def main():
     options.add_argument("--db")
     options.add_argument("--only", choices=["commands", "pages"])
     given = options.parse_args()
-    with nullcontext({"given": given.db}) if given.db else databases.both() as warehouses:
+    with databases.given_or_both(given.db) as warehouses:
         for name, db in warehouses.items():
             if not given.db:
                 start, end = time.time() - DAYS * DAY, time.time() - DAY

@@ -1,9 +1,7 @@
 """Reads a file of records into the warehouse, a batch at a time."""
 
-import gzip
 import io
 import json
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -21,6 +19,7 @@ from parsewatch.transfer.failure_types import ExportedType, IncomingTypes, take_
 from parsewatch.transfer.file_kinds import SourceFile
 from parsewatch.transfer.line_ids import LineId, LineIds, note_key
 from parsewatch.transfer.preparing_apart import TOO_DEEP, BatchPreparer
+from parsewatch.transfer.traces.faults import GZIP_ERRORS
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.identity import known_ids
 from parsewatch.warehouse.rows import pack
@@ -176,7 +175,7 @@ class Importer:
                         line = text.readline(LONGEST_LINE)
                 elif line := line.strip("\ufeff \t\n"):  # files that were joined have a mark each
                     yield number, line
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except GZIP_ERRORS as error:
             cause = f"the gzip file is damaged or cut short from here on ({error})"
             self._unreadable(number + 1, cause)
 
