@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import wraps
-from inspect import iscoroutinefunction, isfunction
+from inspect import iscoroutinefunction, isfunction, signature
 from types import FunctionType
 from typing import Any, Self
 
@@ -75,6 +75,18 @@ def _wrap(method: Any) -> Any:
             run.output = method(parser, *args, **kwargs)
         return run.output
 
+    def parse_result(parser: Any, /, result: Any, *, partial: bool = False) -> Any:
+        """A stream calls it for each chunk, and a call without stars costs a third."""
+        if (
+            partial
+            or not (patch := getattr(type(parser), "__parsewatch__", None))
+            or not patch.is_bare(parser)
+        ):
+            return method(parser, result, partial=partial)
+        with patch.run(parser, [result]) as run:
+            run.output = method(parser, result, partial=partial)
+        return run.output
+
     async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (
             kwargs.get("partial")
@@ -86,9 +98,16 @@ def _wrap(method: Any) -> Any:
             run.output = await method(parser, *args, **kwargs)
         return run.output
 
-    wrapper = aparse if iscoroutinefunction(method) else parse
-    no_globals = {"__name__": "bare_parses"}
-    return wraps(method)(FunctionType(wrapper.__code__, no_globals, closure=wrapper.__closure__))
+    wrapper: Any = parse_result if _parameters(method) == _parameters(parse_result) else parse
+    wrapper = aparse if iscoroutinefunction(method) else wrapper
+    alone = FunctionType(wrapper.__code__, {"__name__": "bare_parses"}, closure=wrapper.__closure__)
+    alone.__kwdefaults__ = wrapper.__kwdefaults__
+    return wraps(method)(alone)
+
+
+def _parameters(method: Any) -> list[tuple[str, Any, bool]]:
+    _, *others = signature(method, follow_wrapped=False).parameters.values()
+    return [(each.name, each.kind, each.default is False) for each in others]
 
 
 class _BareRun:

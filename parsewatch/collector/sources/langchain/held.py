@@ -14,20 +14,22 @@ class HeldTree(Struct, eq=False):
     since: float
     context: Context
     """That of its root's start, in which the events are told."""
-    keys: list[Any]
-    """The ids of its runs."""
+    root_key: Any
+    step_key: Any
+    """The id of the step that is running, if one is."""
+    last: str | None
+    """The kind of the last step that has started."""
     events: list[tuple[Callable[..., None], *tuple[Any, ...]]]
     """Each is a function and its arguments."""
-    stage: str
 
 
 class HeldTrees(dict[Any, Any]):
-    """By the id of each of their runs. The tracker's lock guards them."""
+    """By the id of each of their open runs. The tracker's lock guards them."""
 
     def pass_on(self, tree: HeldTree | None) -> None:
         """Tell the tracker of its events, as if they had never been held."""
         if tree:
-            for key in tree.keys:
+            for key in tree.root_key, tree.step_key:
                 self.pop(key, None)
             for tell, *arguments in tree.events:
                 tree.context.run(tell, *arguments)

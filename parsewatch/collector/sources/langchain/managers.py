@@ -42,7 +42,6 @@ class Managers:
     def __init__(self, events: Events) -> None:
         self._events = events
         self._plain = PlainChains(events)
-        self._is_on = True
         self._wrappers: dict[tuple[type, str], Any] = {}
 
     def install(self) -> None:
@@ -58,7 +57,7 @@ class Managers:
         self._events.options.recorder.tend(self._leave_if_done)
         with Recorder.lock:
             _leaving.append(self)  # first, so that a run that is under way is never turned away
-            self._is_on = False
+            self._plain.is_on = False
             self._leave_if_done()
 
     def _leave_if_done(self, _: bool = False) -> None:
@@ -83,9 +82,7 @@ class Managers:
         release_claim = self._plain.release_claim
         for prefix in ("CallbackManager", "AsyncCallbackManager"):
             for name, (given, start) in _STARTS.items():
-                self._wrap(
-                    prefix, name, _after, self._start_listener(given, getattr(self._plain, start))
-                )
+                self._wrap(prefix, name, _after, self._start_listener(given, start))
             for kind, (end, given, error) in _ENDS.items():
                 self._wrap(prefix + kind, end, _before, self._end_listener(given))
                 self._wrap(prefix + kind, error, _before, self._end_listener("error"))
@@ -102,12 +99,15 @@ class Managers:
         setattr(cls, name, wrapper)
         self._wrappers[cls, name] = wrapper
 
-    def _start_listener(self, given_as: str, start: Callable[..., None]) -> Listener:
-        events = self._events
+    def _start_listener(self, given_as: str, name: str) -> Listener:
+        events, plain = self._events, self._plain
+        hold, start = getattr(plain, name, None), getattr(events, name)
 
         def on_start(started: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
             try:
-                if not self._is_on and not self._is_under_way(started):
+                if hold and hold(started, args, details, caller):
+                    return
+                if not plain.is_on and not self._is_under_way(started):
                     return
                 if len(args) != 2:  # LangChain itself gives just these two by position
                     args = [*args, *map(details.get, ("serialized", given_as)[len(args) :])][:2]
@@ -123,16 +123,18 @@ class Managers:
         return on_start
 
     def _end_listener(self, given_as: str) -> Listener:
-        events, end = self._events, self._plain.end
+        events, hold, end = self._events, self._plain.end, self._events.tracker.end
 
         def on_end(run: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
             try:
                 given = args[0] if args else details[given_as]
                 if given_as == "error":
-                    end(run.run_id, details.get("response"), given, details.get("inputs"))
+                    if not hold(run.run_id, None, given):
+                        end(run.run_id, details.get("response"), given, details.get("inputs"))
                 # A node's `TracePolicy` first shows tracers what it has made of the output.
-                elif "langgraph_node" not in run.metadata or (
-                    caller.f_locals.get("tracers") is not run
+                elif not hold(run.run_id, given, None) and (
+                    "langgraph_node" not in run.metadata
+                    or caller.f_locals.get("tracers") is not run
                 ):
                     end(run.run_id, given, None, details.get("inputs"))
             except Exception as error:
@@ -168,13 +170,15 @@ def _before(method: Any, listener: Listener) -> tuple[Any, Any]:
 
 
 def _before_first(method: Any, listener: Callable[[Any], None]) -> tuple[Any, Any]:
-    """For the tokens of a run, of which there are hundreds."""
+    """For the tokens of a run. There are hundreds, and a call without stars costs a third."""
 
-    def call(run: Any, /, *args: Any, **details: Any) -> Any:
+    def call(run: Any, /, token: Any, *, chunk: Any = None, **details: Any) -> Any:
         if "_has_streamed" not in run.__dict__:
             run._has_streamed = True
             listener(run.run_id)
-        return method(run, *args, **details)
+        if details:
+            return method(run, token, chunk=chunk, **details)
+        return method(run, token, chunk=chunk)
 
     async def acall(run: Any, /, *args: Any, **details: Any) -> Any:
         if "_has_streamed" not in run.__dict__:
