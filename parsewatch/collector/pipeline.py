@@ -3,6 +3,7 @@
 callback → queue → (preparing thread) → spool → (delivering thread) → warehouse
 """
 
+import math
 import threading
 import time
 from collections import deque
@@ -119,9 +120,12 @@ class Pipeline:
 
     def _flush(self, deadline: float) -> bool:
         self._start()
-        if threads.get_ident() != threading.main_thread().ident:  # which may be running a loop
-            self._prepare_with_rests(deadline - time.monotonic())
-        delivered = self._drain(deadline) and self._delivery.wait(deadline - time.monotonic())
+        if threads.get_ident() == threading.main_thread().ident:
+            is_taken = self._prepare_all(deadline=deadline)
+        else:  # the main one may be running a loop
+            is_taken = self._prepare_with_rests(deadline - time.monotonic(), deadline)
+        is_spooled = is_taken and self._wait_for_others(deadline)
+        delivered = is_spooled and self._delivery.wait(deadline - time.monotonic())
         lost = self.losses.total > self._losses_at_last_flush
         self._losses_at_last_flush = self.losses.total
         return delivered and not lost
@@ -166,9 +170,8 @@ class Pipeline:
             except Exception as error:
                 self.losses.add("it could not be closed", 1, error)
 
-    def _drain(self, deadline: float) -> bool:
-        """Put all that is queued into the spool, and wait for what other threads took."""
-        self._prepare_all()
+    def _wait_for_others(self, deadline: float) -> bool:
+        """Until what other threads have taken from the queue is in the spool."""
         taken = set(self._being_prepared)
         while not taken.isdisjoint(self._being_prepared.copy()):
             if time.monotonic() > deadline:
@@ -176,18 +179,25 @@ class Pipeline:
             threads.sleep(0.001)
         return True
 
-    def _prepare_with_rests(self, timeout: float) -> None:
+    def _prepare_with_rests(self, turn_timeout: float, deadline: float = math.inf) -> bool:
         """Two threads that did so at once would work in each other's rests."""
-        if self._queue and self._one_at_a_time.acquire(timeout=max(timeout, 0)):
-            try:
-                self._prepare_all(self._pacing.rest)
-            finally:
-                self._one_at_a_time.release()
+        if not (self._queue and self._one_at_a_time.acquire(timeout=max(turn_timeout, 0))):
+            return not self._queue
+        try:
+            return self._prepare_all(self._pacing.rest, deadline)
+        finally:
+            self._one_at_a_time.release()
 
-    def _prepare_all(self, after_a_stint: Callable[[], None] = lambda: None) -> None:
+    def _prepare_all(
+        self, after_a_stint: Callable[[], None] = lambda: None, deadline: float = math.inf
+    ) -> bool:
+        """Spool what is queued now. False if some is left when a batch ends past the deadline."""
         left = len(self._queue)
         while left > 0 and self._queue:
             left -= self._prepare(after_a_stint)
+            if time.monotonic() > deadline:
+                break
+        return left <= 0 or not self._queue
 
     def _prepare(self, after_a_stint: Callable[[], None] | None) -> int:
         """Spool one batch, and give its size. Without `after_a_stint`, one stint is all."""
@@ -245,7 +255,8 @@ class Pipeline:
         if may_close_calls:
             self._close_calls(everything=True)
         self._has_finished = True  # no thread may be left to save a later call
-        self._drain(time.monotonic() + _LINGER_SECONDS)
+        self._prepare_all()
+        self._wait_for_others(time.monotonic() + _LINGER_SECONDS)
 
     def _deliver_all(self) -> None:
         if (self._owes_delivery or self.losses or self.tallies) and "delivering" in self._running:

@@ -131,3 +131,29 @@ def test_the_first_record_imports_no_masking_or_diagnosis_on_the_callers_thread(
     imported = python(script).stdout.split()
     assert "parsewatch.collector.record_reader" in imported
     assert not {"parsewatch.privacy.masking", "parsewatch.diagnosis.diagnosing"} & {*imported}
+
+
+@pytest.mark.parametrize("is_aside", [False, True])
+def test_a_flush_past_its_timeout_leaves_the_rest_to_the_collector(monkeypatch, is_aside):
+    monkeypatch.setattr(pipeline, "_CALLS_A_BATCH", 2)
+    may_go_on, flushers, prepared_by_flush = threading.Event(), [], []
+
+    def mask(text):
+        if threading.get_ident() not in flushers:
+            may_go_on.wait(30)
+        elif text == OUTPUT:
+            prepared_by_flush.append(text)
+        return text
+
+    def flush():
+        flushers.append(threading.get_ident())
+        return handler.flush(0)
+
+    handler = ParseWatch(mask=mask)
+    for _ in range(20):
+        handler.record(record(OUTPUT))
+    assert not (asyncio.run(asyncio.to_thread(flush)) if is_aside else flush())
+    assert len(prepared_by_flush) <= 2
+    may_go_on.set()
+    assert handler.flush(60)
+    assert len(stored_calls()) == 20
