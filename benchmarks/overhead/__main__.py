@@ -1,25 +1,26 @@
 """What a collector adds to a call: `python -m benchmarks.overhead`.
 
-Each collector runs in its own process. They take turns on short blocks in shuffled order, and each
-figure is the median of per-round differences from no collector, so the machine's noise largely
-cancels. CPU covers a block and its flush, background threads included. `delivered` is the share of
+Each collector runs in several processes, since the same code is a few percent faster in one than
+in another. They take turns on short blocks in shuffled order, and each figure is the median of
+per-round differences from no collector, so the machine's noise largely cancels.
+CPU covers a block and its flush, background threads included. `delivered` is the share of
 calls that reached the store or sink, so that dropping data cannot pass for speed.
 """
 
 import argparse
 import json
-import os
-import platform
 import random
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.server import ThreadingHTTPServer
+from itertools import product
+from operator import sub
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from benchmarks.overhead.peers import BASELINE, LANGCHAINS_PEERS, PEERS, offline_env
@@ -28,7 +29,6 @@ from benchmarks.overhead.workloads import FAIL_EVERY, STACKS, WORKLOADS
 
 MODES = ("sync", "async")
 WARMUP = 30
-STARTS = 3
 MARKER = re.compile(rb"REQ-(\d{7})")
 
 
@@ -51,6 +51,8 @@ class Worker:
             text=True,
         )
         self.last: dict[str, Any] = {}
+        self.start_ms, self.versions = self.read().values()
+        self.cpu: dict[str, list[float]] = {mode: [] for mode in MODES}
 
     def read(self) -> dict[str, Any]:
         line = self.process.stdout.readline()
@@ -63,14 +65,12 @@ class Worker:
         print(json.dumps(request), file=self.process.stdin, flush=True)
         return self.read()
 
-    def delivery(self) -> dict[str, Any]:
-        sent, stored, bodies = self.last["sent"], self.last["stored"], self.sink.bodies
+    def delivered(self) -> float | None:
+        """None for a collector that is meant to deliver nothing."""
+        stored, bodies = self.last["stored"], self.sink.bodies
         if stored is None and (bodies or PEERS[self.name].packages):
             stored = len({m for item in bodies for m in MARKER.findall(decode(*item))})
-        return {
-            "delivered": None if stored is None else round(stored / sent, 4),
-            "wire_bytes_per_invoke": round(sum(len(body) for _, body in bodies) / sent),
-        }
+        return None if stored is None else stored / self.last["sent"]
 
     def close(self) -> None:
         self.process.stdin.close()
@@ -84,58 +84,29 @@ class Worker:
         self.scratch.cleanup()
 
 
-def summarise(blocks: list[dict], baseline: list[dict]) -> dict[str, Any]:
-    summary: dict[str, Any] = {}
-    for clock in ("wall", "cpu"):
-        pairs = [(a[clock], b[clock]) for a, b in zip(blocks, baseline, strict=True)]
-        ratios = [a / b for a, b in pairs]
-        low, _, high = statistics.quantiles(ratios, n=4, method="inclusive")
-        summary[clock] = {
-            "us": round(statistics.median(a for a, _ in pairs)),
-            "added_us": round(statistics.median(a - b for a, b in pairs)),
-            "ratio": round(statistics.median(ratios), 2),
-            "ratio_iqr": [round(low, 2), round(high, 2)],
-        }
-    return summary
+def measure(workers: list[Worker], given: argparse.Namespace) -> None:
+    order = random.Random(0)
+    for mode, worker in product(MODES, workers):
+        worker.ask([mode, WARMUP, None])
+    for _, mode in product(range(given.rounds), given.modes):
+        for worker in order.sample(workers, len(workers)):
+            worker.cpu[mode].append(worker.ask([mode, given.block, given.rate])["cpu"])
 
 
-def benchmark(pythons: dict[str, str], rounds: int, block: int, workload: str) -> dict[str, Any]:
-    results: dict[str, dict[str, Any]] = {name: {} for name in pythons}
-    start_ms: dict[str, list[float]] = {name: [] for name in pythons}
-    blocks = {(name, mode): [] for name in pythons for mode in MODES}
-    workers: list[Worker] = []
-    try:
-        for _ in range(STARTS - 1):
-            for name, python in pythons.items():
-                with closing(Worker(name, python, workload)) as probe:
-                    start_ms[name].append(probe.read()["start_ms"])
-        for name, python in pythons.items():
-            workers.append(worker := Worker(name, python, workload))
-            start_ms[name].append(worker.read()["start_ms"])
-            results[name].update(worker.ask("start"))
-            for mode in MODES:
-                worker.ask([mode, WARMUP])
-        order = random.Random(0)
-        for _ in range(rounds):
-            for mode in MODES:
-                for worker in order.sample(workers, len(workers)):
-                    blocks[worker.name, mode].append(worker.ask([mode, block]))
-        for worker in workers:
-            result = results[worker.name]
-            result["start_ms"] = round(statistics.median(start_ms[worker.name]))
-            result.update(worker.delivery())
-            for mode in MODES:
-                result[mode] = summarise(blocks[worker.name, mode], blocks[BASELINE, mode])
-    finally:
-        for worker in workers:
-            worker.close()
-    return {
-        "python": platform.python_version(),
-        "cpus": os.cpu_count(),
-        "rounds": rounds,
-        "block": block,
-        "peers": results,
-    }
+def report(workload: str, peers: dict[str, list[Worker]], modes: list[str]) -> None:
+    def blocks(name: str, mode: str) -> list[float]:
+        return [cpu for worker in peers[name] for cpu in worker.cpu[mode]]
+
+    bare = " / ".join(f"{median(blocks(BASELINE, mode)):.0f}" for mode in modes)
+    print(f"{workload}: {bare} µs of CPU without a collector ({' / '.join(modes)})")
+    for name, workers in [*peers.items()][1:]:
+        added = (median(map(sub, blocks(name, mode), blocks(BASELINE, mode))) for mode in modes)
+        shares = [share for worker in workers if (share := worker.delivered()) is not None]
+        print(
+            f"  {name:14}+{' / '.join(f'{each:.0f}' for each in added)} µs;"
+            f" start {median(worker.start_ms for worker in workers):.0f} ms;"
+            f" delivered {min(shares, default=None)}; {workers[0].versions}"
+        )
 
 
 def main() -> None:
@@ -146,22 +117,18 @@ def main() -> None:
     add("--tracers-python", default=sys.executable, help="an interpreter that has the tracers")
     add("--rounds", type=int, default=9)
     add("--block", type=int, default=200, help=f"calls a block, a multiple of {FAIL_EVERY}")
+    add("--processes", type=int, default=3, help="for each collector")
+    add("--modes", nargs="+", choices=MODES, default=MODES)
+    add("--rate", type=float, help="calls a second; by default, one follows another at once")
     given = parser.parse_args()
-    pythons = {
-        name: given.tracers_python if PEERS[name].packages else sys.executable
-        for name in [BASELINE, *given.peers]
-    }
     for workload in given.workloads:
-        results = benchmark(pythons, given.rounds, given.block, workload)["peers"]
-        bare = " / ".join(str(results[BASELINE][mode]["cpu"]["us"]) for mode in MODES)
-        print(f"{workload}: {bare} µs of CPU without a collector (sync / async)")
-        for name in given.peers:
-            result = results[name]
-            added = " / ".join(str(result[mode]["cpu"]["added_us"]) for mode in MODES)
-            print(
-                f"  {name:14}+{added} µs; start {result['start_ms']} ms;"
-                f" delivered {result['delivered']}; {result['versions']}"
-            )
+        with ExitStack() as stack:
+            peers: dict[str, list[Worker]] = {name: [] for name in [BASELINE, *given.peers]}
+            for name, _ in product(peers, range(given.processes)):
+                python = given.tracers_python if PEERS[name].packages else sys.executable
+                peers[name].append(stack.enter_context(closing(Worker(name, python, workload))))
+            measure([worker for workers in peers.values() for worker in workers], given)
+            report(workload, peers, given.modes)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import json
 import socket
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -28,6 +29,12 @@ def refuse_remote_hosts() -> None:
     socket.getaddrinfo = loopback_only
 
 
+def paced(inputs: list[dict[str, str]], rate: float) -> Iterator[dict[str, str]]:
+    for item in inputs:
+        yield item
+        time.sleep(1 / rate)
+
+
 def run_worker(name: str, sink: str, workload: str) -> None:
     """Answer one JSON line on stdout for each JSON request on stdin."""
     replies, sys.stdout = sys.stdout, sys.stderr
@@ -42,16 +49,15 @@ def run_worker(name: str, sink: str, workload: str) -> None:
     for module in spec.modules:
         importlib.import_module(module)
     collector = spec.setup(sink)
-    reply(start_ms=(time.perf_counter() - start) * 1e3)
-    if not sys.stdin.readline():
-        return
+    start_ms = (time.perf_counter() - start) * 1e3
 
     if workload in STACKS:
         chain.connect()
     config = {"callbacks": collector.callbacks}
-    reply(versions={p: importlib.metadata.version(p) for p in ("langchain-core", *spec.packages)})
+    versions = {p: importlib.metadata.version(p) for p in ("langchain-core", *spec.packages)}
+    reply(start_ms=start_ms, versions=versions)
 
-    def run_sync(inputs: list[dict[str, str]]) -> int:
+    def run_sync(inputs: Iterable[dict[str, str]]) -> int:
         failures = 0
         for item in inputs:
             try:
@@ -63,7 +69,7 @@ def run_worker(name: str, sink: str, workload: str) -> None:
                 failures += 1
         return failures
 
-    async def run_async(inputs: list[dict[str, str]]) -> int:
+    async def run_async(inputs: Iterable[dict[str, str]]) -> int:
         failures = 0
         for item in inputs:
             try:
@@ -78,15 +84,15 @@ def run_worker(name: str, sink: str, workload: str) -> None:
     sent = 0
     with closing(asyncio.new_event_loop()) as loop:
         for line in sys.stdin:
-            mode, count = json.loads(line)
+            mode, count, rate = json.loads(line)
             inputs = [make_input(workload, i) for i in range(sent, sent + count)]
+            inputs = paced(inputs, rate) if rate else inputs
             sent += count
-            cpu, wall = time.process_time(), time.perf_counter()
+            cpu = time.process_time()
             if mode == "sync":
                 failures = run_sync(inputs)
             else:
                 failures = loop.run_until_complete(run_async(inputs))
-            wall = time.perf_counter() - wall
             collector.flush()
             cpu = time.process_time() - cpu
             if workload in ("invoke", "long") and failures * FAIL_EVERY != count:
@@ -94,7 +100,7 @@ def run_worker(name: str, sink: str, workload: str) -> None:
             stored = (
                 collector.delivered() if collector.delivered and "chat" not in workload else None
             )
-            reply(wall=wall / count * 1e6, cpu=cpu / count * 1e6, sent=sent, stored=stored)
+            reply(cpu=cpu / count * 1e6, sent=sent, stored=stored)
 
 
 if __name__ == "__main__":

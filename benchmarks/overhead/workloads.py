@@ -41,6 +41,7 @@ BAD = (
     _invoice(1295, total="1.249,50"),
     _invoice(1295, currency="euros"),
 )
+PROSE = BAD[0][: len(GOOD)]
 WORDS = (
     "invoice",
     "order",
@@ -76,6 +77,8 @@ class Invoice(BaseModel):
 
 
 class FakeChat(BaseChatModel):
+    is_chatting: bool = False
+
     @property
     def _llm_type(self):
         return "fake-chat"
@@ -87,7 +90,7 @@ class FakeChat(BaseChatModel):
         return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
 
     def _generate(self, messages, stop=None, run_manager=None, tools=None, **kwargs):
-        text, calls = reply_to(messages[-1]), []
+        text, calls = PROSE if self.is_chatting else reply_to(messages[-1]), []
         if tools:
             arguments = json.loads(GOOD if text == GOOD else BAD[1])
             text, calls = "", [{"name": "Invoice", "args": arguments, "id": f"c{len(messages)}"}]
@@ -130,10 +133,9 @@ def build(workload):
 
         return create_agent(FakeChat(), system_prompt=SYSTEM, response_format=ToolStrategy(Invoice))
     prompt = ChatPromptTemplate.from_messages([("system", SYSTEM), ("human", "{document}")])
-    parser = (
-        StrOutputParser() if workload == "chat" else PydanticOutputParser(pydantic_object=Invoice)
-    )
-    return prompt | FakeChat() | parser
+    if workload == "chat":
+        return prompt | FakeChat(is_chatting=True) | StrOutputParser()
+    return prompt | FakeChat() | PydanticOutputParser(pydantic_object=Invoice)
 
 
 def make_input(workload, index):
