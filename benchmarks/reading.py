@@ -6,7 +6,7 @@ Gives this process's CPU time, without imports, and the time on the clock.
 
 import argparse
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.calls import each_call, latest_calls
 from parsewatch.warehouse.finding import calls_of_trace, calls_with_labels
 from parsewatch.warehouse.ingest import Ingest
-from parsewatch.warehouse.retention import erase
+from parsewatch.warehouse.retention import Erasure
 from parsewatch.warehouse.searching import Search
 
 
@@ -110,10 +110,9 @@ def finding(warehouse):
         with timed(f"find {name}") as count:
             count(len([*islice(calls(), 1_000)]))
     for name, calls in islice(searches.items(), 3):
-        with timed(f"prune {name}") as count:
-            found = [*calls()]
-            erase(warehouse, found)
-            count(len(found))
+        with timed(f"prune {name}") as count, closing(Erasure(warehouse, calls())) as erasure:
+            erasure.run()
+            count(erasure.count)
 
 
 def main():

@@ -6,12 +6,14 @@ import sys
 import textwrap
 import time
 import uuid
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 from parsewatch.records import Attempt, Call, Finding
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.calls import each_call
+from parsewatch.warehouse.retention import Erasure
 
 ROOT = Path(__file__).parent.parent
 MONDAY = datetime(2026, 12, 21, 9, tzinfo=UTC).timestamp()
@@ -84,3 +86,8 @@ def record(output='{"name": "数据结构", "credit": 3}', **changes):
     """A call in the record format, as a user would write it."""
     schema = json.loads(COURSE_SCHEMA)
     return {"chain": "course_info", "schema": schema, "attempts": [{"output": output}]} | changes
+
+
+def erase(warehouse, calls):
+    with closing(Erasure(warehouse, calls)) as erasure:
+        erasure.run()

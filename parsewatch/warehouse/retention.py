@@ -3,7 +3,6 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from datetime import date, timedelta
 from typing import Any
 
@@ -136,11 +135,6 @@ class Erasure:
 
     def close(self) -> None:
         self._keys.close()
-
-
-def erase(warehouse: Warehouse, calls: Iterable[Call]) -> None:
-    with closing(Erasure(warehouse, calls)) as erasure:
-        erasure.run()
 
 
 def clear(warehouse: Warehouse) -> None:

@@ -10,9 +10,8 @@ from parsewatch.analysis.alerts.announcing import news
 from parsewatch.analysis.alerts.due import run_check
 from parsewatch.analysis.statuses import set_status, statuses
 from parsewatch.warehouse import Scope, Warehouse
-from parsewatch.warehouse.retention import erase
 from tests.analysis.histories import mixed, write
-from tests.support import DAY, bad, call, good, record, stored_calls
+from tests.support import DAY, bad, call, erase, good, record, stored_calls
 from tests.systems import run_sql
 
 HOUR = 3600

@@ -27,8 +27,7 @@ from parsewatch.warehouse import Warehouse, announcements
 from parsewatch.warehouse.announcements import Announcement
 from parsewatch.warehouse.days import as_datetime, microseconds
 from parsewatch.warehouse.ingest import Ingest
-from parsewatch.warehouse.retention import erase
-from tests.support import DAY, MONDAY, cli, record
+from tests.support import DAY, MONDAY, cli, erase, record
 from tests.systems import Postgres
 
 FOLDER = Path(__file__).parent / "formats" / str(FORMAT)

@@ -15,10 +15,9 @@ from parsewatch.warehouse import Scope, Warehouse, tables
 from parsewatch.warehouse.calls import calls_for_input
 from parsewatch.warehouse.finding import calls_with_labels
 from parsewatch.warehouse.ingest import Ingest
-from parsewatch.warehouse.retention import erase
 from parsewatch.warehouse.sightings import add_sightings
 from tests.scenarios.models import GOOD, INPUT, PROMPT, ScriptedModel, person_parser
-from tests.support import MONDAY, bad, call, eventually, record
+from tests.support import MONDAY, bad, call, erase, eventually, record
 
 HEX = "4bf92f3577b34da6a3ce929d0e0e4736"
 

@@ -8,8 +8,8 @@ from parsewatch.warehouse import Scope, Warehouse, retention
 from parsewatch.warehouse.calls import each_call
 from parsewatch.warehouse.failure_types import read_signatures
 from parsewatch.warehouse.ingest import Ingest
-from parsewatch.warehouse.retention import Erasure, Pruning, erase
-from tests.support import DAY, MONDAY, bad, call, good
+from parsewatch.warehouse.retention import Erasure, Pruning
+from tests.support import DAY, MONDAY, bad, call, erase, good
 
 TUESDAY, WEDNESDAY = date(2026, 12, 22), date(2026, 12, 23)
 
