@@ -46,7 +46,7 @@ def attach(patches: Patches, exchanges: Exchanges) -> None:
     patches.on_import(f"{core}.patch", wrap_loops)
 
 
-def _loop(exchanges: Exchanges, hooks: Any, loop: Any, _: Any, args: Any, kwargs: Any) -> Any:
+def _loop(exchanges: Exchanges, hooks: Any, loop: Any, args: Any, kwargs: Any) -> Any:
     run = exchanges.safely(_start, exchanges, hooks, kwargs, _Run.ask)
     if run is None:
         return loop(*args, **kwargs)
@@ -58,9 +58,7 @@ def _loop(exchanges: Exchanges, hooks: Any, loop: Any, _: Any, args: Any, kwargs
     return run.passed_on(result)
 
 
-async def _aloop(
-    exchanges: Exchanges, hooks: Any, loop: Any, _: Any, args: Any, kwargs: Any
-) -> Any:
+async def _aloop(exchanges: Exchanges, hooks: Any, loop: Any, args: Any, kwargs: Any) -> Any:
     run = exchanges.safely(_start, exchanges, hooks, kwargs, _Run.ask_async)
     if run is None:
         return await loop(*args, **kwargs)

@@ -2,27 +2,15 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
-from pkgutil import resolve_name
+from functools import partial, wraps
+from inspect import iscoroutinefunction
 from typing import Any
 from weakref import ref
 
-from wrapt import BoundFunctionWrapper, FunctionWrapper, register_post_import_hook
+from wrapt import register_post_import_hook
 
-Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
-"""It is given the original, its instance, and the call's arguments and keywords."""
-
-
-class _Method(BoundFunctionWrapper):  # type: ignore[type-arg]
-    def __reduce_ex__(self, protocol: object) -> Any:
-        """Pickled by its name, as the original is."""
-        if self._self_instance is not None:
-            return getattr, (self._self_instance, self.__name__)
-        return resolve_name, (f"{self.__wrapped__.__module__}:{self.__qualname__}",)
-
-
-class _Function(FunctionWrapper):  # type: ignore[type-arg]
-    __bound_function_wrapper__ = _Method
+Wrapper = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+"""It is given the original, and the call's arguments and keywords. A method's begin with `self`."""
 
 
 class Patches:
@@ -41,10 +29,24 @@ class Patches:
         register_post_import_hook(partial(_fire, ref(self), len(self._waiting) - 1), module)
 
     def wrap(self, owner: Any, name: str, wrapper: Wrapper) -> None:
-        """Wrap a function that a class or a module defines."""
-        if (original := vars(owner).get(name)) is None:
+        """Wrap a function that a class or a module defines.
+
+        In a plain function, since wrapt's proxy takes twice as long from cold caches.
+        """
+        if name not in vars(owner):
             raise AttributeError(f"{owner.__name__} has no {name}")
-        self.replace(owner, name, _Function(original, wrapper, enabled=lambda: self._is_on))
+        original = getattr(owner, name)  # a tracer's proxy then knows that it is a method
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return wrapper(original, args, kwargs) if self._is_on else original(*args, **kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await (
+                wrapper(original, args, kwargs) if self._is_on else original(*args, **kwargs)
+            )
+
+        stand_in = call_async if iscoroutinefunction(original) else call
+        self.replace(owner, name, wraps(original)(stand_in))
 
     def replace(self, owner: Any, name: str, value: Any) -> None:
         original = vars(owner)[name]

@@ -59,7 +59,7 @@ def attach(patches: Patches, exchanges: Exchanges) -> None:
             patches.replace(CombinedCapability, is_needed, True)
 
 
-def _note_caller(start: Any, _: Any, args: Any, kwargs: Any) -> Any:
+def _note_caller(start: Any, args: Any, kwargs: Any) -> Any:
     _caller.set(calling_line())
     return start(*args, **kwargs)
 
@@ -71,30 +71,30 @@ class _Runs:
         self._exchanges = exchanges
         self._runs: dict[int, _Run] = {}
 
-    async def wrap_run(self, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
+    async def wrap_run(self, hook: Any, args: Any, kwargs: Any) -> Any:
         queue = field(_ctx_in(args, kwargs), "pending_messages")
         if queue is None or id(queue) in self._runs or open_claim():
             return await hook(*args, **kwargs)
-        run = self._runs[id(queue)] = _Run(self._exchanges, root)
+        run = self._runs[id(queue)] = _Run(self._exchanges, args[0])
         try:
             return await hook(*args, **kwargs | {"handler": partial(run.run, kwargs["handler"])})
         finally:
             del self._runs[id(queue)]
 
-    async def before_model_request(self, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
+    async def before_model_request(self, hook: Any, args: Any, kwargs: Any) -> Any:
         """After the program's own hooks, which may add messages, or ask a model for a summary."""
         asked = await hook(*args, **kwargs)
-        if run := self._run_of(root, ctx := _ctx_in(args, kwargs)):
+        if run := self._run_of(args[0], ctx := _ctx_in(args, kwargs)):
             self._exchanges.safely(run.begin, ctx, asked)
         return asked
 
-    def after_model_request(self, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
-        run = self._run_of(root, _ctx_in(args, kwargs))
+    def after_model_request(self, hook: Any, args: Any, kwargs: Any) -> Any:
+        run = self._run_of(args[0], _ctx_in(args, kwargs))
         reviewing = hook(*args, **kwargs)
         return run.review(reviewing, kwargs.get("response")) if run else reviewing
 
-    def wrap(self, around: Any, hook: Any, root: Any, args: Any, kwargs: Any) -> Any:
-        if run := self._run_of(root, ctx := _ctx_in(args, kwargs)):
+    def wrap(self, around: Any, hook: Any, args: Any, kwargs: Any) -> Any:
+        if run := self._run_of(args[0], ctx := _ctx_in(args, kwargs)):
             kwargs = kwargs | {"handler": partial(around, run, ctx, **kwargs)}
         return hook(*args, **kwargs)
 
@@ -105,7 +105,7 @@ class _Runs:
 
 
 def _ctx_in(args: Any, kwargs: Any) -> Any:
-    return args[0] if args else kwargs.get("ctx")
+    return args[1] if len(args) > 1 else kwargs.get("ctx")
 
 
 class _Run:

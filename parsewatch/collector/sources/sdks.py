@@ -67,17 +67,17 @@ def _attach(
         patches.on_import(f"{package}.lib.streaming.{module}", partial(wrap_helpers, names))
 
 
-def _request(exchanges: Exchanges, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
+def _request(exchanges: Exchanges, send: Any, args: Any, kwargs: Any) -> Any:
     if outer := open_claim():
         return _stood_back(outer, send(*args, **kwargs), kwargs)
-    with _Sending(exchanges, client, args, kwargs):
+    with _Sending(exchanges, args, kwargs):
         return send(*args, **kwargs)
 
 
-async def _arequest(exchanges: Exchanges, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
+async def _arequest(exchanges: Exchanges, send: Any, args: Any, kwargs: Any) -> Any:
     if outer := open_claim():
         return _stood_back(outer, await send(*args, **kwargs), kwargs)
-    with _Sending(exchanges, client, args, kwargs):
+    with _Sending(exchanges, args, kwargs):
         return await send(*args, **kwargs)
 
 
@@ -87,7 +87,7 @@ def _stood_back(outer: Claim, answer: Any, kwargs: Any) -> Any:
     return answer
 
 
-def _keep_response(process: Any, _: Any, args: Any, kwargs: Any) -> Any:
+def _keep_response(process: Any, args: Any, kwargs: Any) -> Any:
     if isinstance(sending := open_claim(), _Sending):
         sending.http_response = kwargs.get("response")
     return process(*args, **kwargs)
@@ -101,9 +101,9 @@ class _Sending(Claim):
     _judge: "_Judge | None" = None
     _verdict: _Verdict = None
 
-    def __init__(self, exchanges: Exchanges, client: Any, args: Any, kwargs: Any) -> None:
-        self.is_open, self._exchanges, self._client = True, exchanges, client
-        self._options = args[1] if len(args) > 1 else kwargs.get("options")
+    def __init__(self, exchanges: Exchanges, args: Any, kwargs: Any) -> None:
+        self.is_open, self._exchanges, self._client = True, exchanges, args[0]
+        self._options = args[2] if len(args) > 2 else kwargs.get("options")
         exchanges.safely(self._begin)
 
     def __exit__(self, *raised: Any) -> None:
@@ -207,10 +207,10 @@ class _Sent(Struct):
                 self.judge.rule(exchange, *self.verdict)
 
 
-def _start_helper(exchanges: Exchanges, start: Any, helper: Any, args: Any, kwargs: Any) -> None:
+def _start_helper(exchanges: Exchanges, start: Any, args: Any, kwargs: Any) -> None:
     """What `stream()` gives validates as it is read, long after the request has returned."""
     start(*args, **kwargs)
-    exchanges.safely(_follow_helper, exchanges, helper, kwargs)
+    exchanges.safely(_follow_helper, exchanges, args[0], kwargs)
 
 
 def _follow_helper(exchanges: Exchanges, helper: Any, arguments: Mapping[str, Any]) -> None:
