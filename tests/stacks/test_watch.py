@@ -2,10 +2,12 @@
 
 import asyncio
 import gc
+import inspect
 import json
 import os
 import pickle
 import weakref
+from contextvars import Context, ContextVar
 
 import openai
 import pytest
@@ -16,6 +18,7 @@ from pydantic_ai import Agent, ModelRetry
 import parsewatch
 from parsewatch.collector.context import current_context
 from parsewatch.collector.sources import sdks
+from parsewatch.collector.sources.claims import Claim
 from parsewatch.collector.sources.exchanges import joining
 from tests.stacks.people import GOOD, NO_AGE, PROSE, SHAPE, TEXT, Person, claude, gpt
 from tests.stacks.provider import Provider, Reply
@@ -291,3 +294,22 @@ def test_input_beside_the_messages_is_not_stored(recorded):
 def test_a_patched_method_can_be_pickled(recorded):
     request = pickle.loads(pickle.dumps(openai.OpenAI.request))
     assert request.__wrapped__ is openai.OpenAI.request.__wrapped__
+
+
+def test_a_patched_coroutine_function_is_still_one(recorded):
+    assert inspect.iscoroutinefunction(openai.AsyncOpenAI.request.__wrapped__)
+    assert inspect.iscoroutinefunction(openai.AsyncOpenAI.request)
+    assert not inspect.iscoroutinefunction(openai.OpenAI.request)
+
+
+def test_a_claim_does_not_keep_its_context_for_the_garbage_collector():
+    """Pydantic AI sets a run's context variables again as the run ends."""
+
+    def run():
+        with Claim() as claim:
+            copied.set(claim)
+        return weakref.ref(claim)
+
+    copied = ContextVar("copied")
+    claim = Context().run(run)
+    assert claim() is None

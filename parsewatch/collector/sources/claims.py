@@ -22,6 +22,8 @@ class Claim:
             _current.reset(self._token)
         except ValueError:  # an abandoned coroutine is closed in another context
             return
+        finally:
+            del self._token  # it holds the context, whose copies may hold this claim
 
 
 def stake_claim() -> Claim:
