@@ -16,6 +16,7 @@ _CALL_BLOCKS = ("function_call", "tool_use")
 REASONING_NAMES = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
 _UNFINISHED = ("incomplete", "failed", "cancelled")
 _NOT_BLOCKED = (None, 0, "BLOCKED_REASON_UNSPECIFIED")
+UNDECODABLE = (ValueError, msgspec.DecodeError)  # which is no ValueError in msgspec 0.19
 _DECODERS = (msgspec.json.decode, json.loads)  # the slower one allows half an emoji
 _TAGGED_CALL = re.compile(
     r"<function=([\w.-]+)[>=\s]*+(\{(?:(?!<function=).)*\})[>\s]*+(?:</function>)?", re.DOTALL
@@ -26,7 +27,7 @@ def json_object(content: bytes | bytearray) -> dict[str, Any] | None:
     for decode in _DECODERS:
         try:
             value = decode(content)
-        except ValueError:
+        except UNDECODABLE:
             continue
         return value if isinstance(value, dict) else None
     return None

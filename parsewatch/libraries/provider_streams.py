@@ -2,9 +2,12 @@
 
 import re
 from base64 import b64decode
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from parsewatch.libraries.provider_bodies import (
+    UNDECODABLE,
     arguments_text,
     content_text,
     counts_reasoning,
@@ -20,6 +23,31 @@ from parsewatch.libraries.responses import Response, ToolCall
 
 _SSE_EVENT = re.compile(rb"\ndata:[ \t]*+(\{.*)")
 _AWS_EVENT = re.compile(rb'"bytes":\s?"([^"]*)"')
+
+
+class _Delta(msgspec.Struct):
+    content: Annotated[str, msgspec.Meta(min_length=1)]
+    refusal: None = None
+    tool_calls: None = None
+    function_call: None = None
+
+
+class _Choice(msgspec.Struct):
+    delta: _Delta
+    index: Literal[0] = 0
+    finish_reason: None = None
+
+
+class _TextChunk(msgspec.Struct):
+    """A chunk of a chat that only adds to the text, as nearly all do."""
+
+    choices: tuple[_Choice]
+    usage: None = None
+    error: None = None
+    type: None = None
+
+
+_text_chunk = msgspec.json.Decoder(_TextChunk).decode
 
 
 class StreamedResponse:
@@ -38,10 +66,18 @@ class StreamedResponse:
         self._calls: dict[Any, tuple[ToolCall, list[str]]] = {}
         self._usage: dict[str, Any] = {}
         self._has_reasoned = False
+        self._expects_text = False
+        """From a chat's first piece of text until a chunk says more than that."""
 
     def feed(self, chunk: bytes) -> None:
         self._unread += chunk
         for data in self._aws_events() if self._is_from_aws else self._sse_events(chunk):
+            if self._expects_text:
+                try:
+                    self._text.append(_text_chunk(data).choices[0].delta.content)
+                    continue
+                except UNDECODABLE:
+                    self._expects_text = False
             if (event := json_object(data)) is None:
                 continue
             if event.get("error") or event.get("type") == "error":
@@ -94,6 +130,7 @@ class StreamedResponse:
                 continue
             delta = choice.get("delta") or {}
             if text := content_text(delta.get("content")):
+                self._expects_text = bool(response.model) and not self._text
                 self._text.append(text)
             elif not self._has_reasoned:
                 self._has_reasoned = shows_reasoning(delta)
