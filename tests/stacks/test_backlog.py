@@ -2,13 +2,14 @@
 
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
 
 import parsewatch
 from parsewatch.collector.recorder import Recorder
-from parsewatch.collector.sources.exchanges import backlog
+from tests.stacks.memory import check_a_rejection_keeps_no_frames, read_by_callers
 from tests.stacks.people import GOOD, NO_AGE, SHAPE, TEXT, Person, gpt
 from tests.stacks.provider import Provider, Reply
 from tests.support import python, stored_calls
@@ -56,13 +57,27 @@ def test_a_request_during_a_stream_is_no_retry_of_it(recorded):
     assert sorted(call.outcome for call in recorded()) == ["failed", "first_try"]
 
 
-def test_callers_do_the_work_that_does_not_fit(user, monkeypatch):
-    monkeypatch.setattr(backlog, "MOST_BYTES", 50_000)
-    user.handler = parsewatch.watch()
+def test_callers_do_the_work_that_does_not_fit():
     chat = Provider(*[Reply(GOOD)] * 5).openai().chat.completions
-    for _ in range(5):
-        chat.parse(**gpt("x" * 30_000), response_format=Person)
-    assert user.handler.recorder.flush(60) and len(stored_calls()) == 4
+    assert read_by_callers(lambda text: chat.parse(**gpt(text), response_format=Person)) == 4
+
+
+def test_an_error_takes_room_too():
+    chat = Provider(*[Reply(status=429)] * 5).openai().chat.completions
+    assert read_by_callers(lambda text: chat.parse(**gpt(text[0]), response_format=Person)) == 4
+
+
+def test_a_rejection_keeps_none_of_the_callers_variables():
+    chat = Provider(Reply(NO_AGE)).openai().chat.completions
+    check_a_rejection_keeps_no_frames(lambda: chat.parse(**gpt(), response_format=Person))
+
+
+def test_a_caller_does_not_wait_for_the_collectors_work(user):
+    user.handler = parsewatch.watch()
+    chat = Provider(Reply(GOOD)).openai().chat.completions
+    with ThreadPoolExecutor(1) as pool, Recorder.lock:
+        pool.submit(chat.parse, **gpt(), response_format=Person).result(60)
+    assert user.handler.flush(60) and len(stored_calls()) == 1
 
 
 def test_a_request_after_the_collectors_own_exit_hook_is_saved():

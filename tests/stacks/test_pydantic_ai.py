@@ -25,6 +25,7 @@ from pytest import raises
 import parsewatch
 from tests.scenarios.truth import bad, failed, first_try, recovered
 from tests.stacks.checking import records
+from tests.stacks.memory import check_a_rejection_keeps_no_frames, read_by_callers
 from tests.stacks.people import (
     ADA,
     CUT_OFF,
@@ -279,3 +280,14 @@ def test_a_hooks_own_error_is_not_the_providers():
     with raises(PermissionError):
         Agent(server.pydantic_ai(), output_type=Person, capabilities=[Guard()]).run_sync(TEXT)
     return server.requests
+
+
+def test_callers_do_the_work_that_does_not_fit():
+    server = Provider(*[Reply(tool_arguments=GOOD)] * 5)
+    assert read_by_callers(Agent(server.pydantic_ai(), output_type=Person).run_sync) == 4
+
+
+def test_a_rejection_keeps_none_of_the_callers_variables():
+    server = Provider(Reply(tool_arguments=NO_AGE))
+    agent = Agent(server.pydantic_ai(), output_type=Person, retries=0)
+    check_a_rejection_keeps_no_frames(lambda: asyncio.run(agent.run(TEXT)))

@@ -13,8 +13,9 @@ from msgspec import Struct
 
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange, Judgement
-from parsewatch.collector.sources.exchanges.following import ending_by, followed
+from parsewatch.collector.sources.exchanges.following import followed
 from parsewatch.collector.sources.exchanges.joining import Joiner
+from parsewatch.collector.sources.exchanges.keeping import size_of, to_keep
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.exchanges.taps import Tap
 from parsewatch.collector.sources.patches import Patches
@@ -53,7 +54,7 @@ def _loop(exchanges: Exchanges, hooks: Any, loop: Any, args: Any, kwargs: Any) -
     try:
         result = loop(*args, **kwargs)
     except BaseException as error:
-        exchanges.later(run.attempts.end, ending_by(error))
+        run.give_up(error)
         raise
     return run.passed_on(result)
 
@@ -65,7 +66,7 @@ async def _aloop(exchanges: Exchanges, hooks: Any, loop: Any, args: Any, kwargs:
     try:
         result = await loop(*args, **kwargs)
     except BaseException as error:
-        exchanges.later(run.attempts.end, ending_by(error))
+        run.give_up(error)
         raise
     return run.passed_on(result)
 
@@ -103,8 +104,9 @@ class _Run:
         self._exchanges, self._create = exchanges, kwargs["func"]
         shown_to_validators = (kwargs.get("context") or {}).values()
         material = [value for value in shown_to_validators if isinstance(value, str)]
-        self.attempts = _Attempts(exchanges.joiner, kwargs["response_model"], material)
+        self._attempts = _Attempts(exchanges.joiner, kwargs["response_model"], material)
         self._exchange: Exchange | None = None
+        self._is_rejected = False
 
     def ask(self, /, *args: Any, **kwargs: Any) -> Any:
         self._exchanges.safely(self._begin, kwargs)
@@ -112,7 +114,7 @@ class _Run:
             with Claim():
                 answer = self._create(*args, **kwargs)
         except Exception as error:
-            self._exchanges.later(self.attempts.fail, error)
+            self._exchanges.later(self._attempts.fail, error, size=size_of(error))
             raise
         self._exchanges.safely(self._copy, answer)
         return answer
@@ -123,23 +125,30 @@ class _Run:
             with Claim():
                 answer = await self._create(*args, **kwargs)
         except Exception as error:
-            self._exchanges.later(self.attempts.fail, error)
+            self._exchanges.later(self._attempts.fail, error, size=size_of(error))
             raise
         self._exchanges.safely(self._copy, answer)
         return answer
 
-    def reject(self, error: Exception | None) -> None:
-        self._exchanges.later(self.attempts.judge, False, error)
+    def reject(self, error: BaseException | None) -> None:
+        self._is_rejected, error = True, error and to_keep(error)
+        self._exchanges.later(self._attempts.judge, False, error, size=size_of(error))
+
+    def give_up(self, error: BaseException) -> None:
+        """After a rejection the loop's error adds nothing, and holds every attempt's frames."""
+        ending = None if self._is_rejected else to_keep(error)
+        self._exchanges.later(self._attempts.end, ending, size=size_of(ending))
 
     def passed_on(self, result: Any) -> Any:
         if isinstance(result, _GENERATORS):
-            return followed(self._exchanges, result, self.attempts.end)
-        self._exchanges.later(self.attempts.end, None)
+            return followed(self._exchanges, result, self._attempts.end)
+        self._exchanges.later(self._attempts.end, None)
         return result
 
     def _begin(self, kwargs: dict[str, Any]) -> None:
         if self._exchange:
             self.reject(None)  # no hook tells of a cut-off that is retried
+        self._is_rejected = False
         prompt = {key: plain_copy(kwargs[key]) for key in _PROMPT_KEYS if key in kwargs}
         model = kwargs.get("model") or kwargs.get("modelId")
         asked = _Asked(
@@ -150,20 +159,23 @@ class _Run:
             server_of(_client_behind(self._create)),
         )
         self._exchange = self._exchanges.begin()
-        self._exchanges.later(self.attempts.begin, self._exchange, asked)
+        size = size_of(asked.prompt, self._attempts.material)
+        self._exchanges.later(self._attempts.begin, self._exchange, asked, size=size)
 
     def _copy(self, answer: Any) -> None:
         """Now, since instructor goes on to write its running total of tokens into the answer."""
         if not self._exchange:
             return
         if hasattr(answer, "model_dump"):
-            self._exchanges.later(self.attempts.read, answer.model_dump(warnings=False))
+            body, response = answer.model_dump(warnings=False), Response()
+            self._exchanges.safely(read_body, response, body)
+            self._exchanges.later(self._attempts.read, response, size=size_of(response))
         elif "Response" in lineage(http_response := getattr(answer, "response", None)):
             tap = Tap(self._exchanges, self._exchange, http_response)
             tap.has_judge = True
-            self._exchanges.later(self.attempts.follow, tap)
+            self._exchanges.later(self._attempts.follow, tap)
         else:
-            self._exchanges.later(self.attempts.read, None)
+            self._exchanges.later(self._attempts.read, None)
 
 
 class _Asked(Struct):
@@ -178,7 +190,7 @@ class _Attempts:
     """What is made of a run, later."""
 
     def __init__(self, joiner: Joiner, response_model: Any, material: list[str]) -> None:
-        self._joiner, self._schema, self._material = joiner, response_model, material
+        self._joiner, self._schema, self.material = joiner, response_model, material
         self._exchange: Exchange | None = None
         self._tap: Tap | None = None
         self._wants_tool = False
@@ -189,7 +201,7 @@ class _Attempts:
         self._schema = _users_class(self._schema)
         exchange.request = Request(
             messages=messages_in(asked.prompt) or [asked.prompt],
-            material=self._material,
+            material=self.material,
             model=asked.model,
             temperature=asked.temperature,
             wants_json=True,
@@ -202,13 +214,12 @@ class _Attempts:
             exchange.fail(error)
             self._joiner.end(exchange)
 
-    def read(self, body: dict[str, Any] | None) -> None:
+    def read(self, response: Response | None) -> None:
         """None stands for an answer in no known form, which may be a stream."""
         if exchange := self._exchange:
-            exchange.response = Response()
-            if body is not None:
+            exchange.response = response or Response()
+            if response:
                 self._joiner.stop_clock(exchange)
-                read_body(exchange.response, body)
 
     def follow(self, tap: Tap) -> None:
         self._tap = tap

@@ -4,8 +4,9 @@ A client's `request` runs once across its HTTP retries, also for clients that ex
 bodies are read as they went over the wire, so nothing of the program's is touched.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import Any, get_origin
 
 from msgspec import Struct
@@ -13,8 +14,9 @@ from msgspec import Struct
 from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange
-from parsewatch.collector.sources.exchanges.following import ending_by, followed
+from parsewatch.collector.sources.exchanges.following import followed
 from parsewatch.collector.sources.exchanges.joining import Joiner
+from parsewatch.collector.sources.exchanges.keeping import size_of, to_keep
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.exchanges.taps import Tap
 from parsewatch.collector.sources.patches import Patches
@@ -26,8 +28,10 @@ from parsewatch.privacy.hashing import plain_copy
 
 _ENDPOINTS = {"/chat/completions", "/responses", "/v1/messages"}
 _FORMAT_NAMES = ("response_format", "text_format", "output_format")
+_SEQUENCES = (list, tuple)
+_contents = attrgetter("cell_contents")
 
-_Verdict = tuple[Exception | None] | None
+_Verdict = tuple[BaseException | None] | None
 """What `parse` raised, if it has run."""
 
 
@@ -109,8 +113,11 @@ class _Sending(Claim):
     def __exit__(self, *raised: Any) -> None:
         super().__exit__()
         if self._exchange:
-            self._exchanges.safely(self._end, self._exchange, ending_by(raised[1]))
-        self._options = self._client = self.http_response = None  # `post_parser` holds this object
+            self._exchanges.safely(self._end, self._exchange, raised[1])
+        # `post_parser` holds this object, and so does the traceback of an error that is recorded.
+        self._options = self._client = self.http_response = self._verdict = None
+        if raised[1] is not None:
+            self._exchange = None
 
     def _begin(self) -> None:
         options = self._options
@@ -129,16 +136,17 @@ class _Sending(Claim):
         try:
             parsed = parse(raw)
         except Exception as error:
-            self._on_parsed(error)
+            self._on_parsed(to_keep(error))
             raise
         self._on_parsed(None)
         return parsed
 
-    def _on_parsed(self, error: Exception | None) -> None:
+    def _on_parsed(self, error: BaseException | None) -> None:
         if self._options is not None:
             self._verdict = (error,)
-        elif self._judge and self._exchange:
-            self._exchanges.later(self._judge.rule_again, self._exchanges, self._exchange, error)
+        elif self._judge and (exchange := self._exchange):
+            rule_again, exchanges = self._judge.rule_again, self._exchanges
+            exchanges.later(rule_again, exchanges, exchange, error, size=size_of(error))
 
     def _end(self, exchange: Exchange, error: BaseException | None) -> None:
         exchanges, http_response = self._exchanges, self.http_response
@@ -161,7 +169,9 @@ class _Sending(Claim):
             error if isinstance(error, Exception) and not self._verdict else None,
             is_streamed,
         )
-        exchanges.later(sent.read, exchanges, exchange, size=len(body) + len(content or b""))
+        size = len(body) if sent.body is body else size_of(sent.body)
+        size += len(content or b"") + (0 if error is None else size_of(error))
+        exchanges.later(sent.read, exchanges, exchange, size=size)
         if is_streamed:
             Tap(exchanges, exchange, http_response)
 
@@ -216,7 +226,7 @@ def _start_helper(exchanges: Exchanges, start: Any, args: Any, kwargs: Any) -> N
 def _follow_helper(exchanges: Exchanges, helper: Any, arguments: Mapping[str, Any]) -> None:
     if (tap := Tap.on(helper._raw_stream.response)) is None:
         return
-    judge, exchange = _Judge(arguments), tap.exchange
+    judge, exchange = _Judge(arguments.items()), tap.exchange
     if not (judge.text_class or judge.tool_classes):
         return
     exchanges.later(judge.lend_classes, exchange)
@@ -233,11 +243,11 @@ def _follow_helper(exchanges: Exchanges, helper: Any, arguments: Mapping[str, An
 class _Judge:
     """The classes by which `parse` or `stream` validates, found among its variables."""
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
+    def __init__(self, variables: Iterable[tuple[str, Any]]) -> None:
         self.text_class: Any = None
         self.tool_classes: dict[str, Any] = {}
-        for name, value in variables.items():
-            if isinstance(value, list | tuple):
+        for name, value in variables:
+            if isinstance(value, _SEQUENCES) and value:
                 tools = (each.get("function", each) for each in value if isinstance(each, dict))
                 self.tool_classes |= {t["name"]: cls for t in tools if (cls := field(t, "model"))}
             elif name in _FORMAT_NAMES and (isinstance(value, type) or get_origin(value)):
@@ -264,14 +274,16 @@ class _Judge:
             judgement.ok = bool(response.text) and response.finish_reason != "refusal"
         exchange.judgement = judgement
 
-    def rule_again(self, exchanges: Exchanges, exchange: Exchange, error: Exception | None) -> None:
+    def rule_again(
+        self, exchanges: Exchanges, exchange: Exchange, error: BaseException | None
+    ) -> None:
         """On a raw response, which the schema has judged in the meantime."""
         if exchange.has_ended:
             self.rule(exchange, error)
             exchanges.joiner.release(exchange)
 
 
-def _closure_of(function: Any) -> dict[str, Any]:
+def _closure_of(function: Any) -> Iterable[tuple[str, Any]]:
     cells = getattr(function, "__closure__", None) or ()
     names = function.__code__.co_freevars if cells else ()
-    return {name: cell.cell_contents for name, cell in zip(names, cells, strict=True)}
+    return zip(names, map(_contents, cells), strict=True)

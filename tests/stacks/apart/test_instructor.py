@@ -13,6 +13,7 @@ from tenacity import AsyncRetrying, Retrying, stop_after_attempt
 
 from tests.scenarios.truth import bad, failed, first_try, recovered
 from tests.stacks.checking import records
+from tests.stacks.memory import check_a_rejection_keeps_no_frames, read_by_callers
 from tests.stacks.people import (
     CUT_OFF,
     GOOD,
@@ -191,3 +192,22 @@ def test_what_a_validator_quotes_of_its_context_is_not_stored(recorded):
         client.create(**gpt(), response_model=Cited, context=context, max_retries=0)
     [call] = recorded()
     assert "not in [input]" in call.attempts[0].error
+
+
+@pytest.mark.parametrize("long_part", ["prompt", "context", "answer"])
+def test_callers_do_the_work_that_does_not_fit(long_part):
+    def ask(text):
+        parts = {"prompt": "Who?", "context": "", "answer": "Ada", long_part: text}
+        answer = json.dumps({"name": parts["answer"], "age": 36})
+        client = instructor.from_openai(Provider(Reply(tool_arguments=answer)).openai())
+        context = {"source": parts["context"]}
+        client.create(**gpt(parts["prompt"]), response_model=Person, context=context)
+
+    assert read_by_callers(ask) >= 3
+
+
+def test_a_rejection_keeps_none_of_the_callers_variables():
+    client = instructor.from_openai(Provider(*[Reply(tool_arguments=NO_AGE)] * 2).openai())
+    check_a_rejection_keeps_no_frames(
+        lambda: client.create(**gpt(), response_model=Person, max_retries=1)
+    )

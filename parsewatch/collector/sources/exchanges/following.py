@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import wrapt
 
+from parsewatch.collector.sources.exchanges.keeping import size_of, to_keep
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 
 OnEnd = Callable[[BaseException | None], None]
-"""It is told once, later, what ended a generator: None at its end, else as `ending_by` says."""
+"""It is told once, later, what ended a generator: None at its end, else as `to_keep` has it."""
 OnChunks = Callable[[list[bytes]], None] | None
 # From wrapt 2 on, this one does not make an async generator look iterable.
 _Proxy: Any = getattr(wrapt, "BaseObjectProxy", wrapt.ObjectProxy)
@@ -21,11 +22,6 @@ def followed(
     """Not a generator itself, as a loop that shuts down would close it and its source at once."""
     kind = _FollowedAsync if hasattr(generator, "__anext__") else _FollowedSync
     return kind(generator, exchanges, on_end, on_chunks)
-
-
-def ending_by(error: BaseException | None) -> BaseException | None:
-    """A bare `GeneratorExit` for any way of leaving, as a traceback keeps the host's frames."""
-    return error if error is None or isinstance(error, Exception) else GeneratorExit()
 
 
 class _Followed(_Proxy):  # type: ignore[misc]
@@ -44,7 +40,8 @@ class _Followed(_Proxy):  # type: ignore[misc]
         on_end, self._self_on_end = self._self_on_end, None
         if on_end:
             is_whole = isinstance(error, StopIteration | StopAsyncIteration)
-            self._self_later(on_end, None if is_whole else ending_by(error))
+            ending = None if is_whole else to_keep(error)
+            self._self_later(on_end, ending, size=size_of(ending))
 
 
 class _FollowedSync(_Followed):

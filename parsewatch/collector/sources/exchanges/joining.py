@@ -69,11 +69,14 @@ class Joiner:
                 del self._latest[exchange.asker]
             self._recorder.submit(observed_call(exchange))
 
-    def sweep(self, idle_seconds: float, held_seconds: float) -> None:
-        """Close the calls that have waited that long, or whose asker is gone."""
+    def without_askers(self) -> set[Exchange]:
+        return {exchange for exchange in self._open if not exchange.asker()}
+
+    def sweep(self, idle_seconds: float, held_seconds: float, abandoned: set[Exchange]) -> None:
+        """Close the calls that have waited that long, and those that nobody is left to retry."""
         now = monotonic()
         for exchange in [*self._open]:
-            unheld_seconds = idle_seconds if exchange.asker() else 0.0
+            unheld_seconds = 0.0 if exchange in abandoned else idle_seconds
             patience = held_seconds if exchange.awaits_retry else unheld_seconds
             if now - exchange.idle_since >= patience:
                 self.close(exchange)

@@ -42,6 +42,8 @@ class Exchanges:
 
     def begin(self, caller: str | None = None, asker: object = None) -> Exchange:
         """`asker` is the run that retries, where that is not the current thread or task."""
+        if self.watcher.recorder.may_end_unseen():
+            self._backlog.stop_waiting()
         exchange = Exchange(self.watcher.clock(), ref(asker or current_asker()), caller)
         hash(exchange.asker)  # which a weak reference can work out only while its object lives
         self.later(self.joiner.begin, exchange)
@@ -67,8 +69,10 @@ class Exchanges:
 
     def _sweep(self, idle_seconds: float, held_seconds: float) -> None:
         with self.watcher.recorder.lock:
-            self._backlog.catch_up()  # a retry may have begun just now
-            self.joiner.sweep(idle_seconds, held_seconds)
+            abandoned = self.joiner.without_askers()
+        self._backlog.catch_up()  # an asker may have retried just before it went
+        with self.watcher.recorder.lock:
+            self.joiner.sweep(idle_seconds, held_seconds, abandoned)
 
     def _forget(self) -> None:
         self._backlog.reset()
