@@ -27,7 +27,7 @@ from parsewatch.records import Call
 TICK_SECONDS = 0.3
 MOST_QUEUED = 2_000
 _TIMES_AS_MANY_FOR_A_LOOP = 4
-_CHARACTERS_A_PLACE = 16_000
+_BYTES_A_PLACE = 16_000
 _CALLS_A_BATCH = 500
 _CHARACTERS_A_BATCH = 500_000  # encoding one holds the GIL
 _LINGER_SECONDS = 5.0
@@ -83,10 +83,10 @@ class Pipeline:
         method: Any = close_calls
         self._tenders[method.__self__] = method.__func__
 
-    def submit(self, prepare: Prepare, observed: Any, characters: int) -> None:
+    def submit(self, prepare: Prepare, observed: Any, size: int) -> None:
         self._queue.append((prepare, observed))
         before = self._places_taken
-        self._places_taken += 1 + characters // _CHARACTERS_A_PLACE
+        self._places_taken += 1 + size // _BYTES_A_PLACE
         if self._places_taken >= _CALLS_A_BATCH > before:
             with self._wake:
                 self._wake.notify_all()

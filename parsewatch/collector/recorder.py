@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from parsewatch.collector.context import current_context
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.pipeline import pipeline_for
+from parsewatch.collector.sizes import size_of
 from parsewatch.collector.stopping.ending import calls_lock, may_end_unseen
 from parsewatch.privacy.hashing import hash_key
 from parsewatch.records import Call, TallyKind
@@ -54,17 +55,15 @@ class Recorder:
 
     def submit(self, call: ObservedCall | Call) -> None:
         """Queue a call. It never waits for the database."""
-        characters = len(call.prompt or "") if isinstance(call, ObservedCall) else 0
+        size = size_of(call.input, call.prompt) if isinstance(call, ObservedCall) else 0
         for attempt in call.attempts:
             copies = _COPIES_IN_AN_ERROR if isinstance(attempt.error, BaseException) else 1
-            characters += copies * len(attempt.output or "")
-        self._pipeline.submit(self._prepare, call, characters)
+            size += copies * size_of(attempt.output) + size_of(attempt.error)
+        self._pipeline.submit(self._prepare, call, size)
 
-    def submit_unwritten(
-        self, write: Callable[[Any], ObservedCall], notes: Any, characters: int
-    ) -> None:
+    def submit_unwritten(self, write: Callable[[Any], ObservedCall], notes: Any, size: int) -> None:
         """Queue notes that no longer change. The collector's thread writes the call from them."""
-        self._pipeline.submit(self._write_and_prepare, (write, notes), characters)
+        self._pipeline.submit(self._write_and_prepare, (write, notes), size)
 
     def _write_and_prepare(self, unwritten: tuple[Callable[[Any], ObservedCall], Any]) -> Call:
         write, notes = unwritten

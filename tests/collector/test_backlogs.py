@@ -6,10 +6,13 @@ import threading
 import time
 
 import pytest
+from langchain_core.messages import HumanMessage
 
 from parsewatch import ParseWatch
 from parsewatch.collector import delivery, pacing, pipeline
+from tests.scenarios.models import GOOD, NO_AGE, ScriptedModel, person_parser
 from tests.support import eventually, python, record, stored_calls
+from tests.user import outcome_of
 
 OUTPUT = '{"name": "slow", "credit": "three"}'
 MOST_QUEUED = 10
@@ -157,3 +160,22 @@ def test_a_flush_past_its_timeout_leaves_the_rest_to_the_collector(monkeypatch, 
     may_go_on.set()
     assert handler.flush(60)
     assert len(stored_calls()) == 20
+
+
+@pytest.mark.parametrize("reply", [GOOD, NO_AGE])
+def test_a_queued_image_takes_its_places(monkeypatch, reply):
+    sizes = []
+    monkeypatch.setattr(pipeline.Pipeline, "submit", lambda *given: sizes.append(given[-1]))
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 10**6}}
+    chain = ScriptedModel(reply) | person_parser()
+    outcome_of(chain.invoke, [HumanMessage([image])], {"callbacks": [ParseWatch()]})
+    assert [size // 10**6 for size in sizes] == [1]
+
+
+def test_an_error_without_an_output_takes_places_for_its_frames(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(pipeline.Pipeline, "submit", lambda *given: sizes.append(given[-1]))
+    chain, handler = ScriptedModel(ConnectionError("reset")) | person_parser(), ParseWatch()
+    outcome_of(chain.invoke, "Ada is 36.", {"callbacks": [handler]})
+    handler.flush()
+    assert [size > pipeline._BYTES_A_PLACE for size in sizes] == [True]

@@ -15,11 +15,12 @@ from pydantic_ai import Agent, ModelRetry, RunContext, UnexpectedModelBehavior
 from pydantic_ai.capabilities import CombinedCapability
 
 from parsewatch.collector.context import current_context
+from parsewatch.collector.sizes import size_of
 from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange, Judgement
 from parsewatch.collector.sources.exchanges.joining import Joiner
-from parsewatch.collector.sources.exchanges.keeping import size_of, to_keep
+from parsewatch.collector.sources.exchanges.keeping import to_keep
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.patches import Patches
 from parsewatch.libraries.exceptions import ValidationIssues

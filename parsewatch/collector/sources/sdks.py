@@ -11,12 +11,13 @@ from typing import Any, get_origin
 
 from msgspec import Struct
 
+from parsewatch.collector.sizes import size_of
 from parsewatch.collector.sources.callers import calling_line
 from parsewatch.collector.sources.claims import Claim, open_claim
 from parsewatch.collector.sources.exchanges.exchange import Exchange
 from parsewatch.collector.sources.exchanges.following import followed
 from parsewatch.collector.sources.exchanges.joining import Joiner
-from parsewatch.collector.sources.exchanges.keeping import size_of, to_keep
+from parsewatch.collector.sources.exchanges.keeping import to_keep
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.exchanges.taps import Tap
 from parsewatch.collector.sources.patches import Patches

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import wrapt
 
-from parsewatch.collector.sources.exchanges.keeping import size_of, to_keep
+from parsewatch.collector.sizes import size_of
+from parsewatch.collector.sources.exchanges.keeping import to_keep
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 
 OnEnd = Callable[[BaseException | None], None]

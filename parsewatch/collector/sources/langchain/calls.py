@@ -2,6 +2,7 @@
 
 from parsewatch.collector.observations import ObservedAttempt, ObservedCall
 from parsewatch.collector.recorder import Recorder
+from parsewatch.collector.sizes import size_of
 from parsewatch.collector.sources.langchain.runs import (
     Judgement,
     ModelRun,
@@ -47,8 +48,8 @@ def submit(call: list[OpenAttempt], recorder: Recorder) -> None:
     """Most calls are one accepted attempt. Those are written out on the collector's thread."""
     first = call[0]
     if len(call) == 1 and first.judgement and first.judgement.ok:
-        characters = len(first.prompt or "") + len(first.response.output)
-        recorder.submit_unwritten(_observed_call, call, characters)
+        size = size_of(first.input) + len(first.prompt or "") + len(first.response.output)
+        recorder.submit_unwritten(_observed_call, call, size)
     else:
         recorder.submit(_observed_call(call))
 
