@@ -3,12 +3,14 @@ import gzip
 import io
 import json
 import random
+from datetime import datetime, timedelta
 
 import pandas
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from pydantic import BaseModel
 
 from parsewatch.settings import ParsewatchError
@@ -76,6 +78,27 @@ def rows_of(tracer):
     return [row for name in names for row in convert(name)]
 
 
+def spread_rows():
+    """LangSmith's, with a minute between traces. They were recorded within a second."""
+    rows = rows_of("langsmith")
+    traces = [*dict.fromkeys(row["trace_id"] for row in rows)]
+    for row in rows:
+        delay = timedelta(minutes=traces.index(row["trace_id"]))
+        for key in ("start_time", "end_time"):
+            row[key] = (datetime.fromisoformat(row[key]) + delay).isoformat()
+    return rows
+
+
+def spread_requests(names):
+    for minutes, name in enumerate(names):
+        request = TracesData.FromString(content(name))
+        scopes = [scope for batch in request.resource_spans for scope in batch.scope_spans]
+        for span in (span for scope in scopes for span in scope.spans):
+            span.start_time_unix_nano += minutes * 60 * 10**9
+            span.end_time_unix_nano += minutes * 60 * 10**9
+        yield request.SerializeToString()
+
+
 @pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize("tracer", EXPORTS)
 def test_an_export_is_read_however_it_was_saved(tracer, saving):
@@ -139,7 +162,7 @@ def test_damage_within_parquet_is_named():
 
 
 def test_nan_in_a_document_is_named():
-    rows = rows_of("langsmith")
+    rows = spread_rows()
     saved = json.dumps([*rows, rows[0] | {"cost": float("nan")}], indent=1).encode()
     result, (complaint,) = run(saved, "langsmith")
     assert (result.added, result.cut_traces) == (5, 1)
@@ -216,33 +239,63 @@ def test_bad_parts_are_named_and_the_rest_is_kept():
     result, complaints = run(lines(rows) + b'{"id": \n' + lines([undated, {"id": 1}]), "langsmith")
     assert (result.added, result.bad_spans, result.is_whole) == (7, 3, False)
     assert complaints[1].startswith(f"line {len(rows) + 2}: the time '02.01.27 16:10' is not")
-    cut = b"".join(map(content, named("openllmetry.openai", "pb.gz")))[:-9]
+    cut = b"".join(spread_requests(named("openllmetry.openai", "pb.gz")))[:-9]
     result, complaints = run(cut, "otlp")
     assert result.added >= 5
     assert complaints == ["reading stopped, since it is not OTLP's protobuf, or is cut short"]
 
 
 def import_ever_more(saved, format_):
-    """As a file that is cut short at several places, and then whole."""
-    ends = range(len(saved) // 4, len(saved), len(saved) // 23)
-    results = [run(saved[:end], format_)[0] for end in ends]
-    assert any(each.added for each in results)
+    """As a file that is cut short at several places, and then whole. Gives what the cuts added."""
+    results = []
+    for end in range(len(saved) // 23, len(saved) - 23, len(saved) // 23):
+        results.append(run(saved[:end], format_)[0])
     assert any("that may go on beyond the damage" in str(each.summary()) for each in results)
     assert run(saved, format_)[0].is_whole
+    return sum(each.added for each in results)
 
 
 @pytest.mark.parametrize("newest_first", [False, True])
 @pytest.mark.parametrize("order", ["start_time", "end_time", "trace_id"])
 def test_a_cut_export_stores_nothing_that_the_whole_one_would_not(order, newest_first):
-    rows = sorted(rows_of("langsmith"), key=lambda row: row[order], reverse=newest_first)
-    import_ever_more(lines(rows), "langsmith")
+    rows = sorted(spread_rows(), key=lambda row: row[order], reverse=newest_first)
+    assert import_ever_more(lines(rows), "langsmith") >= 5
     assert_true(stored_calls(), *EXPORTS["langsmith"][0])
 
 
-def test_nor_does_cut_otlp():
-    names = named("openllmetry.langchain", "pb.gz")
-    import_ever_more(b"".join(map(content, names)), "otlp")
+@pytest.mark.parametrize("order", ["name", "id"])
+def test_nor_does_one_that_is_in_no_order_of_time(order):
+    import_ever_more(lines(sorted(spread_rows(), key=lambda row: row[order])), "langsmith")
+    assert_true(stored_calls(), *EXPORTS["langsmith"][0])
+
+
+def test_nor_does_one_whose_parents_come_early():
+    rows = rows_of("phoenix")
+    for count in range(1, 25):
+        run(lines(rows[:count]) + b'{"name": ', "phoenix")
+    run(lines(rows), "phoenix")
+    assert_true(stored_calls(), PHOENIX_SPANS)
+
+
+@pytest.mark.parametrize("tracer", ["openllmetry", "openinference-both"])
+def test_nor_does_cut_otlp(tracer):
+    names = named(f"{tracer}.langchain", "pb.gz")
+    assert import_ever_more(b"".join(spread_requests(names)), "otlp")
     assert_true(stored_calls(), *names)
+
+
+def test_a_cut_within_a_frames_length_is_seen():
+    request = content("genai.openai.clean.pb.gz")
+    result, _ = run(len(request).to_bytes(4) + request + b"\0\0", "otlp")
+    assert (result.added, result.cut_traces, result.is_whole) == (0, 1, False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_cut_within_a_character_is_not_blamed_on_the_encoding(encoding):
+    saved = (lines(spread_rows()).decode() + '{"name": "三').encode(encoding)[:-1]
+    assert run(saved, "langsmith")[1] == [
+        "reading stopped, since it is cut short within a character"
+    ]
 
 
 def test_a_misshapen_span_costs_no_other_of_its_request():

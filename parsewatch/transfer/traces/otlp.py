@@ -47,7 +47,8 @@ def spans_in_protobuf(stream: IO[bytes]) -> Iterator[Span | BadSpan]:
 
 def spans_in_frames(stream: IO[bytes]) -> Iterator[Span | BadSpan]:
     """The Collector's file exporter puts each request after its length."""
-    while length := stream.read(4):
+    while length := stream.read(1):
+        length += _read(stream, 3)
         yield from spans_in_protobuf(BytesIO(_read(stream, int.from_bytes(length))))
 
 

@@ -22,7 +22,7 @@ from parsewatch.collector.observations import ObservedCall
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.traces.attributes import decoded
 from parsewatch.collector.sources.traces.calls import Uncounted
-from parsewatch.collector.sources.traces.open_traces import PARTIAL_TRACE_SECONDS, OpenTraces
+from parsewatch.collector.sources.traces.open_traces import WHOLE_TRACE_SECONDS, OpenTraces
 from parsewatch.collector.sources.traces.spans import Span
 from parsewatch.plurals import counted
 from parsewatch.transfer.traces.counts import TraceCounts
@@ -38,8 +38,8 @@ MOST_SPANS_A_REQUEST = 50_000
 MOST_JSON_OBJECTS = 1_000_000
 MOST_CONTROL_BYTES = 2_000_000
 BODY_SECONDS = 30.0
-WHOLE_TRACE_SECONDS = 6.0
-"""Exporters send every 5 seconds, and some send a parent before its children."""
+PARTIAL_TRACE_SECONDS = 300.0
+"""How long a trace that lacks a parent may be quiet, and still go on."""
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _CONTROL_BYTES = bytes(range(32))

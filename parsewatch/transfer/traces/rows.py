@@ -20,6 +20,7 @@ TRACE_ID_KEYS = ("traceid", "context.traceid")
 _MOST_LINES_ABOVE = 20
 _LONGEST_LINE = 64_000_000
 _ROWS_A_BATCH = 256
+_ENDS_WITHIN_A_CHARACTER = ("unexpected end of data", "truncated data")
 _NOT_A_NUMBER = re.compile(r"[:,\[]\s*-?(?:NaN|Infinity)\b")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -60,7 +61,9 @@ def _text(source: SourceFile) -> Iterator[IO[str]]:
     text = io.TextIOWrapper(source.content(), source.encoding, newline="")
     try:
         yield text
-    except UnicodeError:
+    except UnicodeError as error:
+        if getattr(error, "reason", None) in _ENDS_WITHIN_A_CHARACTER:
+            raise Unreadable("it is cut short within a character") from None
         raise Unreadable("it is not UTF-8; save it as UTF-8") from None
     finally:
         with suppress(ValueError):

@@ -1,5 +1,6 @@
 """Holds spans, which come in any order, until their trace is taken to be whole."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from time import monotonic
@@ -10,8 +11,8 @@ from parsewatch.collector.sources.traces.calls import Uncounted, read_trace
 from parsewatch.collector.sources.traces.spans import Span
 from parsewatch.collector.sources.traces.steps import CLOCK_SECONDS, ModelStep, Step, step_of
 
-PARTIAL_TRACE_SECONDS = 300.0
-"""How long a trace that lacks a parent may be quiet, and still go on."""
+WHOLE_TRACE_SECONDS = 6.0
+"""Exporters send every 5 seconds, and some send a parent before its children."""
 _BYTES_A_STEP = 500
 _REMEMBERED = 100_000
 
@@ -35,16 +36,17 @@ class _Trace:
         self.steps: dict[str, Step] = {}
         self.size = 0
         self.touched = 0.0
+        self.start, self.end = math.inf, -math.inf
 
     @property
     def is_whole(self) -> bool:
         """A span leaves when it ends, so one that is missing may still be running."""
         return all(s.parent_id is None or s.parent_id in self.steps for s in self.steps.values())
 
-    def may_run_at(self, time: float) -> bool:
-        steps = self.steps.values()
-        margin = 0 if self.is_whole else PARTIAL_TRACE_SECONDS
-        return min(s.start for s in steps) - margin <= time <= max(s.end for s in steps) + margin
+    def is_near(self, start: float, end: float) -> bool:
+        """Whether a span of those times may come between two of its own, in a file in order."""
+        first, last = self.start - WHOLE_TRACE_SECONDS, self.end + WHOLE_TRACE_SECONDS
+        return first <= start <= last or first <= end <= last
 
 
 class _Recent:
@@ -78,6 +80,8 @@ class OpenTraces:
         self._size = 0
         self._closed = _Recent()
         self._langchains = _Recent()
+        self._last_times = (0.0, 0.0)
+        self._is_in_order = True
 
     def add(self, span: Span) -> None:
         if (span.trace_id, span.id) in self._closed:
@@ -92,6 +96,10 @@ class OpenTraces:
             self.late += span.trace_id in self._closed
         self._open.move_to_end(span.trace_id)
         trace.touched = self._clock()
+        trace.start, trace.end = min(trace.start, step.start), max(trace.end, step.end)
+        if trace.steps and not trace.is_near(*self._last_times):
+            self._is_in_order = False
+        self._last_times = step.start, step.end
         if span.id not in trace.steps:
             trace.size += weight_of(span.size)
             self._size += weight_of(span.size)
@@ -117,12 +125,12 @@ class OpenTraces:
     def discard_unfinished(self, last: Span) -> int:
         """Forget and count the traces that may go on after `last`, in a file that is cut there.
 
-        A file is in the order of its traces, or of its spans' starts or ends.
+        Any may, unless it is in the order of its traces, or roughly of its spans' starts or ends.
         """
         unfinished = [
             trace_id
             for trace_id, trace in self._open.items()
-            if trace.may_run_at(last.start) or trace.may_run_at(last.end)
+            if not (self._is_in_order and trace.is_whole) or trace.is_near(last.start, last.end)
         ]
         for trace_id in unfinished:
             self._size -= self._open.pop(trace_id).size
