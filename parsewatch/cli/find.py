@@ -1,5 +1,6 @@
 """`find`."""
 
+import sys
 from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
@@ -70,7 +71,8 @@ def find(
         found = calls_of(wanted, warehouse, scope)
     else:
         found = each_call(warehouse, scope, newest_first=True, page=_CALLS_A_READ)
-    calls = [*islice(found, limit or (_MOST_WITH_A_LABEL if labels else None))]
+    limit = limit or (_MOST_WITH_A_LABEL if labels else sys.maxsize)
+    calls = [*islice(found, min(limit, sys.maxsize))]
     if next(found, None):
         say(f"These are the newest {len(calls):,}. A higher --limit shows more.")
     if as_json:

@@ -43,6 +43,9 @@ def named_calls(
 
     if [text, json_input, input_hash, labels or None, trace_id, call_id].count(None) < 5:
         raise ParsewatchError(f"Give only one of {OPTIONS} and --id.")
+    for option, given in {"--hash": input_hash, "--trace-id": trace_id, "--id": call_id}.items():
+        if given is not None and not given.strip():  # as from a script's unset variable
+            raise ParsewatchError(f"{option} is empty.")
     if json_input is not None:
         try:
             return Wanted.input(json.loads(json_input))

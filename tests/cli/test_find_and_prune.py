@@ -2,6 +2,8 @@ import json
 import re
 import time
 
+import pytest
+
 from parsewatch import ParseWatch, hash_input
 from tests.support import cli, record, stored_calls
 
@@ -27,6 +29,18 @@ def test_find_by_text_variables_or_hash():
     shown = cli("find", "--hash", hash_input(VARIABLES)).stdout
     assert "response.wrong_format" in shown
     assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize("option", ["--id", "--trace-id", "--hash"])
+def test_an_empty_option_is_refused_and_not_passed_over(user, option):
+    for others in (["find", "--type", "1"], ["prune", "--all-text", "--yes"]):
+        refused = user.cli(*others, option, "")
+        assert (refused.returncode, refused.stderr) == (2, f"Error: {option} is empty.\n")
+
+
+def test_a_limit_may_be_of_any_size():
+    fill(record(id="a"))
+    assert cli("find", "--id", "a", "--limit", "9" * 20).stdout.startswith("1 call")
 
 
 def test_the_commands_that_alerts_name_lead_to_their_requests(user):
