@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from threading import TIMEOUT_MAX
 from typing import Any, Self
 
 from parsewatch.collector.observations import MOST_LABELS
@@ -60,7 +61,7 @@ class Watcher:
         """Wait for the finished calls. True once they are all in the warehouse."""
         for close_finished in self.before_flush:
             close_finished()
-        return self.recorder.flush(timeout)
+        return self.recorder.flush(min(timeout, TIMEOUT_MAX - 1))  # a lock refuses to wait longer
 
     def fail(self, error: Exception) -> None:
         """Count a fault of our own, and keep it from the host unless `raise_error` is set."""
