@@ -191,21 +191,21 @@ class Pipeline:
     def _prepare_all(
         self, after_a_stint: Callable[[], None] = lambda: None, deadline: float = math.inf
     ) -> bool:
-        """Spool what is queued now. False if some is left when a batch ends past the deadline."""
+        """Spool what is queued now. False if some is left when a stint ends past the deadline."""
         left = len(self._queue)
         while left > 0 and self._queue:
-            left -= self._prepare(after_a_stint)
+            left -= self._prepare(after_a_stint, deadline)
             if time.monotonic() > deadline:
                 break
         return left <= 0 or not self._queue
 
-    def _prepare(self, after_a_stint: Callable[[], None] | None) -> int:
+    def _prepare(self, after_a_stint: Callable[[], None] | None, deadline: float = math.inf) -> int:
         """Spool one batch, and give its size. Without `after_a_stint`, one stint is all."""
         calls, batch = [], _Batch()
         try:
             self._being_prepared.add(batch)
             with forks.no_fork():  # the first call imports the diagnosis
-                calls = self._take(batch, after_a_stint)
+                calls = self._take(batch, after_a_stint, deadline)
             if calls:
                 self._owes_delivery = True
                 self._delivery.put(calls)
@@ -218,7 +218,9 @@ class Pipeline:
             self._being_prepared.discard(batch)
         return max(len(calls), 1)
 
-    def _take(self, batch: _Batch, after_a_stint: Callable[[], None] | None) -> list[Call]:
+    def _take(
+        self, batch: _Batch, after_a_stint: Callable[[], None] | None, deadline: float
+    ) -> list[Call]:
         entries, characters, began = batch.entries, 0, time.monotonic()
         while len(entries) < _CALLS_A_BATCH and characters < _CHARACTERS_A_BATCH:
             try:
@@ -238,7 +240,7 @@ class Pipeline:
                 for attempt in call.attempts:
                     characters += len(attempt.output or "")
             if time.monotonic() - began > STINT_SECONDS:
-                if after_a_stint is None:
+                if after_a_stint is None or time.monotonic() > deadline:
                     break
                 after_a_stint()
                 began = time.monotonic()

@@ -44,7 +44,7 @@ class BareParses:
             method = cls.__dict__.get(name)
             is_concrete = isfunction(method) and not hasattr(method, "__isabstractmethod__")
             if is_concrete and cls is not StrOutputParser:
-                wrapper = _wrap(method)
+                wrapper = _wrap(getattr(cls, name))  # so wrapt's wrappers find their instance
                 setattr(cls, name, wrapper)
                 self._wrapped.append((cls, name, wrapper))
 
@@ -105,9 +105,9 @@ def _wrap(method: Any) -> Any:
     return wraps(method)(alone)
 
 
-def _parameters(method: Any) -> list[tuple[str, Any, bool]]:
-    _, *others = signature(method, follow_wrapped=False).parameters.values()
-    return [(each.name, each.kind, each.default is False) for each in others]
+def _parameters(method: Any) -> list[tuple[str, Any, int]]:
+    others = [*signature(method, follow_wrapped=False).parameters.values()][1:]
+    return [(each.name, each.kind, id(each.default)) for each in others]
 
 
 class _BareRun:

@@ -159,7 +159,7 @@ class Tracker:
 
     def is_parsing(self, run_id: Any) -> bool:
         if held := self.held.get(run_id):
-            return bool(held.last == "parser")
+            return bool(held.last == "parser" and held.step_key == run_id)
         return isinstance(self._runs.get(run_id), ParserRun)
 
     def chain_name(self, run_id: Any) -> str | None:
