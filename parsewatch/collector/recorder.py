@@ -99,6 +99,11 @@ class Recorder:
         """True once all is in the warehouse, and nothing was dropped since the last flush."""
         return self._pipeline.flush(timeout)
 
+    def is_like(self, other: "Recorder") -> bool:
+        """Whether its calls would get the same hashes, and go to the same places."""
+        ours, theirs = ((each._key.id, each._pipeline, each._metrics) for each in (self, other))
+        return ours == theirs
+
     def _prepare(self, observed: ObservedCall | Call) -> Call:
         call = self._preparer.prepare(observed)
         if self._metrics is not None:

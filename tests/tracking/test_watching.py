@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from typing import TypedDict
 
@@ -102,6 +103,28 @@ def test_a_call_under_way_at_unwatch_is_recorded_whole(submitted, is_watched_aga
     while methods() != before and time.monotonic() < deadline:
         time.sleep(0.02)
     assert methods() == before
+
+
+def test_an_app_may_call_watch_for_each_request(submitted):
+    def serve(number):
+        watcher = parsewatch.watch(app="shop", labels=["tenant"])
+        (PROMPT | ScriptedModel(GOOD) | person_parser()).invoke({"text": f"request {number}"})
+        return watcher
+
+    with ThreadPoolExecutor(8) as pool:
+        (watcher,) = set(pool.map(serve, range(200)))
+    watcher.flush()
+    assert sorted(call.input for call in submitted) == sorted(f"request {n}" for n in range(200))
+
+
+def test_a_watch_that_would_record_differently_replaces_the_last(monkeypatch, tmp_path):
+    watchers = [parsewatch.watch()]
+    for name in "PARSEWATCH_HASH_KEY", "PARSEWATCH_DB", "PARSEWATCH_HOME":
+        monkeypatch.setenv(name, str(tmp_path / name))
+        watchers.append(parsewatch.watch())
+    watchers.append(parsewatch.watch(store_text=False))
+    watchers.append(parsewatch.watch(store_text=False, sources=["langchain"]))
+    assert len(set(watchers)) == 6
 
 
 def test_a_watch_of_another_warehouse_frees_the_claims_of_the_last(tmp_path):

@@ -63,6 +63,9 @@ class Watcher:
             close_finished()
         return self.recorder.flush(min(timeout, TIMEOUT_MAX - 1))  # a lock refuses to wait longer
 
+    def is_like(self, other: "Watcher") -> bool:
+        return self._arguments == other._arguments and self.recorder.is_like(other.recorder)
+
     def fail(self, error: Exception) -> None:
         """Count a fault of our own, and keep it from the host unless `raise_error` is set."""
         self.recorder.drop("a callback failed", error)

@@ -34,14 +34,18 @@ def watch(*, sources: Iterable[str] | None = None, **options: Any) -> "ParseWatc
 
     `sources` chooses among them, and the other options are those of `ParseWatch`. What it returns
     has `record` and `flush`, and is a `ParseWatch` as soon as LangChain is imported. Calling it
-    again replaces the earlier watch.
+    again replaces the earlier watch, unless that records in the same way.
     """
     names = _chosen(sources)
     watcher = Watcher(**options)
     with _lock:
-        unwatch()
-        _watching.append(_Watch(watcher, names))
-    return cast("ParseWatch", watcher)
+        # Some apps call it for each request, and a switch would miss those of other threads.
+        if not (
+            _watching and _watching[0].names == names and _watching[0].watcher.is_like(watcher)
+        ):
+            unwatch()
+            _watching.append(_Watch(watcher, names))
+        return cast("ParseWatch", _watching[0].watcher)
 
 
 def unwatch() -> None:
@@ -62,6 +66,7 @@ def _chosen(sources: Iterable[str] | None) -> list[str]:
 
 class _Watch:
     def __init__(self, watcher: Watcher, names: list[str]) -> None:
+        self.watcher, self.names = watcher, names
         self._exchanges = Exchanges(watcher)
         self._off: set[str] = set()
         self._reported_at = monotonic()
@@ -88,11 +93,11 @@ class _Watch:
 
     def _switch_off(self, why: str) -> None:
         self._off.add(why)
-        self._exchanges.watcher.recorder.tally("off", why)
+        self.watcher.recorder.tally("off", why)
 
     def _report_off(self, _: bool) -> None:
         """A source is off for as long as the process runs, and `doctor` looks at recent days."""
         if monotonic() - self._reported_at > _REPORT_OFF_EVERY_SECONDS:
             self._reported_at = monotonic()
             for why in [*self._off]:
-                self._exchanges.watcher.recorder.tally("off", why)
+                self.watcher.recorder.tally("off", why)
