@@ -8,6 +8,7 @@ import os
 import pickle
 import weakref
 from contextvars import Context, ContextVar
+from unittest.mock import Mock
 
 import openai
 import pytest
@@ -300,6 +301,21 @@ def test_a_patched_coroutine_function_is_still_one(recorded):
     assert inspect.iscoroutinefunction(openai.AsyncOpenAI.request.__wrapped__)
     assert inspect.iscoroutinefunction(openai.AsyncOpenAI.request)
     assert not inspect.iscoroutinefunction(openai.OpenAI.request)
+
+
+class Fake:
+    def request(self, cast_to, options, **_):
+        return options.url
+
+
+@pytest.mark.parametrize(
+    "fake", [Fake().request, Mock(wraps=Fake().request), staticmethod(Fake().request)]
+)
+def test_a_fake_in_place_of_a_method_gets_no_self(fake, user, monkeypatch):
+    monkeypatch.setattr(openai._base_client.SyncAPIClient, "request", fake)
+    user.handler = parsewatch.watch()
+    assert Provider().openai().chat.completions.create(**gpt()) == "/chat/completions"
+    assert user.handler.flush(60)
 
 
 def test_a_claim_does_not_keep_its_context_for_the_garbage_collector():

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import partial, wraps
 from inspect import iscoroutinefunction
+from types import MethodType
 from typing import Any
 from weakref import ref
 
@@ -35,6 +36,8 @@ class Patches:
         """
         if name not in vars(owner):
             raise AttributeError(f"{owner.__name__} has no {name}")
+        if isinstance(owner, type) and not _is_given_self(vars(owner)[name]):
+            return  # a test's fake, to which a function in its place would pass one argument more
         original = getattr(owner, name)  # a tracer's proxy then knows that it is a method
 
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -74,6 +77,11 @@ class Patches:
             self.undo()
             version = getattr(sys.modules.get(self._package), "__version__", "")
             self._on_failure(f"{self._package} {version}".strip() + f": {error}")
+
+
+def _is_given_self(attribute: Any) -> bool:
+    kind = type(attribute)
+    return hasattr(kind, "__get__") and kind not in (staticmethod, classmethod, MethodType, partial)
 
 
 def _fire(patches: "ref[Patches]", number: int, module: Any) -> None:
