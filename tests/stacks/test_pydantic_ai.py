@@ -1,6 +1,7 @@
 """Programs on Pydantic AI, each with the calls that it must record."""
 
 import asyncio
+import time
 
 import pytest
 from pydantic import BaseModel, ValidationError
@@ -41,6 +42,7 @@ from tests.stacks.people import (
     gpt,
 )
 from tests.stacks.provider import Provider, Reply
+from tests.support import stored_calls
 
 
 @records(recovered(bad("no_output"), bad("wrong_type", "age")))
@@ -280,6 +282,56 @@ def test_a_hooks_own_error_is_not_the_providers():
     with raises(PermissionError):
         Agent(server.pydantic_ai(), output_type=Person, capabilities=[Guard()]).run_sync(TEXT)
     return server.requests
+
+
+def test_a_hook_may_wait_for_the_run_twice(recorded):
+    class Twice(AbstractCapability):
+        async def wrap_run(self, ctx, *, handler):
+            return (await asyncio.gather(handler(), handler()))[0]
+
+    model = Provider(Reply(tool_arguments=GOOD)).pydantic_ai()
+    assert Agent(model, output_type=Person, capabilities=[Twice()]).run_sync(TEXT).output == ADA
+    assert [call.outcome for call in recorded()] == ["first_try"]
+
+
+def test_an_output_functions_own_error_is_not_stored_even_if_it_is_false(recorded):
+    class Complaints(Exception):
+        def __len__(self):
+            return 0
+
+    def save(name: str, age: int):
+        raise Complaints
+
+    with raises(Complaints):
+        Agent(Provider(Reply(tool_arguments=GOOD)).pydantic_ai(), output_type=save).run_sync(TEXT)
+    assert [(each.ok, each.error) for each in recorded()[0].attempts] == [(True, None)]
+
+
+def test_a_flush_at_any_moment_does_not_part_a_turn_from_its_retry(user):
+    def clock():
+        user.handler.flush(0)
+        return time.time()
+
+    user.handler = parsewatch.watch(clock=clock)
+    server = Provider(Reply(tool_arguments=NO_AGE), Reply(tool_arguments=GOOD))
+    Agent(server.pydantic_ai(), output_type=Person).run_sync(TEXT)
+    assert user.handler.flush(60)
+    assert [call.outcome for call in stored_calls()] == ["recovered"]
+
+
+def test_what_ends_a_run_after_unwatch_is_not_blamed_on_its_last_seen_turn(recorded):
+    class Leaving(AbstractCapability):
+        async def after_model_request(self, ctx, *, request_context, response):
+            parsewatch.unwatch()
+            return response
+
+    saves = Reply(tool_arguments=GOOD, tool="save")
+    server = Provider(saves, *[Reply(tool_arguments=NO_AGE)] * 2)
+    agent = Agent(server.pydantic_ai(), output_type=Person, capabilities=[Leaving()])
+    agent.tool_plain(name="save")(lambda name, age: "done")
+    with raises(UnexpectedModelBehavior):
+        agent.run_sync(TEXT)
+    assert [call.outcome for call in recorded()] == ["first_try"]
 
 
 def test_callers_do_the_work_that_does_not_fit():

@@ -1,6 +1,6 @@
 """How nested libraries count a request once: the outermost source claims it."""
 
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from typing import Self
 
 _current: ContextVar["Claim | None"] = ContextVar("parsewatch_claim", default=None)
@@ -8,6 +8,8 @@ _current: ContextVar["Claim | None"] = ContextVar("parsewatch_claim", default=No
 
 class Claim:
     """While it is open, the sources beneath leave this thread's or task's requests alone."""
+
+    _token: "Token[Claim | None] | None" = None
 
     def __init__(self, is_open: bool = True) -> None:
         self.is_open = is_open
@@ -18,12 +20,12 @@ class Claim:
 
     def __exit__(self, *_: object) -> None:
         self.is_open = False
+        token, self._token = self._token, None  # it holds a context that may hold this claim
         try:
-            _current.reset(self._token)
+            if token:  # or two tasks have entered, and the other has left
+                _current.reset(token)
         except ValueError:  # an abandoned coroutine is closed in another context
             return
-        finally:
-            del self._token  # it holds the context, whose copies may hold this claim
 
 
 def stake_claim() -> Claim:

@@ -132,8 +132,9 @@ class _Run:
         return answer
 
     def reject(self, error: BaseException | None) -> None:
-        self._is_rejected, error = True, error and to_keep(error)
-        self._exchanges.later(self._attempts.judge, False, error, size=size_of(error))
+        self._is_rejected = True
+        kept = to_keep(error)
+        self._exchanges.later(self._attempts.judge, False, kept, size=size_of(kept))
 
     def give_up(self, error: BaseException) -> None:
         """After a rejection the loop's error adds nothing, and holds every attempt's frames."""

@@ -53,6 +53,7 @@ def attach(patches: Patches, exchanges: Exchanges) -> None:
         "wrap_output_validate": _Run.wrap_output,
         "wrap_output_process": _Run.wrap_output,
     }
+    patches.on_undo(runs.lose_sight)
     patches.wrap(Agent, "iter", _note_caller)
     patches.wrap(CombinedCapability, "wrap_run", runs.wrap_run)
     for name, around in hooks.items():
@@ -91,12 +92,18 @@ class _Runs:
             return hook(*args, **kwargs)
         return around(run, ctx, hook, args, kwargs)
 
+    def lose_sight(self) -> None:
+        for run in [*self._runs.values()]:
+            run.is_in_sight = False
+
 
 class _Run:
     """One run of an agent, on the caller's thread."""
 
     def __init__(self, exchanges: Exchanges, root: Any) -> None:
         self.root, self._exchanges = root, exchanges
+        self.is_in_sight = True
+        """After `unwatch`, the error that ends it may be about a turn that was not seen."""
         self._caller, self._context = _caller.get(), current_context()
         self._claim = Claim(is_open=False)
         self._history: list[Any] = []
@@ -108,7 +115,7 @@ class _Run:
             try:
                 result = await handler()
             except BaseException as error:
-                self._exchanges.safely(self._end, error)
+                self._exchanges.safely(self._end, error if self.is_in_sight else None)
                 raise
         self._exchanges.safely(self._end, None)
         return result
@@ -198,7 +205,7 @@ class _Run:
             text = output if call is None and isinstance(output, str) else ""
             turn.judged = Response(text, (read_call(call),) if call else ())
         if turn.rulings.get(call_id) is None:
-            turn.rulings[call_id] = error and _complaint_in(error)
+            turn.rulings[call_id] = None if error is None else _complaint_in(error)
 
     def _unanswered(self) -> "_Turn | None":
         """None where a hook of the program's has ended the step before any request began."""
@@ -254,6 +261,8 @@ class _Turn(Struct):
         joiner.end(exchange)
         if is_last:
             joiner.close(exchange)
+        else:  # or a flush might close the call before the next turn has begun
+            exchange.is_held = True
 
 
 def _complaint_in(error: Exception) -> BaseException | None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 
-def to_keep(error: BaseException) -> BaseException:
+def to_keep(error: BaseException | None) -> BaseException | None:
     """Without its traceback if possible, as that holds the variables of all the callers.
 
     Any way of leaving becomes a bare `GeneratorExit`, and pydantic's error an equal copy. Others
@@ -16,4 +16,4 @@ def to_keep(error: BaseException) -> BaseException:
         with suppress(Exception):  # not every version can copy a validator's own type of error
             if (twin := copy.copy(error)).errors() == error.errors():
                 return twin
-    return error if isinstance(error, Exception) else GeneratorExit()
+    return error if error is None or isinstance(error, Exception) else GeneratorExit()
