@@ -21,7 +21,7 @@ from parsewatch.libraries.provider_bodies import (
 )
 from parsewatch.libraries.responses import Response, ToolCall
 
-_SSE_EVENT = re.compile(rb"\ndata:[ \t]*+(\{.*)")
+_SSE_EVENT = re.compile(rb"\ndata:[ \t]*+(\{.*|\[DONE\])")
 _AWS_EVENT = re.compile(rb'"bytes":\s?"([^"]*)"')
 
 
@@ -56,7 +56,7 @@ class StreamedResponse:
     def __init__(self, content_type: str = "") -> None:
         self.response = Response()
         self.is_complete = False
-        """The model has finished. Only a count of tokens may follow."""
+        """The server has said that the model has finished."""
         self.error: str | None = None
         """The event by which the server gave up."""
         self._is_from_aws = "amazon.eventstream" in content_type
@@ -71,6 +71,7 @@ class StreamedResponse:
 
     def feed(self, chunk: bytes) -> None:
         self._unread += chunk
+        was_complete = self.is_complete
         for data in self._aws_events() if self._is_from_aws else self._sse_events(chunk):
             if self._expects_text:
                 try:
@@ -78,18 +79,23 @@ class StreamedResponse:
                     continue
                 except UNDECODABLE:
                     self._expects_text = False
+            if data == b"[DONE]":  # not every server gives a finish reason
+                self.is_complete = True
+                continue
             if (event := json_object(data)) is None:
                 continue
             if event.get("error") or event.get("type") == "error":
                 if not (self.is_complete or self.error):
-                    self.error = data.decode().strip()
+                    self.error = data.decode(errors="replace").strip()
             elif "choices" in event:
                 self._read_chunk(event)
             else:
                 self._read_event(event)
+        if was_complete:  # some give one with every piece
+            self.so_far()
 
     def so_far(self) -> Response:
-        """The response. A later count of tokens is added to this same object."""
+        """The response. What follows its finish, such as usage, is added to this same object."""
         response = self.response
         response.text = "".join(self._text) or response.text
         for call, pieces in self._calls.values():
@@ -138,7 +144,7 @@ class StreamedResponse:
                 self._refusal.append(refusal)
             for call in delta.get("tool_calls") or ():
                 if function := call.get("function"):
-                    self._add_to_call(call.get("index", call.get("id")), function)
+                    self._add_to_call(self._index_of(call), function)
             if function := delta.get("function_call"):
                 self._add_to_call(0, function)
             if choice.get("finish_reason") and not self.is_complete:
@@ -179,6 +185,12 @@ class StreamedResponse:
                 if event["response"].get("output"):
                     self._text, self._calls = [], {}
                 self.is_complete = True
+
+    def _index_of(self, call: dict[str, Any]) -> Any:
+        """Where a server numbers no calls, a piece without an id continues the last one."""
+        if (index := call.get("index")) is not None:
+            return index
+        return call.get("id") or next(reversed(self._calls), None)
 
     def _add_to_call(self, index: Any, piece: dict[str, Any]) -> None:
         call, pieces = self._calls.setdefault(index, (ToolCall(None, "", ""), []))
