@@ -12,6 +12,16 @@ from parsewatch.warehouse.keys import SliceKey
 
 Names = str | tuple[str, ...] | None
 
+# Calls are from 1970 to 2200. An edge far beyond, such as `date.max`, either sets no limit or rules
+# out all calls. It is dropped or brought nearer, so that days can be counted from it.
+_FIRST_YEAR, _LAST_YEAR = 1000, 3000
+_OUTERMOST_YEARS = {
+    "start": _FIRST_YEAR,
+    "since": _FIRST_YEAR,
+    "end": _LAST_YEAR,
+    "until": _LAST_YEAR,
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
@@ -34,6 +44,11 @@ class Scope:
     def __post_init__(self) -> None:
         if any(moment and moment.utcoffset() is None for moment in (self.since, self.until)):
             raise ValueError("`since` and `until` need a time zone, such as `datetime.UTC`.")
+        for name, outermost in _OUTERMOST_YEARS.items():
+            if (edge := getattr(self, name)) and not _FIRST_YEAR <= edge.year <= _LAST_YEAR:
+                year = min(max(edge.year, _FIRST_YEAR), _LAST_YEAR)
+                nearer = None if year == outermost else edge.replace(year=year, month=1, day=1)
+                object.__setattr__(self, name, nearer)
 
     def on_days(self, start: date | None, end: date | None) -> "Scope":
         """The same names, on other whole days."""

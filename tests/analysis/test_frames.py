@@ -108,6 +108,19 @@ def test_calls_are_chosen_by_names_days_and_moments(warehouse, db):
         ids(since="2026-12-22", until="2026-12-21")
 
 
+def test_the_calendars_ends_set_no_limit_or_leave_nothing(warehouse, db):
+    write(warehouse, history())
+    set_status(warehouse, int(parsewatch.read_types(db).id[0]), "resolved", Scope())
+    firsts = date.min, "0001-01-01T00:00", "0001-01-01T00:00+09:00", pd.Timestamp.min
+    lasts = date.max, "9999-12-31T23:59:59.999999", "9999-12-31T23:59-09:00", date(9999, 1, 1)
+    for read in READERS:
+        for first, last in zip(firsts, lasts, strict=True):
+            pd.testing.assert_frame_equal(read(db, since=first, until=last), read(db))
+            assert read(db, until=first).empty
+            after_all = read(db, since=last)
+            assert not after_all.calls.any() if read is parsewatch.read_types else after_all.empty
+
+
 def test_a_call_past_the_limits_keeps_its_own_names(tmp_path):
     calls = [call(good(model=f"m{n}"), time=MONDAY + n, app=f"a{n}") for n in range(510)]
     write(Warehouse(tmp_path / "many.db"), calls)
