@@ -26,10 +26,13 @@ def show_contrasts(view: View, scope: Scope, failure_type: FailureType | None = 
 
 def _line(contrast: Contrast) -> str:
     rivals = " or ".join(contrast.rivals[:2])
+    rates = f"{_rate(contrast.inside)}, against {_rate(contrast.outside)} otherwise."
+    if contrast.left_out:
+        rates += f" {counted(contrast.left_out, 'more call')} could not be compared."
     return tag(
         "div",
         tag("p", tag("b", sentence(contrast.summary))),
-        tag("p", f"{_rate(contrast.inside)}, against {_rate(contrast.outside)} otherwise."),
+        tag("p", rates),
         tag("p", sentence(f"It is as well explained by the calls {rivals}.")) if rivals else "",
         style="margin-bottom:.6em",
     )

@@ -52,6 +52,15 @@ def test_the_rates_leave_out_outages_and_the_copies_of_an_input(warehouse):
     assert (found.inside.value, found.outside.value) == (0.4, 0.1)
 
 
+def test_a_contrast_accounts_for_every_call(file):
+    twice, apart = some(2, 0, input_hash="same"), some(30, 3, chain="apart")
+    write(file, some(100, 40, "tiny"), some(100, 0), twice, apart)
+    result = contrasts(file, Scope())
+    (found,) = result.found
+    assert (found.inside.total, found.outside.total, found.left_out) == (100, 101, 31)
+    assert result.calls == 232
+
+
 def test_what_cannot_be_told_apart_is_said(file):
     write(file, some(100, 40, "tiny", labels={"tenant": "acme"}), some(100, 0))
     (found,) = contrasts(file, Scope()).found

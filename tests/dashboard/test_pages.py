@@ -190,9 +190,12 @@ def test_what_sets_the_failing_calls_apart(viewer, page):
             )
             for n, failed in enumerate(fails)
         ),
+        *(record(GOOD, time=start, input="sent twice", labels={"tenant": "other"}) for _ in "ab"),
     )
     cluster(viewer.warehouse)
     for path in ("type?type=1", "predictor"):
         main = opened(page, f"{viewer.address}/{path}")
         expect(main).to_contain_text("4 times as often for tenant=<b>acme</b>")
-        expect(main).to_contain_text("40.0% of 100 calls, against 10.0% of 300 calls otherwise")
+        expect(main).to_contain_text("40.0% of 100 calls, against 10.0% of 301 calls otherwise.")
+        expect(main).to_contain_text("1 more call could not be compared.")
+        expect(main).to_contain_text("among 402 calls")

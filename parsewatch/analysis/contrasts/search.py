@@ -31,6 +31,8 @@ class Contrast:
     inside: Rate
     outside: Rate
     """Both are of the chains and repeated inputs that have calls on each side."""
+    left_out: int
+    """The other calls: those with none on the other side, and those that lack the measure."""
     ratio: float
     """Of the two rates, at the same mix of chains and of the other contrasts."""
     is_only: bool
@@ -104,9 +106,9 @@ def _contrast(cohort: Cohort, group: _Group, rivals: list[_Group], held: list[_G
     rate, other_rate = (Rate(int(failed.sum()), len(failed)) for failed in sides)
     is_only = not cohort.failed[outside].any()
     ratio = (_retested(cohort, group, held) or group).ratio
-    return Contrast(
-        group.phrase, rate, other_rate, ratio, is_only, tuple(each.phrase for each in rivals)
-    )
+    left_out = len(cohort.failed) - rate.total - other_rate.total
+    phrases = tuple(each.phrase for each in rivals)
+    return Contrast(group.phrase, rate, other_rate, left_out, ratio, is_only, phrases)
 
 
 def _is_clear(cohort: Cohort, group: _Group) -> bool:
