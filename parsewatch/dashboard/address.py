@@ -44,6 +44,11 @@ def only(names: Iterable[str]) -> dict[str, str]:
 def go(changes: Mapping[str, Any]) -> None:
     """To another view of this page, as one step of the browser's history. None takes a name out."""
     st.session_state.control_changed = True
+    step(changes)
+
+
+def step(changes: Mapping[str, Any]) -> None:
+    """`go` within a run, before what it changes is drawn."""
     _write(dict.fromkeys(_PLACES) | dict(changes))
 
 

@@ -60,6 +60,15 @@ class Wanted(NamedTuple):
             return iter(finding.calls_with_id(warehouse, value, scope, outcome))
         return calls_for_input(warehouse, value, scope, outcome=outcome, limit=most_needed)
 
+    def as_stored_in(self, call: Call) -> str:
+        """A text to search for that has only what is stored of one of its calls."""
+        if self.kind == "label":
+            labels = call.labels or {}
+            keys = (label.partition("=")[0] for label in self.values)
+            return "\n".join(f"{key}={labels[key]}" for key in keys)
+        stored = {"input hash": call.input_hash, "trace id": call.trace_id, "id": call.id}
+        return stored[self.kind] or ""
+
     def may_need_key(self, warehouse: Warehouse) -> bool:
         """Even a plain value is masked under a key such as `token`, or where an input has it."""
         return self.is_hashed_here or (self.kind in ("label", "trace id") and has_seals(warehouse))
@@ -68,11 +77,11 @@ class Wanted(NamedTuple):
 class Search:
     """A text that does not say what it is. Each of its readings that names a stored call counts."""
 
-    def __init__(self, warehouse: Warehouse, text: str) -> None:
+    def __init__(self, warehouse: Warehouse, *texts: str) -> None:
         self._warehouse = warehouse
         self.newest = {
             wanted: call
-            for wanted in dict.fromkeys(_readings(text))
+            for wanted in dict.fromkeys(each for text in texts for each in _readings(text))
             if (call := next(wanted.calls(warehouse, most_needed=1), None))
         }
         """The newest call of each such reading, in the whole warehouse."""
@@ -85,6 +94,10 @@ class Search:
         ]
         merged = heapq.merge(*found, key=position, reverse=True)
         return (next(same) for _, same in groupby(merged, position))
+
+    def as_stored(self) -> list[str]:
+        """The same search without what was typed, which may be an input or a secret."""
+        return [*dict.fromkeys(wanted.as_stored_in(call) for wanted, call in self.newest.items())]
 
     def warning(self) -> str | None:
         """Of calls that it may have missed."""

@@ -1,11 +1,13 @@
 """From a failure to its request and back, in Chromium."""
 
 import json
+import re
 import time
 
 import pytest
 from playwright.sync_api import expect
 
+from parsewatch import hash_input
 from tests.analysis.histories import write
 from tests.dashboard.steps import drawn, fill, opened, search
 from tests.support import DAY, bad, call, cli, record
@@ -68,6 +70,28 @@ def test_a_search_is_paged_cleared_and_says_what_the_range_hides(address, page):
     main.get_by_text("Silent", exact=True).first.click()
     expect(listed).to_have_count(1)
     expect(listed).to_contain_text("Silent")
+
+
+def test_a_link_holds_a_search_as_it_is_stored_and_never_as_typed(address, page):
+    main = opened(page, f"{address}/calls")
+    listed, box = main.locator("summary.call"), page.get_by_label("Search")
+    search(page, "a secret that no call has")
+    expect(main).to_contain_text("No calls match")
+    assert page.url == f"{address}/calls"
+    search(page, LINES)
+    expect(page).to_have_url(f"{address}/calls?search={hash_input(LINES)}")
+    search(page, "user=ada@example.com")
+    expect(page).to_have_url(re.compile(r"\?search=user%3D%5Bemail%5D(\+|%20)%23[0-9a-f]{16}$"))
+    expect(box).to_have_value("user=ada@example.com")
+    page.go_back()
+    expect(box).to_have_value(hash_input(LINES))
+    page.go_forward()
+    page.reload()
+    expect(drawn(page)).to_contain_text("Calls with the label user=[email] #")
+    expect(listed).to_have_count(1)
+    page.get_by_role("button", name="Clear", exact=True).click()
+    expect(listed).to_have_count(25)
+    expect(page).to_have_url(f"{address}/calls")
 
 
 def test_a_type_whose_chain_stopped_is_idle_and_its_example_names_its_call(address, page):

@@ -1,11 +1,12 @@
 import pytest
 
+from parsewatch import ParseWatch
 from parsewatch.privacy import hash_input
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.calls import each_call
 from parsewatch.warehouse.searching import Search
 from tests.analysis.histories import write
-from tests.support import DAY, MONDAY, bad, call, good, outage
+from tests.support import DAY, MONDAY, bad, call, good, outage, record
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"
 
@@ -35,9 +36,31 @@ def test_a_text_is_found_as_whatever_it_names(warehouse):
     }.items():
         for text in texts:
             assert found(warehouse, text) == [name], text
+            (stored,) = Search(warehouse, text).as_stored()
+            assert found(warehouse, stored) == [name], text
     for text in ("a", "plan=free tenant=other", f"={TRACE}", "\0\ud800=\0\ud800", "[" * 50_000):
         assert found(warehouse, text) == []
     assert found(warehouse, "traced", chain="another") == []
+
+
+def test_a_search_as_stored_has_nothing_private_and_finds_the_same(warehouse, db):
+    email, secret, long = "ada@example.com", "hunter2", "word " * 60 + "the end"
+    labels = {"user": email, "token": secret, "note": long, "plan": "free"}
+    handler = ParseWatch(db=db)
+    handler.record(record(id=email, trace_id=email, labels=labels, input=secret))
+    handler.record(record(input=secret + "\n", labels={"plan": "free"}))
+    assert handler.flush(60)
+    for typed, count in {
+        email: 1,
+        secret: 2,
+        f"note={long}": 1,
+        f"user={email} token={secret} plan=free": 1,
+    }.items():
+        stored = Search(warehouse, typed).as_stored()
+        assert not any(private in " ".join(stored) for private in (email, secret, "the end"))
+        again = [each.id for each in Search(warehouse, *stored).calls(Scope(), None, 100)]
+        assert again == found(warehouse, typed) and len(again) == count
+    assert Search(warehouse, f"token={secret}3").as_stored() == []
 
 
 @pytest.mark.parametrize("outcome", ["silent", "failed", "recovered", "first_try"])

@@ -14,6 +14,7 @@ from parsewatch.dashboard.view import View
 from parsewatch.records import Call
 from parsewatch.transfer.exporting import csv_lines, json_lines
 from parsewatch.transfer.failure_types import OutgoingTypes
+from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.calls import Ending, each_call, latest_calls
 from parsewatch.warehouse.searching import Search, position
 
@@ -29,15 +30,15 @@ _OUTCOMES: dict[str, Ending | None] = {
 
 def show(view: View) -> None:
     view.heading("Calls")
-    text = _search_box()
+    search = _search(view.warehouse)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         choice = address.choose(
             st.segmented_control, "Outcome", "outcome", _OUTCOMES, "All", required=True
         )
         export = st.popover("Export", icon=":material/download:")
     outcome = _OUTCOMES[choice]
-    if text.strip():
-        _show_matches(view, text, outcome, export)
+    if search:
+        _show_matches(view, search, outcome, export)
         return
     listing = partial(each_call, view.warehouse, view.scope, outcome=outcome, newest_first=True)
     _export(view, export, listing)
@@ -48,31 +49,42 @@ def show(view: View) -> None:
         st.info("No such calls are stored for this range and these filters.")
 
 
-def _search_box() -> str:
-    """Not in the URL: an input must not reach a history or a proxy's log."""
+def _search(warehouse: Warehouse) -> Search | None:
+    """The URL gets only what is stored: an input must not reach a history or a proxy's log."""
+    state, in_url = st.session_state, address.get_all("search")
+    shown, linked = state.shown_search if "search_box" in state else (None, None)
+    texts = shown if shown is not None and linked == in_url else in_url
+    if is_new := "new_search" in state:
+        texts = [state.new_search] if state.new_search.strip() else []
+    search = Search(warehouse, *texts) if texts else None
+    if is_new:
+        in_url = search.as_stored() if search else []
+        address.step({"search": in_url})
+    state.shown_search = texts, in_url
+    _search_box("\n".join(texts), refill=is_new or texts != shown)
+    state.pop("new_search", None)
+    return search
+
+
+def _search_box(text: str, *, refill: bool) -> None:
     state = st.session_state
-
-    def search_for(text: str) -> None:
-        state.search = state.search_box = text
-        address.go({})
-
-    if "search_box" not in state:
-        state.search = ""
+    if refill:
+        state.search_box = text
     with row():
         # Of Streamlit's fields, only this one both keeps pasted line breaks and obeys Enter.
         st.chat_input(
             "Search by input, any id or key=value",
             key="search_box",
-            height=80 if "\n" in state.search else "content",
-            on_submit=lambda: search_for(state.search_box),
+            height=80 if "\n" in text else "content",
+            on_submit=lambda: state.update(new_search=state.search_box),
         )
-        if state.search:
-            st.button("Clear", on_click=search_for, args=("",))
-    return str(state.search)
+        if text:
+            st.button("Clear", on_click=lambda: state.update(new_search=""))
 
 
-def _show_matches(view: View, text: str, outcome: Ending | None, export: DeltaGenerator) -> None:
-    search = Search(view.warehouse, text)
+def _show_matches(
+    view: View, search: Search, outcome: Ending | None, export: DeltaGenerator
+) -> None:
     found = partial(search.calls, view.scope, outcome, _MOST_EXPORTED)
     _export(view, export, found)
     if warning := search.warning():
