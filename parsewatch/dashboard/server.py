@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from streamlit import auth_util, config, net_util
+from streamlit import auth_util, config, delta_generator, net_util
 from streamlit.errors import StreamlitAuthError
 from streamlit.web import bootstrap
 
@@ -99,6 +99,8 @@ def _load_pages(url: str) -> None:
     importlib.import_module("parsewatch.dashboard.shell")
     with suppress(ParsewatchError):  # the page explains it
         Warehouse(url).close()  # imports the driver, and does not connect
+    # Or the first element finds the file of every module, to see whether this is a REPL.
+    delta_generator._use_warning_has_been_displayed = True
     gc.freeze()  # or a collection that walks all modules stalls a page now and then
 
 
