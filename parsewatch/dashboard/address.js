@@ -36,7 +36,7 @@ export default function ({ data: { pins, run }, setTriggerValue }) {
     if (list?.getBoundingClientRect().top < 0) list.scrollIntoView();
   }
 
-  if (Object.keys(pins).length) note(pins);
+  if (pins.length) note(Object.fromEntries(pins));
   // Streamlit runs this again after each run.
   window.parsewatchListeners?.abort();
   const { signal } = (window.parsewatchListeners = new AbortController());

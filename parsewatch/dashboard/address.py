@@ -151,9 +151,9 @@ def end() -> None:
     """Call after the last control of a run. The script puts pins and opened calls in the URL."""
     pins = st.session_state.pins
     news = {name: value for name, value in pins.items() if st.query_params.get(name, "") != value}
-    _SCRIPT(
-        key="address", data={"pins": news, "run": st.session_state.run}, on_noted_change=_take_note
-    )
+    # As pairs: Streamlit would import pandas, to see whether a dictionary is a data frame.
+    data = {"pins": tuple(news.items()), "run": st.session_state.run}
+    _SCRIPT(key="address", data=data, on_noted_change=_take_note)
 
 
 def _take_note() -> None:
