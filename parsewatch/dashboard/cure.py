@@ -8,6 +8,11 @@ from parsewatch.dashboard import markup
 from parsewatch.dashboard.layout import side_by_side
 
 
+def load_highlighter() -> None:
+    """The browser needs as long for Streamlit's as the warehouse needs to find the cure."""
+    st.container(key="unseen").code("", language="python")
+
+
 def show_cure(cure: Cure) -> None:
     if not (pastes := cure.pastes):
         return

@@ -16,7 +16,7 @@ from parsewatch.warehouse import Warehouse
 from tests.browser import LAPTOP, PAGES, dashboard
 from tests.dashboard.identity_provider import CLIENT, identity_provider
 from tests.dashboard.nginx import HOST, VIEWER, documented, nginx
-from tests.dashboard.steps import GOOD, UNIT, fill, visit
+from tests.dashboard.steps import GOOD, UNIT, drawn, fill, visit
 from tests.support import DAY, record
 from tests.systems import free_port, run_sql
 
@@ -51,13 +51,17 @@ def test_a_viewer_behind_nginx_reads_every_page_and_is_told_what_needs_writing(
     fill_and_analyse(db)
     run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
     monkeypatch.setenv("PARSEWATCH_DASHBOARD_URL", public := f"https://{HOST}:{port}/parsewatch")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     with (
-        dashboard(db.replace("postgres@", f"{role}@"), "--behind-proxy") as server,
+        (imports := tmp_path / "imports.txt").open("w") as log,
+        dashboard(db.replace("postgres@", f"{role}@"), "--behind-proxy", stderr=log) as server,
         nginx(tmp_path, port, server.port),
     ):
         tab.goto(f"{public}/type?type=1")  # as an alert links to it
         main = tab.get_by_test_id("stMain")
         expect(main.locator("mark").first).to_contain_text("3学分")
+        expect(drawn(tab).get_by_test_id("stCode").first).to_be_hidden()  # only loads the colours
+        assert {"numpy", "pandas"} & {*imports.read_text().split()} == {"numpy"}
         expect(main).to_contain_text("Resolving and muting need write access")
         expect(tab.get_by_role("button", name="Resolve")).to_have_count(0)
 

@@ -15,7 +15,7 @@ from parsewatch.analysis.rates import Rate
 from parsewatch.analysis.savings import saving
 from parsewatch.dashboard import address, attempts, charts, filters, live, markup, statuses
 from parsewatch.dashboard.contrasts import show_contrasts
-from parsewatch.dashboard.cure import show_cure
+from parsewatch.dashboard.cure import load_highlighter, show_cure
 from parsewatch.dashboard.layout import cards, long_table, section, side_by_side
 from parsewatch.dashboard.markup import sentence, tag
 from parsewatch.dashboard.view import View, type_key
@@ -25,6 +25,7 @@ from parsewatch.warehouse.failure_types import read_signatures
 
 def show(view: View) -> None:
     view.heading(None)
+    load_highlighter()
     found = _find(view, address.get("type"))
     if found is None:
         st.info("This failure type does not occur with these filters.")
