@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import streamlit as st
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from parsewatch.analysis import formatting, recorded_text
 from parsewatch.analysis.grouping.states import TROUBLE
@@ -36,9 +36,10 @@ def notice(word: str, *parts: str) -> None:
 
 
 def tag(name: str, *parts: str, kind: str = "", style: str = "") -> Markup:
-    attributes = Markup(' class="{}"').format(kind) if kind else Markup()
-    attributes += Markup(' style="{}"').format(style) if style else ""
-    return Markup("<{0}{1}>{2}</{0}>").format(name, attributes, Markup().join(parts))
+    """A page has a thousand, and `Markup.format` is several times slower."""
+    attributes = f' class="{escape(kind)}"' if kind else ""
+    attributes += f' style="{escape(style)}"' if style else ""
+    return Markup(f"<{name}{attributes}>{''.join(map(escape, parts))}</{name}>")
 
 
 def sentence(text: str) -> Markup:
