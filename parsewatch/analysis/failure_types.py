@@ -1,7 +1,7 @@
 """The ranked list of failure types."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -186,6 +186,12 @@ def failure_types(warehouse: Warehouse, scope: Scope) -> list[FailureType]:
         # A job that ended between two of the queries has moved calls from a category to a type.
         if count_typed(warehouse) == typed:
             return [each for each in found if _is_chosen(each, scope)]
+
+
+def read_together(types: Sequence[FailureType]) -> None:
+    """Spares a query for each, where some types of one list are about to be shown in full."""
+    if types:
+        types[0]._breakdown.read_together(each.id for each in types if each.id)
 
 
 def _read(warehouse: Warehouse, scope: Scope) -> list[FailureType]:

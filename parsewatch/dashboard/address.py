@@ -133,13 +133,12 @@ def paged_list() -> DeltaGenerator:
     return st.container(key="paged", gap="xsmall")
 
 
-def one_page(items: Sequence[_Value], size: int, draw: Callable[[_Value], None]) -> None:
+def one_page(items: Sequence[_Value], size: int, draw: Callable[[Sequence[_Value]], None]) -> None:
     numbers = [str(number + 1) for number in range(-(-len(items) // size))]
     page = numbers.index(wanted) + 1 if (wanted := get("page")) in numbers else 1
     with paged_list():
         with st.container(gap="xsmall"):
-            for item in items[(page - 1) * size : page * size]:
-                draw(item)
+            draw(items[(page - 1) * size : page * size])
         if len(numbers) > 1:
             st.pagination(len(numbers), **_synced("page", page))
     if wanted not in (None, str(page)):

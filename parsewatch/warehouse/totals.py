@@ -74,6 +74,7 @@ _CONDITIONS: dict[str, Callable[[Scope, Any], list[Any]]] = {
 }
 _FIRST_TIME, _LAST_TIME = EVERYTHING.times
 _MOST_DAYS_LISTED = 800
+_MOST_TYPES_LOOKED_UP = 20
 _WIDTHS = {
     "minute": MICROSECONDS_A_MINUTE,
     "hour": MICROSECONDS_AN_HOUR,
@@ -154,8 +155,8 @@ def _sums(
     conditions = [] if is_daily else [c.width == stretch.width // unit]
     ids: dict[str, Any] = {key: c[key] for key in _ids(daily)}
     first, past = stretch.start // unit, stretch.end // unit
-    is_of_one_type = "signature_id" in ids and len(scope.types or ()) == 1
-    if is_daily and is_of_one_type and past - first <= _MOST_DAYS_LISTED:
+    has_few_types = "signature_id" in ids and 0 < len(scope.types or ()) <= _MOST_TYPES_LOOKED_UP
+    if is_daily and has_few_types and past - first <= _MOST_DAYS_LISTED:
         # With its days spelled out, the primary key leads to a type's rows and past all others.
         conditions.append(stored.in_(bindparam(None, [*range(first, past)], literal_execute=True)))
         ids["slice_id"] += 0

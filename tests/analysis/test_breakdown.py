@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import event
 
 from parsewatch.analysis.clustering import cluster
-from parsewatch.analysis.failure_types import failure_types
+from parsewatch.analysis.failure_types import failure_types, read_together
 from parsewatch.analysis.overview import provider_errors
 from parsewatch.warehouse import Scope
 from parsewatch.warehouse.failure_types import latest_times
@@ -47,6 +47,19 @@ def test_types_read_one_by_one_and_all_at_once_have_their_own_calls(one_type_a_w
             assert each.chain_share == (n + 1) / sum(range(n % 2 + 1, WEEKS + 1, 2))
     for each in failure_types(one_type_a_week, replace(HALF_A_YEAR, model="b")):
         assert (each.chains, each.chain_share) == ({"shared": 1}, 1 / WEEKS)
+
+
+def test_types_read_together_are_the_same_and_need_no_query_of_their_own(one_type_a_week):
+    def shown(types):
+        return [(each.chains, each.models, each.sparkline) for each in types]
+
+    expected = shown(failure_types(one_type_a_week, HALF_A_YEAR))
+    found, statements = failure_types(one_type_a_week, HALF_A_YEAR), []
+    read_together(found[3:18])
+    assert shown(found[3:4]) == expected[3:4]
+    event.listen(one_type_a_week._engine, "before_cursor_execute", lambda *a: statements.append(a))
+    assert shown(found[3:18]) == expected[3:18] and not statements
+    assert shown(found) == expected
 
 
 def test_ranking_and_alerting_read_no_types_slices(one_type_a_week):

@@ -1,7 +1,8 @@
 """Where and when each failure type's calls were made, read only for the types that are shown."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
 from typing import Any
@@ -25,9 +26,14 @@ class Breakdown:
     ) -> None:
         self._warehouse, self._scope, self._keys = warehouse, scope, keys
         self._period = period
+        self._together: tuple[int, ...] = ()
         self._by_slice = self._on_demand(self._read_by_slice)
         self._by_step = self._on_demand(partial(calls_by, warehouse, step=period.step))
         self._mentions = cache(partial(origins.week_of_mentions, warehouse))
+
+    def read_together(self, type_ids: Iterable[int]) -> None:
+        """What is asked of one of these is read for all of them."""
+        self._together = tuple(type_ids)
 
     def by_name(self, key: TypeKey, name: str) -> dict[Any, int]:
         """A type's calls by one of `Slice`'s names, most first."""
@@ -89,15 +95,21 @@ class Breakdown:
         return found
 
     def _on_demand(self, read: Callable[[Scope], _Counts]) -> Callable[[TypeKey], Counter[Any]]:
-        """In a long range a page's few types are read one by one. Any more are read at once."""
+        """In a long range a page's few types are read by themselves. Past those, all are read."""
         found: dict[TypeKey, Counter[Any]] = {}
         singly = _MOST_TYPES_READ_SINGLY if self._period.step == "week" else 0
         of_all = cache(partial(read, self._scope))
 
         def of(key: TypeKey) -> Counter[Any]:
-            if key not in found:
-                counts = read(narrowed(self._scope, key)) if len(found) < singly else of_all()
-                found[key] = counts[key]
+            if key in found:
+                return found[key]
+            if len(found) >= singly:
+                found[key] = of_all()[key]
+            elif key in self._together:
+                counts = read(replace(self._scope, types=self._together))
+                found.update({each: counts[each] for each in self._together} | found)
+            else:
+                found[key] = read(narrowed(self._scope, key))[key]
             return found[key]
 
         return of

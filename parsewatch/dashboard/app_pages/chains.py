@@ -108,10 +108,11 @@ def _compare(view: View) -> None:
         address.one_page(others, _CHANGES_A_PAGE, partial(_offer, view))
 
 
-def _offer(view: View, change: Change) -> None:
-    with row():
-        markup.show(_dated(change))
-        view.link_to_comparison(change)
+def _offer(view: View, shown: Sequence[Change]) -> None:
+    for change in shown:
+        with row():
+            markup.show(_dated(change))
+            view.link_to_comparison(change)
 
 
 def _dated(change: Change) -> str:

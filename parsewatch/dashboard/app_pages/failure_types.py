@@ -1,12 +1,13 @@
 """Failure types, ranked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
 
 from parsewatch.analysis import formatting as fmt
 from parsewatch.analysis.attention import headline
-from parsewatch.analysis.failure_types import FailureType, failure_types
+from parsewatch.analysis.failure_types import FailureType, failure_types, read_together
 from parsewatch.analysis.overview import provider_errors
 from parsewatch.analysis.periods import week_name
 from parsewatch.dashboard import address, markup
@@ -58,10 +59,12 @@ def _ranking(view: View, types: list[FailureType]) -> None:
     if chosen := address.choose(st.pills, "State", "state", states, **looks):
         types = [each for each in types if state_of[each.id] == chosen]
 
-    def draw(each: FailureType) -> None:
-        with row(border=True):
-            markup.show(_row(each, state_of[each.id]))
-            view.link(each)
+    def draw(shown: Sequence[FailureType]) -> None:
+        read_together(shown)
+        for each in shown:
+            with row(border=True):
+                markup.show(_row(each, state_of[each.id]))
+                view.link(each)
 
     address.one_page(types, _A_PAGE, draw)
 
