@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from math import exp, lgamma
+from math import exp, inf, lgamma
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -24,11 +24,11 @@ class Traffic:
 
     def __init__(self, spans: Iterable[Span]) -> None:
         self._spans = sorted(spans, key=attrgetter("first"))
-        self._middles = sorted([(span.first + span.last) // 2 for span in self._spans])
+        self._middles = [*sorted([(span.first + span.last) // 2 for span in self._spans]), inf]
         self._counts: dict[int, _Count] = {}
         # Few moments are asked for, so each block of overlapping spans is counted only on demand.
         self._blocks: list[tuple[int, int, int]] = []
-        reach, self.calls = float("-inf"), 0
+        reach, self.calls = -inf, 0
         for place, span in enumerate(self._spans):
             if span.first > reach:
                 self._blocks.append((span.first, place, self.calls))
@@ -57,9 +57,7 @@ class Traffic:
         """
         middles = self._middles
         return [
-            self.between(a.last, b.first)
-            if bisect_right(middles, a.last) < bisect_left(middles, b.first)
-            else 0
+            self.between(a.last, b.first) if middles[bisect_right(middles, a.last)] < b.first else 0
             for a, b in pairwise(run)
         ]
 

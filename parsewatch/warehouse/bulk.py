@@ -76,14 +76,20 @@ def _days(warehouse: Warehouse, scope: Scope) -> Iterator[tuple[int, int, int]]:
 
 
 def _start_of_last(connection: Connection, scope: Scope, start: int, end: int, most: int) -> int:
-    """A time after which there are nearly `most` calls, found by halving in an index."""
-    too_early, late_enough, middle = start, end, start
+    """A time after which there are nearly `most` calls, found by halving in an index.
+
+    Each step counts only the calls before those that are known to fit.
+    """
+    too_early, late_enough, middle, room = start, end, start, most
     while late_enough - too_early > 1:
-        some = select(_c.time).where(*located(scope, middle, end)).limit(most + 1)
+        some = select(_c.time).where(*located(scope, middle, late_enough)).limit(room + 1)
         count = connection.execute(select(func.count()).select_from(some.subquery())).scalar_one()
-        if count <= most and (count >= 0.8 * most or middle == start):
+        if count > room:
+            too_early = middle
+        elif middle == start or most - room + count >= 0.8 * most:
             return middle
-        too_early, late_enough = (middle, late_enough) if count > most else (too_early, middle)
+        else:
+            late_enough, room = middle, room - count
         middle = (too_early + late_enough) // 2
     return too_early  # many calls have this one time
 
