@@ -92,6 +92,7 @@ def test_a_link_holds_a_search_as_it_is_stored_and_never_as_typed(address, page)
     page.get_by_role("button", name="Clear", exact=True).click()
     expect(listed).to_have_count(25)
     expect(page).to_have_url(f"{address}/calls")
+    expect(opened(page, f"{address}/calls?search=").locator("summary.call")).to_have_count(25)
 
 
 def test_a_type_whose_chain_stopped_is_idle_and_its_example_names_its_call(address, page):

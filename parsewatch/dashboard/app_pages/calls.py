@@ -55,7 +55,8 @@ def _search(warehouse: Warehouse) -> Search | None:
     shown, linked = state.shown_search if "search_box" in state else (None, None)
     texts = shown if shown is not None and linked == in_url else in_url
     if is_new := "new_search" in state:
-        texts = [state.new_search] if state.new_search.strip() else []
+        texts = [state.new_search]
+    texts = [text for text in texts if text.strip()]
     search = Search(warehouse, *texts) if texts else None
     if is_new:
         in_url = search.as_stored() if search else []
