@@ -8,7 +8,7 @@ import os
 import pickle
 import weakref
 from contextvars import Context, ContextVar
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import openai
 import pytest
@@ -329,3 +329,15 @@ def test_a_claim_does_not_keep_its_context_for_the_garbage_collector():
     copied = ContextVar("copied")
     claim = Context().run(run)
     assert claim() is None
+
+
+@pytest.mark.parametrize("is_a_fake", [False, True])
+def test_watching_again_puts_back_a_wrapper_that_a_patch_took_with_it(user, is_a_fake):
+    client = openai._base_client.SyncAPIClient
+    with patch.object(client, "request", Mock() if is_a_fake else client.request):
+        parsewatch.watch()
+    user.handler = parsewatch.watch()
+    Provider(Reply(GOOD)).openai().chat.completions.parse(**gpt(), response_format=Person)
+    assert parsewatch.watch() is user.handler
+    assert user.handler.flush(60)
+    assert len(stored_calls()) == 1

@@ -22,6 +22,7 @@ class Patches:
         self._is_on = True
         self._waiting: list[Callable[[Any], None]] = []
         self._undoers: list[Callable[[], None]] = []
+        self._left: dict[tuple[Any, str], Any] = {}
 
     def on_import(self, module: str, patch: Callable[[Any], None]) -> None:
         """Call `patch` with the module: now if it is imported, else whenever it is."""
@@ -36,6 +37,7 @@ class Patches:
         """
         if name not in vars(owner):
             raise AttributeError(f"{owner.__name__} has no {name}")
+        self.note(owner, name)
         if isinstance(owner, type) and not _is_given_self(vars(owner)[name]):
             return  # a test's fake, to which a function in its place would pass one argument more
         original = getattr(owner, name)  # a tracer's proxy then knows that it is a method
@@ -54,12 +56,20 @@ class Patches:
     def replace(self, owner: Any, name: str, value: Any) -> None:
         original = vars(owner)[name]
         setattr(owner, name, value)
+        self.note(owner, name)
 
         def restore() -> None:
             if vars(owner).get(name) is value:  # or another library has wrapped it in turn
                 setattr(owner, name, original)
 
         self.on_undo(restore)
+
+    def note(self, owner: Any, name: str) -> None:
+        self._left[owner, name] = vars(owner)[name]
+
+    def is_intact(self) -> bool:
+        """Whether each attribute that was noted is still as it was left."""
+        return all(vars(o).get(name) is left for (o, name), left in self._left.copy().items())
 
     def on_undo(self, undo: Callable[[], None]) -> None:
         self._undoers.append(undo)

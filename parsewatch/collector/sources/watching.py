@@ -40,9 +40,7 @@ def watch(*, sources: Iterable[str] | None = None, **options: Any) -> "ParseWatc
     watcher = Watcher(**options)
     with _lock:
         # Some apps call it for each request, and a switch would miss those of other threads.
-        if not (
-            _watching and _watching[0].names == names and _watching[0].watcher.is_like(watcher)
-        ):
+        if not (_watching and _watching[0].does_the_work_of(watcher, names)):
             unwatch()
             _watching.append(_Watch(watcher, names))
         return cast("ParseWatch", _watching[0].watcher)
@@ -66,7 +64,7 @@ def _chosen(sources: Iterable[str] | None) -> list[str]:
 
 class _Watch:
     def __init__(self, watcher: Watcher, names: list[str]) -> None:
-        self.watcher, self.names = watcher, names
+        self.watcher, self._names = watcher, names
         self._exchanges = Exchanges(watcher)
         self._off: set[str] = set()
         self._reported_at = monotonic()
@@ -74,6 +72,10 @@ class _Watch:
         # It may be passed to a chain by hand, whatever the sources and after `unwatch` too.
         watcher.adoption = self._start("langchain_core", "langchain.everywhere:adopt")
         self._patches = [self._start(*SOURCES[name]) for name in names]
+
+    def does_the_work_of(self, watcher: Watcher, names: list[str]) -> bool:
+        is_alike = names == self._names and watcher.is_like(self.watcher)
+        return is_alike and all(patches.is_intact() for patches in self._patches)
 
     def end(self) -> None:
         for patches in self._patches:

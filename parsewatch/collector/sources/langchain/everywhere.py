@@ -25,6 +25,8 @@ def attach(patches: Patches, exchanges: Exchanges) -> None:
     managers = Managers(handler.events)
     patches.on_undo(managers.remove)
     managers.install()
+    for cls, name in managers.wrappers:
+        patches.note(cls, name)
 
 
 def attach_to_parsers(patches: Patches, exchanges: Exchanges) -> None:

@@ -42,7 +42,7 @@ class Managers:
     def __init__(self, events: Events) -> None:
         self._events = events
         self._plain = PlainChains(events)
-        self._wrappers: dict[tuple[type, str], Any] = {}
+        self.wrappers: dict[tuple[type, str], Any] = {}
 
     def install(self) -> None:
         """It takes the place of a patch that is leaving, so that no event falls between the two."""
@@ -67,7 +67,7 @@ class Managers:
 
     def _leave(self) -> None:
         _leaving.remove(self)
-        for (cls, name), wrapper in self._wrappers.items():
+        for (cls, name), wrapper in self.wrappers.items():
             if getattr(cls, name) is wrapper:  # or another library has wrapped it in turn
                 setattr(cls, name, wrapper.__wrapped__)
 
@@ -91,13 +91,13 @@ class Managers:
     def _wrap(self, class_name: str, name: str, wrap: Any, listener: Callable[..., None]) -> None:
         cls = getattr(langchain, class_name)
         method = getattr(cls, name)
-        if any(method is earlier._wrappers.get((cls, name)) for earlier in _leaving):
+        if any(method is earlier.wrappers.get((cls, name)) for earlier in _leaving):
             method = method.__wrapped__
         call, acall = wrap(method, listener)
         # Not by the method itself: another library may have wrapped it in a plain function.
         wrapper = wraps(method)(acall if class_name.startswith("Async") else call)
         setattr(cls, name, wrapper)
-        self._wrappers[cls, name] = wrapper
+        self.wrappers[cls, name] = wrapper
 
     def _start_listener(self, given_as: str, name: str) -> Listener:
         events, plain = self._events, self._plain
