@@ -3,13 +3,15 @@
 import csv
 import io
 import json
-from datetime import UTC, date, datetime
+import time
+from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
 import pytest
 
 import parsewatch
 from parsewatch import distribution
+from parsewatch.analysis.periods import Period, today
 from parsewatch.analysis.statuses import set_status
 from parsewatch.records import Finding, PromptMeasures
 from parsewatch.settings import ParsewatchError
@@ -119,6 +121,16 @@ def test_the_calendars_ends_set_no_limit_or_leave_nothing(warehouse, db):
             assert read(db, until=first).empty
             after_all = read(db, since=last)
             assert not after_all.calls.any() if read is parsewatch.read_types else after_all.empty
+
+
+def test_types_are_not_judged_in_a_week_that_is_yet_to_come(warehouse, db):
+    sunday = Period.week(today()).end
+    write(warehouse, [call(bad(), time=time.time() - 70 * DAY)])
+    for until in (sunday + timedelta(days=1), "2100-01-01", pd.Timestamp.max):
+        assert parsewatch.read_types(db, until=until).state.tolist() == ["new"]
+    assert parsewatch.read_types(db, until=sunday).state.tolist() == ["idle"]
+    write(warehouse, [call(bad(), time=time.time() + 70 * DAY)])  # a host's clock is wrong
+    assert parsewatch.read_types(db, until=sunday + timedelta(days=1)).calls.tolist() == [1]
 
 
 def test_a_call_past_the_limits_keeps_its_own_names(tmp_path):
