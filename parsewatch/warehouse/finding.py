@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from parsewatch.plurals import counted
 from parsewatch.privacy.hashing import hash_key
-from parsewatch.privacy.sealing import seal_of
+from parsewatch.privacy.sealing import seal_of, split_seal
 from parsewatch.records import Call
 from parsewatch.warehouse import rows, tables
 from parsewatch.warehouse.calls import CallReader, Ending, calls_where, days_with, located
@@ -59,7 +59,23 @@ def calls_with_labels(
         {mark_of(key, value.strip()), Mark(key, seal_of(value.strip(), hash_key()))}
         for key, value in labels
     ]
+    return _calls_with_marks(warehouse, wanted, scope, outcome)
 
+
+def public_spelling(warehouse: Warehouse, key: str, typed: str, stored: str) -> str:
+    """What finds the same calls as a typed value, and tells no more than the warehouse does.
+
+    `stored` is the value in one of those calls. Another, with another input, may have it unmasked.
+    """
+    if not (seal := split_seal(stored)[1]):
+        return stored
+    plain = mark_of(key, typed)
+    return plain.value if any(_calls_with_marks(warehouse, [{plain}], EVERYTHING, None)) else seal
+
+
+def _calls_with_marks(
+    warehouse: Warehouse, wanted: list[set[Mark]], scope: Scope, outcome: Ending | None
+) -> Iterator[Call]:
     since, until = scope.times
     signatures = _signatures(warehouse, scope)
 

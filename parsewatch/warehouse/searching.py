@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from parsewatch.warehouse import finding, rows
 from parsewatch.warehouse.calls import Ending, calls_for_input
 from parsewatch.warehouse.connection import Warehouse
 from parsewatch.warehouse.scope import EVERYTHING, Scope
-from parsewatch.warehouse.sightings import has_seals
+from parsewatch.warehouse.sightings import TRACE_ID, has_seals
 
 _BETWEEN_LABELS = re.compile(r"(?<![\s,])[\s,]+(?=[^\s,=]+=)")
 
@@ -60,14 +61,15 @@ class Wanted(NamedTuple):
             return iter(finding.calls_with_id(warehouse, value, scope, outcome))
         return calls_for_input(warehouse, value, scope, outcome=outcome, limit=most_needed)
 
-    def as_stored_in(self, call: Call) -> str:
-        """A text to search for that has only what is stored of one of its calls."""
+    def as_stored(self, warehouse: Warehouse, call: Call) -> str:
+        """A text that finds the same calls and has only what is stored. `call` is one of them."""
+        spelling = partial(finding.public_spelling, warehouse)
         if self.kind == "label":
-            labels = call.labels or {}
-            keys = (label.partition("=")[0] for label in self.values)
-            return "\n".join(f"{key}={labels[key]}" for key in keys)
-        stored = {"input hash": call.input_hash, "trace id": call.trace_id, "id": call.id}
-        return stored[self.kind] or ""
+            stored, typed = call.labels or {}, (label.split("=", 1) for label in self.values)
+            return "\n".join(f"{key}={spelling(key, value, stored[key])}" for key, value in typed)
+        if self.kind == "trace id":
+            return spelling(TRACE_ID, self.values[0], call.trace_id or "")
+        return call.id if self.kind == "id" else call.input_hash or ""
 
     def may_need_key(self, warehouse: Warehouse) -> bool:
         """Even a plain value is masked under a key such as `token`, or where an input has it."""
@@ -97,7 +99,8 @@ class Search:
 
     def as_stored(self) -> list[str]:
         """The same search without what was typed, which may be an input or a secret."""
-        return [*dict.fromkeys(wanted.as_stored_in(call) for wanted, call in self.newest.items())]
+        texts = (wanted.as_stored(self._warehouse, call) for wanted, call in self.newest.items())
+        return [*dict.fromkeys(texts)]
 
     def warning(self) -> str | None:
         """Of calls that it may have missed."""

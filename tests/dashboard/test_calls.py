@@ -81,18 +81,28 @@ def test_a_link_holds_a_search_as_it_is_stored_and_never_as_typed(address, page)
     search(page, LINES)
     expect(page).to_have_url(f"{address}/calls?search={hash_input(LINES)}")
     search(page, "user=ada@example.com")
-    expect(page).to_have_url(re.compile(r"\?search=user%3D%5Bemail%5D(\+|%20)%23[0-9a-f]{16}$"))
+    expect(page).to_have_url(re.compile(r"\?search=user%3D%23[0-9a-f]{16}$"))
     expect(box).to_have_value("user=ada@example.com")
     page.go_back()
     expect(box).to_have_value(hash_input(LINES))
     page.go_forward()
     page.reload()
-    expect(drawn(page)).to_contain_text("Calls with the label user=[email] #")
+    expect(drawn(page)).to_contain_text("Calls with the label user=#")
     expect(listed).to_have_count(1)
     page.get_by_role("button", name="Clear", exact=True).click()
     expect(listed).to_have_count(25)
     expect(page).to_have_url(f"{address}/calls")
     expect(opened(page, f"{address}/calls?search=").locator("summary.call")).to_have_count(25)
+
+
+def test_a_search_enters_the_link_when_its_call_arrives(viewer, address, page):
+    main = opened(page, f"{address}/calls")
+    search(page, "a late input")
+    expect(main).to_contain_text("No calls match")
+    fill(viewer.db, record(input="a late input"))
+    expect(main.locator("summary.call")).to_have_count(1)
+    expect(page).to_have_url(f"{address}/calls?search={hash_input('a late input')}")
+    expect(page.get_by_label("Search")).to_have_value("a late input")
 
 
 def test_a_type_whose_chain_stopped_is_idle_and_its_example_names_its_call(address, page):

@@ -63,6 +63,32 @@ def test_a_search_as_stored_has_nothing_private_and_finds_the_same(warehouse, db
     assert Search(warehouse, f"token={secret}3").as_stored() == []
 
 
+def test_a_search_as_stored_finds_the_same_however_else_its_value_is_used(warehouse, db):
+    email, topic = "ada@example.com", "数据结构"
+    handler = ParseWatch(db=db)
+    for number, given in enumerate(
+        [
+            record(id="traced", trace_id=email),
+            record(id="owner", labels={"plan": email}),
+            record(id="user", labels={"plan": "free", "user": email}),
+            record(id="plain", trace_id=topic, labels={"topic": topic}),
+            record(id="masked", trace_id=topic, labels={"topic": topic}, input=topic),
+        ]
+    ):
+        handler.record(given | {"time": MONDAY + number})
+    assert handler.flush(60)
+    for typed, ids in {
+        email: ["traced"],
+        f"user={email}": ["user"],
+        f"plan=free user={email}": ["user"],
+        topic: ["masked", "plain"],
+        f"topic={topic}": ["masked", "plain"],
+    }.items():
+        stored = Search(warehouse, typed).as_stored()
+        again = [each.id for each in Search(warehouse, *stored).calls(Scope(), None, 100)]
+        assert again == found(warehouse, typed) == ids, typed
+
+
 @pytest.mark.parametrize("outcome", ["silent", "failed", "recovered", "first_try"])
 def test_a_list_or_search_by_outcome_has_the_calls_that_the_totals_count(warehouse, outcome):
     silent, quoting = bad(ok=True), bad(output='{"ok":true,"findings":[]}')

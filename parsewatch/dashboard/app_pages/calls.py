@@ -58,7 +58,7 @@ def _search(warehouse: Warehouse) -> Search | None:
         texts = [state.new_search]
     texts = [text for text in texts if text.strip()]
     search = Search(warehouse, *texts) if texts else None
-    if is_new:
+    if is_new or (search and search.newest and not in_url):  # its first call may come later
         in_url = search.as_stored() if search else []
         address.step({"search": in_url})
     state.shown_search = texts, in_url
