@@ -52,9 +52,12 @@ def show(view: View) -> None:
 def _search(warehouse: Warehouse) -> Search | None:
     """The URL gets only what is stored: an input must not reach a history or a proxy's log."""
     state, in_url = st.session_state, address.get_all("search")
-    shown, linked = state.shown_search if "search_box" in state else (None, None)
+    shown, linked = state.shown_search if _box_key() in state else (None, None)
     texts = shown if shown is not None and linked == in_url else in_url
-    if is_new := "new_search" in state:
+    is_new = "new_search" in state
+    if is_new and state.new_search == "\n".join(texts):
+        state.repeated_searches = state.get("repeated_searches", 0) + 1
+    elif is_new:
         texts = [state.new_search]
     texts = [text for text in texts if text.strip()]
     search = Search(warehouse, *texts) if texts else None
@@ -67,17 +70,22 @@ def _search(warehouse: Warehouse) -> Search | None:
     return search
 
 
+def _box_key() -> str:
+    """Enter empties the box, and only a new one can be filled with the same text again."""
+    return f"search_box_{st.session_state.get('repeated_searches', 0)}"
+
+
 def _search_box(text: str, *, refill: bool) -> None:
-    state = st.session_state
+    state, key = st.session_state, _box_key()
     if refill:
-        state.search_box = text
+        state[key] = text
     with row():
         # Of Streamlit's fields, only this one both keeps pasted line breaks and obeys Enter.
         st.chat_input(
             "Search by input, any id or key=value",
-            key="search_box",
+            key=key,
             height=80 if "\n" in text else "content",
-            on_submit=lambda: state.update(new_search=state.search_box),
+            on_submit=lambda: state.update(new_search=state[key]),
         )
         if text:
             st.button("Clear", on_click=lambda: state.update(new_search=""))
