@@ -135,6 +135,14 @@ def test_the_app_of_a_tally_is_masked():
     assert [tally.app for tally in tallies.take()] == ["for [email]"]
 
 
+def test_an_id_that_holds_a_key_is_hashed_and_a_number_is_kept(user):
+    key = "sk-proj-abcdefghij1234567890ABCDEFGH"
+    user.load(record(id=each) for each in (f"{key}:7", "13812345678", "task-abcdef1234567"))
+    ids = {call["id"] for call in user.calls()}
+    assert len(ids - {"13812345678", "task-abcdef1234567"}) == 1 and key not in str(ids)
+    assert len(user.json("find", "--id", f"{key}:7")) == 1
+
+
 def test_ids_that_need_masking_stay_apart_and_count_once(user):
     user.handler = ParseWatch()
     for address in ("a@example.com", "b@example.com", "a@example.com"):

@@ -13,6 +13,7 @@ from parsewatch.collector.gate.texts import AttemptTexts, remove_words
 from parsewatch.collector.observations import ObservedCall
 from parsewatch.privacy.hashing import HashKey
 from parsewatch.privacy.names import masked_name
+from parsewatch.privacy.patterns import sensitive_spans
 from parsewatch.records import Attempt, Call, Finding
 
 _OWN_RULES: dict[type, set[str]] = {
@@ -76,7 +77,7 @@ class Gate:
 
     def _key(self, key: str, size: int, seen: ObservedCall, schema: StoredSchema) -> str:
         """Masking would make two keys equal, so one that needs it becomes its keyed hash."""
-        if _IS_PLAIN_KEY(key) or self._name(key, seen, schema) == key:
+        if _is_mere_id(key) or self._name(key, seen, schema) == key:
             return key
         return self._hash_key.hash(key)[: 2 * size]
 
@@ -98,6 +99,13 @@ def remove_texts(call: Call, schema: StoredSchema) -> None:
     for attempt in call.attempts:
         remove_words(attempt, schema)
     call.sample_weight = 0
+
+
+def _is_mere_id(key: str) -> bool:
+    """An order's number may look like a phone's or a card's, and programs join on it."""
+    if _IS_OPAQUE(key):
+        return True
+    return bool(_IS_PLAIN_KEY(key)) and all(kind != "secret" for *_, kind in sensitive_spans(key))
 
 
 def _own_words(call: Call, seen: ObservedCall) -> Iterator[str]:
