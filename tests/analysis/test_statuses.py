@@ -71,7 +71,14 @@ def test_a_resolved_type_is_quiet_until_calls_made_since_have_it(user, local):
 
 @pytest.mark.parametrize("age", [HOUR, 5 * DAY])
 def test_a_fix_is_confirmed_by_the_calls_since(warehouse, age):
-    write(warehouse, traffic(age + 3 * DAY, age, 300, 25))
+    # The rate is taken from the first day with a failure to the last, so both ends have one.
+    first = age + 3 * DAY
+    write(
+        warehouse,
+        traffic(first, first, 1, 1),
+        traffic(first, age, 298, 23),
+        traffic(age, age, 1, 1),
+    )
     resolve_at(warehouse, age)
     assert (
         said(warehouse).summary().endswith("not confirmed yet. No call has got a response since.")
