@@ -172,6 +172,16 @@ def test_a_queued_image_takes_its_places(monkeypatch, reply):
     assert [size // 10**6 for size in sizes] == [1]
 
 
+@pytest.mark.parametrize("reply", [GOOD, NO_AGE])
+def test_queued_chinese_takes_two_bytes_a_character(monkeypatch, reply):
+    sizes = []
+    monkeypatch.setattr(pipeline.Pipeline, "submit", lambda *given: sizes.append(given[-1]))
+    chain = ScriptedModel(reply, reply) | person_parser()
+    for letter in "a文":
+        outcome_of(chain.invoke, letter * 10**6, {"callbacks": [ParseWatch()]})
+    assert sizes[1] / sizes[0] == pytest.approx(2, abs=0.1)
+
+
 def test_an_error_without_an_output_takes_places_for_its_frames(monkeypatch):
     sizes = []
     monkeypatch.setattr(pipeline.Pipeline, "submit", lambda *given: sizes.append(given[-1]))

@@ -48,7 +48,7 @@ def submit(call: list[OpenAttempt], recorder: Recorder) -> None:
     """Most calls are one accepted attempt. Those are written out on the collector's thread."""
     first = call[0]
     if len(call) == 1 and first.judgement and first.judgement.ok:
-        size = size_of(first.input) + len(first.prompt or "") + len(first.response.output)
+        size = size_of(first.input, first.prompt, first.response)
         recorder.submit_unwritten(_observed_call, call, size)
     else:
         recorder.submit(_observed_call(call))
