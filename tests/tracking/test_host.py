@@ -349,3 +349,11 @@ def test_watch_reaches_threads_and_later_classes_and_can_be_undone(submitted):
     assert [call.attempts[0].output for call in submitted] == [GOOD, "7", "7"]
     assert PydanticOutputParser.__dict__["parse_result"] is original
     assert not hasattr(Number.parse, "__wrapped__")
+
+
+def test_a_watched_parser_takes_its_instance_by_keyword(submitted):
+    handler, generations = parsewatch.watch(), [ChatGeneration(message=AIMessage(GOOD))]
+    assert PydanticOutputParser.parse(self=person_parser(), text=GOOD) == ADA
+    assert PydanticOutputParser.parse_result(self=person_parser(), result=generations) == ADA
+    handler.flush()
+    assert [call.attempts[0].output for call in submitted] == [GOOD, GOOD]

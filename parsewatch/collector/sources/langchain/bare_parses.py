@@ -64,38 +64,38 @@ def _wrap(method: Any) -> Any:
     copy must work where there is no parsewatch, and is watched wherever `watch` is on.
     """
 
-    def parse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def parse(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (
             kwargs.get("partial")
-            or not (patch := getattr(type(parser), "__parsewatch__", None))
-            or not patch.is_bare(parser)
+            or not (patch := getattr(type(self), "__parsewatch__", None))
+            or not patch.is_bare(self)
         ):
-            return method(parser, *args, **kwargs)
-        with patch.run(parser, [*args, *kwargs.values()]) as run:
-            run.output = method(parser, *args, **kwargs)
+            return method(self, *args, **kwargs)
+        with patch.run(self, [*args, *kwargs.values()]) as run:
+            run.output = method(self, *args, **kwargs)
         return run.output
 
-    def parse_result(parser: Any, /, result: Any, *, partial: bool = False) -> Any:
+    def parse_result(self: Any, result: Any, *, partial: bool = False) -> Any:
         """A stream calls it for each chunk, and a call without stars costs a third."""
         if (
             partial
-            or not (patch := getattr(type(parser), "__parsewatch__", None))
-            or not patch.is_bare(parser)
+            or not (patch := getattr(type(self), "__parsewatch__", None))
+            or not patch.is_bare(self)
         ):
-            return method(parser, result, partial=partial)
-        with patch.run(parser, [result]) as run:
-            run.output = method(parser, result, partial=partial)
+            return method(self, result, partial=partial)
+        with patch.run(self, [result]) as run:
+            run.output = method(self, result, partial=partial)
         return run.output
 
-    async def aparse(parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+    async def aparse(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (
             kwargs.get("partial")
-            or not (patch := getattr(type(parser), "__parsewatch__", None))
-            or not patch.is_bare(parser)
+            or not (patch := getattr(type(self), "__parsewatch__", None))
+            or not patch.is_bare(self)
         ):
-            return await method(parser, *args, **kwargs)
-        with patch.run(parser, [*args, *kwargs.values()]) as run:
-            run.output = await method(parser, *args, **kwargs)
+            return await method(self, *args, **kwargs)
+        with patch.run(self, [*args, *kwargs.values()]) as run:
+            run.output = await method(self, *args, **kwargs)
         return run.output
 
     wrapper: Any = parse_result if _parameters(method) == _parameters(parse_result) else parse
