@@ -22,7 +22,6 @@ from parsewatch.warehouse.statuses import (
     add_entries,
     read_histories,
 )
-from parsewatch.warehouse.timeline import first_and_last_calls
 
 Place = tuple[str, str]
 """An app and a chain."""
@@ -170,8 +169,6 @@ def quiet_types(warehouse: Warehouse, app: str, chain: str) -> tuple[int, ...]:
 def places_of(warehouse: Warehouse, type_id: int, scope: Scope = EVERYTHING) -> list[Place]:
     """The scope's apps and chains that have ever had a type, most calls first."""
     wanted = Scope(app=scope.app, chain=scope.chain, types=(type_id,))
-    if ends := first_and_last_calls(warehouse):  # with its days known, a type is looked up by them
-        wanted = wanted.on_days(*(moment.date() for moment in ends))
     rows = warehouse.totals("findings", wanted, ["app", "chain"], ["mentions"])
     counts = Counter({(row["app"], row["chain"]): row["mentions"] for row in rows})
     return [place for place, _ in (+counts).most_common()]

@@ -156,9 +156,9 @@ def _sums(
     ids: dict[str, Any] = {key: c[key] for key in _ids(daily)}
     first, past = stretch.start // unit, stretch.end // unit
     has_few_types = "signature_id" in ids and 0 < len(scope.types or ()) <= _MOST_TYPES_LOOKED_UP
-    if is_daily and has_few_types and past - first <= _MOST_DAYS_LISTED:
+    if is_daily and has_few_types and (days := _few_days(connection, stored, range(first, past))):
         # With its days spelled out, the primary key leads to a type's rows and past all others.
-        conditions.append(stored.in_(bindparam(None, [*range(first, past)], literal_execute=True)))
+        conditions.append(stored.in_(bindparam(None, [*days], literal_execute=True)))
         ids["slice_id"] += 0
     else:
         conditions += [stored >= first] * (stretch.start > _FIRST_TIME)
@@ -179,6 +179,14 @@ def _sums(
         .where(*conditions)
         .group_by(*(_literal(place + 1) for place in range(len(grouped))))
     )
+
+
+def _few_days(connection: Connection, day: Any, days: range) -> range | None:
+    """Those of the days that can have rows, if they are few enough to list."""
+    if len(days) > _MOST_DAYS_LISTED:
+        first, last = (connection.scalar(select(pick(day))) or 0 for pick in (func.min, func.max))
+        days = range(max(days.start, first), min(days.stop, last + 1))
+    return days if len(days) <= _MOST_DAYS_LISTED else None
 
 
 def _by_name(
