@@ -58,9 +58,8 @@ class Cure:
 
     @property
     def _effect(self) -> str:
-        effect = (
-            f"This code cures {self.cured:,} of the latest {counted(self.tried, 'such output')}"
-        )
+        tried = counted(self.tried, "such output")
+        effect = f"In place of your parser, this `parse` cures {self.cured:,} of the latest {tried}"
         if self.with_consent:
             share = "all" if self.with_consent == self.cured else f"{self.with_consent:,}"
             effect += f", {share} by a patch that is yours to decide on"

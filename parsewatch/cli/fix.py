@@ -84,7 +84,7 @@ def fix(
         say(f"{out} was not written, since it would change good outputs.")
         raise typer.Exit(1)
     if dropped := [each for each in patches_in(replaced) if each not in proof.patches]:
-        say(f"{out} no longer has {', '.join(dropped)}. A grant must be given each time.")
+        say(f"{out} no longer has {', '.join(dropped)}. Repeat your options on each run.")
     if proof.is_useless:
         raise typer.Exit(1)
 
@@ -121,7 +121,7 @@ def _no_cure(proof: "Proof", out: Path) -> str:
         best = proof.offers[0]
         step = f"To cure {best.gain:,}, run it again with: {best.options}"
     else:
-        step = "No option would cure them. `parsewatch types --json` has a fix for each type."
+        step = "There is no option to suggest. `parsewatch types --json` has a fix for each type."
     return f"{verdict} Do not ship {out}.\n{step}"
 
 
@@ -136,6 +136,11 @@ def _show_cures(proof: "Proof", out: Path) -> None:
                 f" Expect about {proof.forecast:.0%} of new ones to ({low:.0%} to {high:.0%})."
             )
         show(f"{proof.cured:,} of {counted(proof.failures, 'failed call')} now parse.{expected}")
+        if proof.cured_by_class < proof.cured:
+            show(
+                "For that, use its `parse` in place of your parser."
+                f" Its class alone cures {proof.cured_by_class:,}."
+            )
     else:
         show("No failed call is stored, so there was nothing to cure.")
 

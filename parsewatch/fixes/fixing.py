@@ -53,6 +53,9 @@ class Proof:
 
     failures: int = 0
     cured: int = 0
+    """By the written `parse`."""
+    cured_by_class: int = 0
+    """Of those, the ones that the class cures behind the chain's own parser."""
     good: int = 0
     changed: int = 0
     forecast: float | None = None
@@ -184,6 +187,7 @@ def _prove(
     for attempt, need in zip(outputs.failed, needs, strict=True):
         if _accepted(parse, attempt):
             proof.cured += 1
+            proof.cured_by_class += bool(_accepted(as_class, attempt))
             # Had this call been new, a patch that only it needs would not have been there.
             lasting += all(patches.get(each, 0) > 1 for each in (need.safe if need else ()))
         else:

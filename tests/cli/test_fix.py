@@ -104,13 +104,22 @@ def test_a_fix_that_cures_nothing_fails_and_leads_with_the_offer(user, fix_order
     assert (done.returncode, "3 of 3 failed calls now parse" in done.stdout) == (0, True)
 
 
+def test_it_says_when_the_class_alone_cures_fewer(user, fix_orders):
+    user.load([record('{"weight": "5 kg"}', chain="orders", schema=ORDER)])
+    assert "alone" not in fix_orders("--unit=weight=kg").stdout
+    user.load([record('{"weight"：5}', chain="orders", schema=ORDER)])
+    shown = fix_orders("--unit=weight=kg").stdout
+    assert "2 of 2 failed calls now parse" in shown
+    assert "`parse` in place of your parser. Its class alone cures 1." in shown
+
+
 def test_it_fails_only_where_there_was_something_to_cure(user, fix_orders):
     user.load([record('{"weight": 1}', chain="orders", schema=ORDER)])
     done = fix_orders()
     assert (done.returncode, "nothing to cure" in done.stdout) == (0, True)
     user.load([record("", chain="orders", schema=ORDER)])
     done = fix_orders()
-    assert (done.returncode, "No option would cure them" in done.stdout) == (1, True)
+    assert (done.returncode, "no option to suggest" in done.stdout) == (1, True)
 
 
 def test_without_a_chain_it_takes_the_only_one_with_the_class_or_lists_them(user, fix_orders):
