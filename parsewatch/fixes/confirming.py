@@ -1,8 +1,10 @@
 """Whether a field's own name, title or description says what its unit or its key is."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
+from parsewatch.diagnosis.causes.values import UNIT_SIGNS
 from parsewatch.diagnosis.repairing import wording
 from parsewatch.diagnosis.repairing.keys import spelling, stems
 from parsewatch.diagnosis.schema.compiled import SchemaNode
@@ -15,8 +17,8 @@ _UNITS = """
     milligram mg 毫克; gram g 克; kilogram kg 千克 公斤; tonne 吨; ton; 斤; pound lb lbs; ounce oz
     millimetre millimeter mm 毫米; centimetre centimeter cm 厘米; metre meter m 米
     kilometre kilometer km 千米 公里; inch; foot feet ft; mile mi
-    millilitre milliliter ml mL 毫升; litre liter L 升; celsius °C ℃ 摄氏度; fahrenheit °F ℉
-    byte; kilobyte kB KB; megabyte MB; gigabyte GB; percent percentage pct % ％ 百分比
+    millilitre milliliter ml mL 毫升; litre liter L 升; celsius °C 摄氏度; fahrenheit °F
+    byte; kilobyte kB KB; megabyte MB; gigabyte GB; percent percentage pct % 百分比
     dollar usd USD $ US$ 美元; euro eur EUR € 欧元; gbp GBP £ 英镑; cent
     yuan cny CNY RMB 元 人民币
 """
@@ -28,9 +30,9 @@ _SCALES = re.compile(
     r"|cubic|minor|0 ?(?:to|and|-|–) ?1)\b|(?<!\d)['’$]000|[万亿千]元|[万亿]|平方|立方|小数",
     re.IGNORECASE,
 )
-_TOKEN = re.compile(rf"[{UNSPACED}]+|US\$|°?[^\W_{UNSPACED}]+(?:['’]\w+)?|[%％$€£¥℃℉(（]")
+_TOKEN = re.compile(rf"[{UNSPACED}]+|US\$|°?[^\W_{UNSPACED}]+(?:['’]\w+)?|[%％$€£¥{UNIT_SIGNS}(（]")
 _CLAUSE_END = re.compile(r"\b(?:e\.g|i\.e)\.|[,;:，；：。、\n]|\.(?!\d)|^以|为?单位[为是]?")
-_AMOUNT = re.compile(r"\d[\d.]* ?[^\s\d()（）]*")
+_AMOUNT = re.compile(r"(?<!m)\d[\d.]* ?[^\s\d()（）]*")
 _CONVERTS = re.compile(r"convert|multipl|divid|\btimes\b|[*×]|换算|乘以", re.IGNORECASE)
 _ONLY_LOOKS_LIKE_A_UNIT = re.compile(r"^\s*(?:the )?(?:min|second)\b(?=\s*\w)", re.IGNORECASE)
 _DIVISOR = re.compile(r"(?:\b(?:per|each|every)\b|/|每)\s*(?:[a-z]+|.)", re.IGNORECASE)
@@ -56,8 +58,11 @@ def confirms_unit(name: str, node: SchemaNode, unit: str) -> bool:
 
 
 def contradicts_unit(name: str, node: SchemaNode, unit: str) -> bool:
-    """Whether the field names another unit, or a scale."""
+    """Whether the field names another unit, or a scale that is no part of this one."""
     clauses, usual = list(_clauses(name, node)), _usual_name(unit)
+    if _SCALES.search(unit):  # as in `万元` or `square metres`
+        whole = re.compile(rf"(?<![{''.join(_SCALE_PREFIXES)}]){re.escape(unit)}", re.IGNORECASE)
+        clauses = [whole.sub(" ", clause) for clause in clauses]
     named = {_usual_name(token) for clause in clauses for token in _TOKEN.findall(clause)}
     is_a_share = any(branch.raw.get("maximum") == 1 for branch in node.branches)
     return bool(
@@ -98,6 +103,7 @@ def _clauses(name: str, node: SchemaNode) -> Iterator[str]:
 
 
 def _usual_name(token: str) -> str | None:
+    token = unicodedata.normalize("NFKC", token)  # `㎏` is `kg`
     lower = token.lower() if len(token) > 2 or token in ("Kg", "KG", "Km", "KM", "Cm") else token
     forms = (token, lower, lower.removesuffix("s"), lower.removesuffix("es"))
     return next((_USUAL_NAME[f] for f in forms if f in _USUAL_NAME and (f == token or f[1:])), None)

@@ -60,7 +60,7 @@ def granted(option: str, value: str, schema: SchemaNode) -> Patch:
         case "--unit", unit if unit:
             return Unit(field, unit)
         case "--synonym", _ if word:
-            choices = [str(each) for place in places for each in place.choices]
+            choices = [name for place in places for name in place.meanings]
             if choice not in choices:
                 known = ", ".join(choices) or "none"
                 raise ParsewatchError(

@@ -98,7 +98,7 @@ class _Proposals(Patches):
             yield from self._ask(
                 Optional(place.field), Widen(place.field, "float"), Widen(place.field, "list")
             )
-        if place.choices and _is_word(place.text) and not judge_absence(place.text):
+        if place.meanings and _is_word(place.text) and not judge_absence(place.text):
             yield from self._ask(Synonym(place.outermost, place.text, _likely_choice(place)))
 
     def for_keys(self, place: Place, issues: Sequence[Issue]) -> Iterator[Key]:

@@ -45,6 +45,12 @@ class Place(NamedTuple):
     def choices(self) -> list[Any]:
         return [choice for branch in self.node.branches for choice in branch.choices]
 
+    @property
+    def meanings(self) -> dict[str, Any]:
+        """What a word may stand for, by the names that `--synonym` takes."""
+        booleans = {"true": True, "false": False} if self.wants("boolean") else {}
+        return {str(choice): choice for choice in self.choices} or booleans
+
 
 @dataclass(frozen=True)
 class Patch:
@@ -153,7 +159,7 @@ class Key(FieldPatch):
 
 @dataclass(frozen=True)
 class Synonym(FieldPatch):
-    """A word stands for one of the field's choices."""
+    """A word stands for one of the field's choices, or for `true` or `false`."""
 
     word: str
     choice: str
@@ -161,7 +167,7 @@ class Synonym(FieldPatch):
     def read(self, place: Place) -> Any:
         if not place.is_at(self.field) or place.text != self.word:
             return UNKNOWN
-        meant = (each for each in place.choices if self.choice in (str(each), ANY_CHOICE))
+        meant = (each for name, each in place.meanings.items() if self.choice in (name, ANY_CHOICE))
         return next(meant, UNKNOWN)
 
 

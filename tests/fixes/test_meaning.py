@@ -8,6 +8,8 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field, create_model
 
+from parsewatch.diagnosis.schema.contract import contract_of
+from parsewatch.fixes.consent import granted
 from tests.fixes.learning import fixed, text_of
 
 
@@ -30,6 +32,10 @@ CURED = [
     ("duration_minutes", int, None, "30 min", 30),
     ("duration", int, "时长（分钟）", "30分钟", 30),
     ("weight", float, "Weight (kg)", "2.5 kilograms", 2.5),
+    ("weight", float, "Weight (kg)", "2.5㎏", 2.5),
+    ("heat", int, "In °C", "20℃", 20),
+    ("price", float, "总价（万元）", "120.5万元", 120.5),
+    *(("area", int, f"面积（{unit}）", f"50{unit}", 50) for unit in ("平方米", "㎡", "m2", "m²")),
     ("hours_per_week", int, None, "3 hours", 3),
     ("length", int, "Length in minutes (1-600)", "30 minutes", 30),
     ("length", int, "以分钟为单位", "30分钟", 30),
@@ -78,6 +84,11 @@ REFUSED = [
     *(("revenue", int, f"Revenue ({each})", "$5") for each in ("$M", "USD bn", "USD '000")),
     ("total_cents", int, "The price in USD", "$5"),
     ("amount", int, "金额（万元）", "3元"),
+    *(("amount", int, f"金额（{each}）", "3万元") for each in ("元", "百万元", "亿元", "万美元")),
+    *(("area", int, f"面积（{each}）", "3平方米") for each in ("万平方米", "平方千米", "亩")),
+    ("area", int, "面积（平方米）", "3米"),
+    ("height", float, "In m", "1m2"),
+    ("area", float, "In m2", "3 m"),
     ("length", int, "长度（毫米）", "3米"),
     ("power_mw", int, None, "3 MW"),
     ("share", float, "A percentage, as a fraction", "80%"),
@@ -167,6 +178,21 @@ def test_recorded_text_is_only_ever_a_literal():
     module = fixed(cls, {key: "a"})
     assert module.parse(text_of({key: "b"})).name == "b"
     assert module.source.count("SystemExit") == 1
+
+
+def test_a_unit_that_holds_the_fields_own_scale_is_offered():
+    cls = one_field("revenue", int, "Revenue in million yen")
+    module = fixed(cls, {"revenue": "3 million yen"}, {"revenue": "3 yen"})
+    assert [each.options for each in module.proof.offers] == ["--unit 'revenue=million yen'"]
+
+
+def test_a_word_for_a_boolean_is_offered_and_read_as_granted():
+    cls, outputs = create_model("Flat", lift=bool), [{"lift": "有"}, {"lift": "没有"}]
+    assert fixed(cls, outputs[0]).proof.offers[0].options == "--synonym 'lift:有=<choice>'"
+    schema = contract_of(cls).node
+    grants = [granted("--synonym", each, schema) for each in ("lift:有=true", "lift:没有=false")]
+    module = fixed(cls, *outputs, granted=grants)
+    assert [module.cls(**each).lift for each in outputs] == [True, False]
 
 
 def test_an_offer_suggests_no_refused_spelling_and_holds_no_control_character():

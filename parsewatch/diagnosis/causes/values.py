@@ -34,10 +34,13 @@ _CURRENCY = (
 _ROUGHLY = r"about|around|approx(?:imately|\.)?|ca\.|over|under|up to|大?约|約|大概|共|近|[~≈<>≤≥]"
 _DIGITS = r"\d(?:[\d.,，．' \u00a0\u202f]*\d)?"
 _TO = r"\s*(?:[-–—~～至到]|to|or|bis)\s*"
+UNIT_SIGNS = "℃℉\u3380-\u33df"
+"""Units that Unicode has as one character, such as `㎡` and `㎏`."""
 _QUANTITY = re.compile(
     rf"(?P<roughly>{_ROUGHLY})?\s*(?P<sign>[-+]?)(?P<before>{_CURRENCY})?\s*"
     rf"(?P<number>[-+]?{_DIGITS}(?:e[-+−]?\d+)?)(?P<range>{_TO}(?:{_CURRENCY})?{_DIGITS})?"
-    r"\s*(?P<after>(?:[^\W\d_]|[%％‰°℃℉$€£¥￥₹₩₽\"″′])[^\d(（]*)?(?P<rest>.*)",
+    rf"\s*(?P<after>(?:[^\W\d_]|[%％‰°{UNIT_SIGNS}$€£¥￥₹₩₽\"″′])[^\d(（]*(?:(?<=m)[23]\Z)?)?"
+    r"(?P<rest>.*)",
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_A_UNIT = re.compile(
