@@ -130,6 +130,7 @@ def test_a_quiet_type_makes_no_spike_and_hides_no_other(user, local, command):
     write(local, traffic(60, 0, 25, 25, bad("response.empty", None)))
     spike = next(each for each in user.json("check")["alerts"] if each["kind"] == "spike")
     assert "25 of its last 25 calls" in spike["detail"]
+    assert spike["detail"].endswith("Calls of resolved or muted types are left out.")
 
 
 def test_a_muted_type_is_no_part_of_the_usual_rate(user, local):

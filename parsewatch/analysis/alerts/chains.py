@@ -109,7 +109,9 @@ def _judge_rates(
             latest = LatestCalls(pulse.without(scope), now)
             verdict = latest.judge(gauge)
         if isinstance(verdict, Jump):
-            state.alerts.append(_jump_alert(state, gauge, latest, verdict, causes, zone))
+            alert = _jump_alert(state, gauge, latest, verdict, causes, zone)
+            left_out = " Calls of resolved or muted types are left out." * (latest is not every)
+            state.alerts.append(replace(alert, detail=alert.detail + left_out))
 
 
 def _jump_alert(

@@ -171,7 +171,7 @@ def _losses(report: WeeklyReport) -> Iterator[str]:
 
 def _trouble(report: WeeklyReport) -> Iterator[str | Table]:
     if report.is_first:
-        yield "This is the first week on record, so every type is new."
+        yield "This is the first week on record, so no type is listed here just for being new."
     rows = [
         (Cell(alert.kind, state=True), _title(each), _chains(each), alert.detail)
         for alert in report.trouble

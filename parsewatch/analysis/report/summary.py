@@ -139,6 +139,7 @@ def _retries(report: WeeklyReport) -> str:
     price = f" ({money(retries.cost)}{without})" if retries.cost else ""
     spent = f" for {compact(retries.tokens)} tokens{price}" if retries.tokens else ""
     wasted = [f"“{category_of(name).label}”" for name in report.retries.wasted]
-    advice = f", but were wasted on {listed(wasted)}" if wasted else ""
+    but = "but" if retries.recovery.count else "and"
+    advice = f", {but} were wasted on {listed(wasted)}" if wasted else ""
     made = counted(retries.recovery.total, "retry", "retries")
     return f"{made} recovered {counted(retries.recovery.count, 'call')}{spent}{advice}."
