@@ -1,6 +1,7 @@
 """The dashboard's charts, as ECharts options. ECharts draws every string as plain text."""
 
 import colorsys
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
@@ -156,12 +157,14 @@ def recovery_curve(successes: Sequence[float], unit: str, costs: Sequence[float]
         "label": {"show": True, "formatter": "{b}", "position": [10, 10], "color": "inherit"},
         "labelLayout": {"hideOverlap": True},
     }
+    # Four steps of whole percents down from 100%, with room for a label below the lowest point.
+    step = min(math.floor((1 - min(successes)) * 100 / 3.5) + 1, 25) / 100
     _draw(
         [line],
         240,
         f"Success against {unit}",
         xAxis={"type": "value", "name": unit, "nameLocation": "middle", "nameGap": 28},
-        yAxis=_PERCENT | {"scale": True, "max": 1, "splitNumber": 4},
+        yAxis=_PERCENT | {"min": round(1 - 4 * step, 2), "max": 1, "interval": step},
         grid=_GRID | {"top": 12, "right": 56, "bottom": 28},
     )
 

@@ -38,7 +38,6 @@ _SETTINGS: dict[str, Any] = {
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
-    "client.disableDataExport": True,  # its CSV would let a spreadsheet run recorded text
     "runner.magicEnabled": False,
     "runner.postScriptGC": False,  # a full collection after each run stalls the next page
     "logger.hideWelcomeMessage": True,

@@ -56,6 +56,12 @@ def test_an_empty_warehouse_fills_is_analysed_and_each_page_answers_its_question
         main.get_by_role("link", name="Open").last.click()
         expect(main.locator("mark").first).to_contain_text("3学分")
         expect(main.locator(".pair").first).to_contain_text(GOOD)
+        expect(main).to_contain_text("type 1")
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        code = drawn(page).get_by_test_id("stCode").filter(has_text="fixes.patched")
+        code.hover()
+        code.get_by_role("button", name="Copy").click()
+        assert "def parse(" in page.evaluate("navigator.clipboard.readText()")
 
         expect(visit(page, "Chains").locator("tr", has_text="credit")).to_contain_text("25.0% (30)")
         page.get_by_role("tab", name="Compare").click()

@@ -93,6 +93,7 @@ def _summary(found: FailureType) -> None:
         state and tag("p", markup.badge(state), " ", sentence(why), style="margin:.4em 0"),
         markup.facts(
             markup.category(found.category),
+            f"type {found.id}",
             found.since and sentence(f"since {found.since}"),
             f"first seen {fmt.day_name(found.first_seen)}",
             f"last seen {fmt.day_name(found.last_seen)}",

@@ -48,7 +48,11 @@ def show(view: View) -> None:
         rows = ([reason.capitalize(), number(f"{n:,}")] for reason, n in state.drops.items())
         markup.table(["Reason", "Records"], rows)
     if state.coverage:
-        section("Responses of the last week")
+        section(
+            "Responses of the last week",
+            "Failures among unjudged ones are missed. Where LangChain's stack frames were not read,"
+            " a call may lack its schema or prompt version.",
+        )
         markup.table(
             ["App", "Judged", "Plain chat", "Unjudged", "Frames not read"],
             map(_coverage_row, state.coverage),
