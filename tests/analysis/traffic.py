@@ -25,6 +25,8 @@ from tests.support import DAY, call
 
 HOUR = DAY // 24
 USUAL = 0.02
+CALLS_A_DAY = 10_000
+_BURST_SECONDS = 300
 A_MONDAY = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
 _PASSED = Beat(0, b"", 0, None, None, OUTCOMES["first_try"])
 _REJECTED = _PASSED._replace(signature_id=1, outcome=OUTCOMES["failed"])
@@ -71,12 +73,12 @@ def one_bad_input(chance, calls):
     return _inserting(chance, steady(chance, calls), 1, storm)
 
 
-def false_alarms(kind_of_day, seed, days, calls_a_day=10_000):
+def false_alarms(kind_of_day, seed, days):
     """The days with any spike or outage, even one that is over by the next call. It has no past."""
     chance, alarms, before = Random(seed), 0, []
     pasts = {SPIKE: [], OUTAGE: []}
     for _ in range(days):
-        today, raised = kind_of_day(chance, calls_a_day), False
+        today, raised = kind_of_day(chance, CALLS_A_DAY), False
         calls = before + today
         for gauge, past in pasts.items():
             usual = usual_rate(past)
@@ -122,8 +124,10 @@ def _at_random(chance, days, calls_a_day, share_at=lambda _: 1):
             yield moment
 
 
-def _bursts(starts, calls=8, seconds=300):
-    return sorted(start + seconds * number / calls for start in starts for number in range(calls))
+def _bursts(starts, calls=8):
+    return sorted(
+        start + _BURST_SECONDS * number / calls for start in starts for number in range(calls)
+    )
 
 
 def _in_office(moment):

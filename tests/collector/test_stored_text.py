@@ -44,9 +44,9 @@ def run(handler, output, parser=PARSER, text=INPUT):
     )
 
 
-def only_attempt(handler, db=None):
+def only_attempt(handler):
     assert handler.flush(60)
-    (call,) = stored_calls(db)
+    (call,) = stored_calls()
     return call.attempts[0]
 
 

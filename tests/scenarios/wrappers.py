@@ -28,8 +28,8 @@ from tests.scenarios.models import (
 from tests.scenarios.truth import bad, failed, first_try, recovered, scenario
 
 
-def _retried(chain, tries=2):
-    return chain.with_retry(stop_after_attempt=tries, wait_exponential_jitter=False)
+def _retried(chain):
+    return chain.with_retry(stop_after_attempt=2, wait_exponential_jitter=False)
 
 
 def _fixing(model, **options):

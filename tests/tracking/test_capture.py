@@ -30,10 +30,6 @@ class Course(BaseModel):
     credit: int
 
 
-class Reading(BaseModel):
-    titles: list[str] = []
-
-
 class State(TypedDict, total=False):
     text: str
     course: Course
