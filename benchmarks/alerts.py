@@ -18,7 +18,8 @@ from parsewatch.analysis.alerts.surges import OUTAGE, SPIKE
 from parsewatch.analysis.clustering import cluster
 from parsewatch.warehouse import Scope, Warehouse
 from tests.analysis import traffic
-from tests.analysis.traffic import HOUR, SCHEDULES, UNREACHED, steady
+from tests.analysis.traffic import SCHEDULES, UNREACHED, steady
+from tests.support import HOUR
 
 QUARTER = 91
 TRIALS = 1_000

@@ -16,7 +16,9 @@ from parsewatch.warehouse.calls import each_call
 from parsewatch.warehouse.retention import Erasure
 
 ROOT = Path(__file__).parent.parent
+FORMAT_1 = ROOT / "tests" / "warehouse" / "formats" / "1"
 MONDAY = datetime(2026, 12, 21, 9, tzinfo=UTC).timestamp()
+HOUR = 3_600
 DAY = 86_400
 COURSE_SCHEMA = (
     '{"title":"CourseInfo","type":"object","required":["name","credit"],'

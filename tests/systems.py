@@ -86,3 +86,10 @@ def run_sql(url, statement):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement)
         return cursor.fetchall() if cursor.description else None
+
+
+def new_viewer(db):
+    """The database's address for a new role, which may only read the tables that are there now."""
+    role = f"viewer_{uuid.uuid4().hex}"
+    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    return db.replace("postgres@", f"{role}@")

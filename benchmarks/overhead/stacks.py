@@ -10,7 +10,7 @@ from importlib import import_module
 import httpx2
 from pydantic import ValidationError
 
-from benchmarks.overhead.workloads import BAD, FAIL_EVERY, GOOD, SYSTEM, Invoice
+from benchmarks.overhead.workloads import BAD, FAIL_EVERY, GOOD, PROSE, SYSTEM, Invoice
 
 _NUMBER = re.compile(rb"REQ-(\d{7})")
 _CHAT = "Say what this is."
@@ -45,7 +45,7 @@ def _answer(request):
     asked = json.loads(request.content)
     text, tools = GOOD if position else BAD[turn % len(BAD)], asked.get("tools")
     if asked["messages"][-1]["content"].endswith(_CHAT):
-        text = BAD[0][: len(GOOD)]
+        text = PROSE
     body = {"id": "1", "model": "small-1"}
     if asked.get("stream"):
         return httpx2.Response(

@@ -9,21 +9,15 @@ import pytest
 from parsewatch.analysis.alerts.chains import chain_alerts, chain_states
 from parsewatch.analysis.alerts.due import run_check
 from parsewatch.analysis.alerts.surges import OUTAGE, SPIKE
-from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse import Scope
 from parsewatch.warehouse.retention import Pruning
 from tests.analysis import traffic
 from tests.analysis.histories import spread, write
-from tests.analysis.traffic import HOUR, SCHEDULES, UNREACHED, steady
-from tests.support import DAY, bad, good, outage
+from tests.analysis.traffic import SCHEDULES, UNREACHED, steady
+from tests.support import DAY, HOUR, bad, good, outage
 
 EMPTY = bad("response.empty", None)
 NOT_FOUND = outage("provider.request_rejected")
-
-
-@pytest.fixture
-def store():
-    """SQLite alone, where the rule is at stake and not the SQL."""
-    return Warehouse()
 
 
 def usual(until=1, **names):
@@ -63,12 +57,12 @@ def test_two_weeks_of_a_new_busy_chain_raise_no_alarm(day):
     assert traffic.false_alarms(day, seed=0, days=14) == 0
 
 
-def test_two_small_clusters_close_together_are_no_spike(store):
+def test_two_small_clusters_close_together_are_no_spike(local):
     calls = [
         spread(n, (1 - step / 4, 0.75 - step / 4), each)
         for step, (n, each) in enumerate([(4, bad()), (5, good()), (4, bad())])
     ]
-    assert kinds(store, spread(2_500, (9 * 24, 1), bad(), every=50), *calls) == []
+    assert kinds(local, spread(2_500, (9 * 24, 1), bad(), every=50), *calls) == []
 
 
 @pytest.mark.parametrize("name", ["office hours", "a daily batch, up to 4 hours late"])
@@ -103,27 +97,27 @@ def test_a_spike_names_its_place_start_types_and_the_change_before(warehouse):
     assert alert.change.startswith("the prompt went from `v1` to `v2`")
 
 
-def test_an_hour_that_fails_throughout_is_one_alert(store):
-    (alert,) = alerts(store, usual(), spread(21, (1, 0), bad()))
+def test_an_hour_that_fails_throughout_is_one_alert(local):
+    (alert,) = alerts(local, usual(), spread(21, (1, 0), bad()))
     assert alert.kind == "spike"
     assert alert.detail.endswith("That is an outage too: 21 got no answer.")
 
 
-def test_a_spike_hides_no_outage_of_the_provider(store):
+def test_a_spike_hides_no_outage_of_the_provider(local):
     spike = spread(120, (1, 0.1), bad(), every=3)
-    found, _ = alerts(store, usual(), spike, spread(10, (0.1, 0), NOT_FOUND))
+    found, _ = alerts(local, usual(), spike, spread(10, (0.1, 0), NOT_FOUND))
     assert (found.kind, found.causes) == ("outage", ("Request rejected: 100%",))
 
 
-def test_a_spike_that_retries_stop_mending_is_an_outage_from_then_on(store):
+def test_a_spike_that_retries_stop_mending_is_an_outage_from_then_on(local):
     mended = spread(60, (1, 0.1), bad(), good(), every=2)
-    assert kinds(store, usual(), mended, spread(12, (0.1, 0), bad())) == ["outage", "spike"]
+    assert kinds(local, usual(), mended, spread(12, (0.1, 0), bad())) == ["outage", "spike"]
 
 
-def test_the_end_of_a_spike_is_no_outage(store):
+def test_the_end_of_a_spike_is_no_outage(local):
     spike = spread(80, (1, 0.1), bad(), good()), spread(20, (1, 0.1), bad())
-    assert kinds(store, usual(), *spike) == ["spike"]
-    assert kinds(store, spread(14, (0.1, 0))) == []
+    assert kinds(local, usual(), *spike) == ["spike"]
+    assert kinds(local, spread(14, (0.1, 0))) == []
 
 
 @pytest.mark.parametrize(
@@ -134,13 +128,13 @@ def test_the_end_of_a_spike_is_no_outage(store):
         (0, "request_rejected", ["outage"]),
     ],
 )
-def test_tries_of_one_input_are_an_outage_unless_it_may_be_at_fault(store, past, error, expected):
+def test_tries_of_one_input_are_an_outage_unless_it_may_be_at_fault(local, past, error, expected):
     tries = spread(10, (1, 0), outage(f"provider.{error}"), input_hash="job")
-    assert kinds(store, spread(past, (9, 1)), tries) == expected
+    assert kinds(local, spread(past, (9, 1)), tries) == expected
 
 
-def test_failures_that_retries_mend_are_no_outage(store):
-    assert kinds(store, usual(), spread(21, (1, 0), bad(), good())) == ["spike"]
+def test_failures_that_retries_mend_are_no_outage(local):
+    assert kinds(local, usual(), spread(21, (1, 0), bad(), good())) == ["spike"]
 
 
 @pytest.mark.parametrize("past", [40, 0])
@@ -161,50 +155,50 @@ def test_a_spike_that_outlasts_the_judged_calls_keeps_its_start(warehouse):
     assert alert.usual_rate == pytest.approx(0.02, abs=0.005)
 
 
-def test_a_rate_that_has_lasted_for_weeks_is_the_usual_one(store):
-    assert kinds(store, spread(300, (900, 400)), spread(200, (400, 0), bad(), every=3)) == []
+def test_a_rate_that_has_lasted_for_weeks_is_the_usual_one(local):
+    assert kinds(local, spread(300, (900, 400)), spread(200, (400, 0), bad(), every=3)) == []
 
 
-def test_a_relapse_is_held_against_the_days_since_the_fix(store):
+def test_a_relapse_is_held_against_the_days_since_the_fix(local):
     before, fixed = spread(1_000, (14 * 24, 5 * 24), bad(), every=3), spread(1_200, (5 * 24, 1))
-    assert kinds(store, before, fixed, spread(40, (1, 0), bad(), every=3)) == ["spike"]
+    assert kinds(local, before, fixed, spread(40, (1, 0), bad(), every=3)) == ["spike"]
 
 
 @pytest.mark.parametrize("times", [30, 900])
-def test_one_bad_input_raises_no_alert_of_any_kind(store, times):
+def test_one_bad_input_raises_no_alert_of_any_kind(local, times):
     again = [
         spread(times, (1, 0), each, input_hash=each.findings[0].category) for each in (bad(), EMPTY)
     ]
-    write(store, spread(2_000, (30 * 24, 0), bad(), every=50), *again)
-    assert run_check(store, Scope()).alerts == []
+    write(local, spread(2_000, (30 * 24, 0), bad(), every=50), *again)
+    assert run_check(local, Scope()).alerts == []
 
 
 @pytest.mark.parametrize("times", [30, 900])
-def test_a_chain_with_one_regular_input_can_still_spike(store, times):
+def test_a_chain_with_one_regular_input_can_still_spike(local, times):
     broken = spread(times, (1, 0), bad(), good(), input_hash="probe")
-    assert kinds(store, usual(input_hash="probe"), broken) == ["spike"]
+    assert kinds(local, usual(input_hash="probe"), broken) == ["spike"]
 
 
-def test_the_only_input_of_a_chain_counts_each_time(store):
-    write(store, spread(60, (1, 0), bad(), every=3, input_hash="a fixed prompt"))
-    assert [alert.kind for alert in run_check(store, Scope()).alerts] == ["new"]
+def test_the_only_input_of_a_chain_counts_each_time(local):
+    write(local, spread(60, (1, 0), bad(), every=3, input_hash="a fixed prompt"))
+    assert [alert.kind for alert in run_check(local, Scope()).alerts] == ["new"]
 
 
-def test_calls_count_by_when_they_were_made_and_not_when_they_arrived(store):
-    assert kinds(store, usual(0), spread(60, (200, 199), bad())) == []
+def test_calls_count_by_when_they_were_made_and_not_when_they_arrived(local):
+    assert kinds(local, usual(0), spread(60, (200, 199), bad())) == []
 
 
-def test_the_examples_that_pruning_leaves_are_no_spike(store):
+def test_the_examples_that_pruning_leaves_are_no_spike(local):
     types = [spread(3, (60, 50), bad(field=name)) for name in "abcdef"]
-    write(store, spread(400, (90, 49)), *types)
-    Pruning(store, calls_before=datetime.now(UTC).date() - timedelta(1), text_before=None).run()
-    assert kinds(store, spread(5, (1, 0))) == []
-    assert kinds(store, spread(12, (0.01, 0), bad(), good())) == ["spike"]
+    write(local, spread(400, (90, 49)), *types)
+    Pruning(local, calls_before=datetime.now(UTC).date() - timedelta(1), text_before=None).run()
+    assert kinds(local, spread(5, (1, 0))) == []
+    assert kinds(local, spread(12, (0.01, 0), bad(), good())) == ["spike"]
 
 
-def test_a_new_chain_is_held_against_its_own_first_calls(store):
-    assert kinds(store, spread(200, (2, 1), bad(), every=3)) == []
-    assert kinds(store, spread(25, (1, 0), bad(), good())) == ["spike"]
+def test_a_new_chain_is_held_against_its_own_first_calls(local):
+    assert kinds(local, spread(200, (2, 1), bad(), every=3)) == []
+    assert kinds(local, spread(25, (1, 0), bad(), good())) == ["spike"]
 
 
 @pytest.mark.parametrize(("failures", "expected"), [(1, []), (3, ["new"])])
@@ -213,14 +207,14 @@ def test_one_stray_failure_is_no_alert(warehouse, failures, expected):
     assert [alert.kind for alert in run_check(warehouse, Scope()).alerts] == expected
 
 
-def test_a_limit_is_judged_for_each_app(store):
+def test_a_limit_is_judged_for_each_app(local):
     month = (28 * 24, 0)
-    write(store, spread(400, month, bad(), every=8, app="production"), spread(1_200, month))
-    (alert,) = run_check(store, Scope(), max_failure_rate=0.05).alerts
+    write(local, spread(400, month, bad(), every=8, app="production"), spread(1_200, month))
+    (alert,) = run_check(local, Scope(), max_failure_rate=0.05).alerts
     assert (alert.kind, alert.app, alert.chain) == ("limit", "production", "course_info")
 
 
-def test_random_histories_never_break_the_judge(store):
+def test_random_histories_never_break_the_judge(local):
     chance, endings = Random(0), [(good(),), (bad(),), (NOT_FOUND,), (EMPTY, good())]
     for chain in range(25):
         for _ in range(chance.randint(1, 4)):
@@ -228,7 +222,7 @@ def test_random_histories_never_break_the_judge(store):
             hours, given = (start, start * chance.choice([0, 0.5, 1])), chance.choice([None, "x"])
             count, every = chance.choice([1, 9, 60, 700]), chance.choice([1, 2, 20])
             names = {"chain": str(chain), "input_hash": given, "every": every}
-            write(store, spread(count, hours, *chance.choice(endings), **names), clustered=False)
-    found = alerts(store)
+            write(local, spread(count, hours, *chance.choice(endings), **names), clustered=False)
+    found = alerts(local)
     assert found
     assert all(alert.start and all(alert.lines) for alert in found)

@@ -18,7 +18,7 @@ from parsewatch.analysis.periods import HOUR, Period
 from parsewatch.analysis.rates import Rate, difference
 from parsewatch.analysis.report import render, weekly_report
 from parsewatch.analysis.report.summary import summary
-from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse import Scope
 from parsewatch.warehouse.retention import Pruning
 from tests.analysis.histories import monday, week, write
 from tests.analysis.planted_changes import STORIES, score
@@ -27,11 +27,6 @@ from tests.warehouse.test_times import as_format_one_left_it
 
 START = datetime.combine(monday(5), datetime.min.time(), UTC)
 MINUTE = 1 / 1_440
-
-
-@pytest.fixture
-def local(tmp_path):
-    return Warehouse(tmp_path / "changes.db")
 
 
 def traffic(

@@ -3,7 +3,6 @@
 import email
 import json
 import socketserver
-import uuid
 
 import pytest
 from typer.testing import CliRunner
@@ -16,7 +15,7 @@ from parsewatch.warehouse import Warehouse, announcements
 from tests.analysis.histories import FIRST, calls, write
 from tests.analysis.hooks import SECRET, Webhook, serving
 from tests.support import bad, cli, python
-from tests.systems import run_sql
+from tests.systems import new_viewer
 
 NOW = (today() - FIRST).days
 
@@ -138,10 +137,9 @@ def test_a_wrong_limit_is_refused(rate):
 
 
 def test_a_viewer_gets_a_report_but_no_false_all_clear(postgres):
-    db, role = postgres.new_database(), f"viewer_{uuid.uuid4().hex}"
+    db = postgres.new_database()
     write(Warehouse(db), calls(2, bad(), day=NOW - 7), clustered=False)
-    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
-    viewer = db.replace("postgres@", f"{role}@")
+    viewer = new_viewer(db)
     (found,) = json.loads(run("report", "--json", "--db", viewer).stdout)["failure_types"]
     assert (found["id"], found["count"], found["state"]) == (None, 2, None)
     with pytest.raises(ParsewatchError, match="Cannot judge 2 failures"):

@@ -14,11 +14,6 @@ from tests.analysis.planted_contrasts import CAUSES, is_right, named
 from tests.support import DAY, MONDAY, bad, call, good, outage
 
 
-@pytest.fixture
-def file(tmp_path):
-    return Warehouse(tmp_path / "warehouse.db")
-
-
 def some(count, failures, model="small", day=0, **names):
     return [
         call((bad if n < failures else good)(model=model), time=MONDAY + day * DAY + n, **names)
@@ -31,8 +26,8 @@ def summaries(warehouse, failure_type=None):
 
 
 @pytest.mark.parametrize("cause", [*CAUSES][1:])
-def test_the_planted_cause_is_named_and_nothing_else(cause, file):
-    assert is_right(cause, named(file, cause, seed=0, count=4_000))
+def test_the_planted_cause_is_named_and_nothing_else(cause, local):
+    assert is_right(cause, named(local, cause, seed=0, count=4_000))
 
 
 def test_random_histories_name_nothing(tmp_path):
@@ -52,31 +47,31 @@ def test_the_rates_leave_out_outages_and_the_copies_of_an_input(warehouse):
     assert (found.inside.value, found.outside.value) == (0.4, 0.1)
 
 
-def test_a_contrast_accounts_for_every_call(file):
+def test_a_contrast_accounts_for_every_call(local):
     twice, apart = some(2, 0, input_hash="same"), some(30, 3, chain="apart")
-    write(file, some(100, 40, "tiny"), some(100, 0), twice, apart)
-    result = contrasts(file, Scope())
+    write(local, some(100, 40, "tiny"), some(100, 0), twice, apart)
+    result = contrasts(local, Scope())
     (found,) = result.found
     assert (found.inside.total, found.outside.total, found.left_out) == (100, 101, 31)
     assert result.calls == 232
 
 
-def test_what_cannot_be_told_apart_is_said(file):
-    write(file, some(100, 40, "tiny", labels={"tenant": "acme"}), some(100, 0))
-    (found,) = contrasts(file, Scope()).found
+def test_what_cannot_be_told_apart_is_said(local):
+    write(local, some(100, 40, "tiny", labels={"tenant": "acme"}), some(100, 0))
+    (found,) = contrasts(local, Scope()).found
     assert (found.summary, found.rivals) == ("Only with model `tiny`", ("for `tenant=acme`",))
 
 
-def test_one_input_is_compared_with_itself(file):
-    write(file, some(100, 40, "tiny", input_hash="same"), some(100, 0, input_hash="same"))
-    assert summaries(file) == ["Only with model `tiny`"]
+def test_one_input_is_compared_with_itself(local):
+    write(local, some(100, 40, "tiny", input_hash="same"), some(100, 0, input_hash="same"))
+    assert summaries(local) == ["Only with model `tiny`"]
 
 
-def test_examples_that_outlived_their_days_are_not_compared(file):
+def test_examples_that_outlived_their_days_are_not_compared(local):
     old = [call(bad(field=f"field{letter}", model="old")) for letter in "abcdefghij"]
-    write(file, old, some(200, 0, "old"), some(200, 10, day=9))
-    Pruning(file, calls_before=date(2026, 12, 25), text_before=None).run()
-    assert contrasts(file, Scope()).failures == 10
+    write(local, old, some(200, 0, "old"), some(200, 10, day=9))
+    Pruning(local, calls_before=date(2026, 12, 25), text_before=None).run()
+    assert contrasts(local, Scope()).failures == 10
 
 
 def test_only_the_last_calls_are_read_of_the_time_that_had_the_type(warehouse, monkeypatch):

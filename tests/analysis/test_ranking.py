@@ -11,17 +11,12 @@ from parsewatch.analysis.failure_types import failure_types
 from parsewatch.analysis.periods import HOUR
 from parsewatch.analysis.report import render, weekly_report
 from parsewatch.analysis.report.summary import summary
-from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse import Scope
 from parsewatch.warehouse.retention import Pruning
 from tests.analysis.histories import calls, import_records, mixed, monday, week, write
 from tests.support import DAY, bad, good
 
 START = calls(1)[0].time - 9 * 3600
-
-
-@pytest.fixture
-def local(tmp_path):
-    return Warehouse(tmp_path / "ranking.db")
 
 
 def days(start, end, passed, failed, *attempts, **names):

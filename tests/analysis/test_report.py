@@ -12,7 +12,7 @@ from parsewatch.analysis.periods import last_full_week, parse_week, today
 from parsewatch.analysis.report import render, weekly_report
 from parsewatch.analysis.report.summary import summary
 from parsewatch.settings import ParsewatchError
-from parsewatch.warehouse import Scope, Warehouse
+from parsewatch.warehouse import Scope
 from parsewatch.warehouse.properties import mark_simulated
 from tests.analysis.histories import FIRST, calls, monday, write
 from tests.support import bad, good, outage
@@ -22,11 +22,6 @@ HOSTILE = (
     "<img src=/seen> ![x](/seen) [y](/seen) </pre><script>alert(1)</script> a|b \\| `c` ```\n"
     "# 课程 \x1b[2J"
 )
-
-
-@pytest.fixture
-def local(tmp_path):
-    return Warehouse(tmp_path / "report.db")
 
 
 def test_figures_agree_with_a_count_of_the_export(user, warehouse, db):

@@ -1,7 +1,6 @@
 """Resolving, muting and reopening, from the command line."""
 
 import time
-import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,10 +10,9 @@ from parsewatch.analysis.alerts.due import run_check
 from parsewatch.analysis.statuses import set_status, statuses
 from parsewatch.warehouse import Scope, Warehouse
 from tests.analysis.histories import mixed, write
-from tests.support import DAY, bad, call, erase, good, record, stored_calls
-from tests.systems import run_sql
+from tests.support import DAY, HOUR, bad, call, erase, good, record, stored_calls
+from tests.systems import new_viewer
 
-HOUR = 3600
 NOTE = "提示 `v2` <b>*\x1b[2J\n=1+1"
 
 
@@ -30,11 +28,6 @@ def alerts(user, *options):
 
 def fixes(user):
     return [fix["id"] for fix in user.report()["top_fixes"]]
-
-
-@pytest.fixture
-def local(home):
-    return Warehouse()
 
 
 def resolve_at(warehouse, age):
@@ -189,11 +182,10 @@ def test_bad_input_sets_nothing(user, local, words, cause):
 
 
 def test_a_viewer_sees_statuses_and_sets_none(user, postgres):
-    db, role = postgres.new_database(), f"viewer_{uuid.uuid4().hex}"
+    db = postgres.new_database()
     write(Warehouse(db), traffic(1, 0, 2, 1))
     user.cli("mute", 1, "--note", "a\0\udc80", "--db", db)
-    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
-    viewer = db.replace("postgres@", f"{role}@")
+    viewer = new_viewer(db)
     assert user.json("types", "--db", viewer)[0]["statuses"][0]["note"] == "a\ufffd\ufffd"
     assert "needs write access" in user.cli("reopen", 1, "--db", viewer).stderr
 

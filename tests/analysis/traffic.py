@@ -21,9 +21,8 @@ from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.ingest import Ingest
 from parsewatch.warehouse.pulses import Beat, pulses
 from parsewatch.warehouse.rows import OUTCOMES
-from tests.support import DAY, call
+from tests.support import DAY, HOUR, call
 
-HOUR = DAY // 24
 USUAL = 0.02
 CALLS_A_DAY = 10_000
 _BURST_SECONDS = 300

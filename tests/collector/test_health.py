@@ -12,11 +12,10 @@ from parsewatch.collector.health.arrivals import check_arrivals
 from parsewatch.settings import warehouse_url
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.ingest import Ingest
-from tests.support import DAY, call, python, record
+from tests.support import DAY, HOUR, call, python, record
 from tests.systems import free_port
 
 FRIDAY = datetime(2026, 12, 18, tzinfo=UTC)
-HOUR = DAY / 24
 EVERY_DAY = range(28)
 WEEKDAYS = [ago for ago in EVERY_DAY if ago % 7 < 5]
 

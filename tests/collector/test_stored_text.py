@@ -3,7 +3,6 @@
 import json
 import sqlite3
 import stat
-import time
 from contextlib import closing
 
 import pytest
@@ -18,6 +17,7 @@ from parsewatch.collector.sampling import KEPT_IN_FULL, Sampler
 from parsewatch.warehouse import Warehouse
 from tests.collector.programs import PARSER, PROMPT
 from tests.support import cli, record, stored_calls
+from tests.user import this_week
 
 INPUT = "INPUTMARK 这是一份保密的课程大纲\nINPUTMARK"
 SECRETS = ["sk-" + "KEYMARK9" * 5, "mailmark@example.com", "13812345678", "11010519491231002X"]
@@ -71,7 +71,7 @@ def test_no_marker_reaches_any_file_log_export_or_report(home, caplog):
         spooled = b"".join(path.read_bytes() for path in home.rglob("*.json"))
     assert handler.flush(60)
     assert [call.input_hash for call in stored_calls()] == [hash_input(INPUT)] * 50
-    week = time.strftime("%G-W%V", time.gmtime())
+    week = this_week()
     printed = [cli("export", "--format", kind).stdout for kind in ("jsonl", "csv")]
     printed += [cli("report", "--week", week, "--format", f).stdout for f in ("md", "html", "json")]
     files = [path for path in home.rglob("*") if path.is_file()]

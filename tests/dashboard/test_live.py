@@ -9,7 +9,7 @@ from parsewatch.analysis.clustering import cluster
 from parsewatch.collector import spool
 from tests.analysis.histories import spread, write
 from tests.dashboard.steps import box, drawn, fill, opened
-from tests.support import ROOT, bad, call, record
+from tests.support import FORMAT_1, bad, call, record
 from tests.systems import run_sql
 
 
@@ -99,7 +99,7 @@ def test_an_outage_is_said_and_the_view_comes_back_after_it(viewer, postgres, pa
 
 
 def test_a_viewer_of_an_older_format_is_told_what_its_owner_must_do(viewer, postgres, page):
-    stored = ROOT / "tests" / "warehouse" / "formats" / "1" / "postgres.sql"
+    stored = FORMAT_1 / "postgres.sql"
     postgres.client("psql", "-q", "-v", "ON_ERROR_STOP=1", "-f", stored, viewer.db)
     main = opened(page, viewer.address)
     expect(main.locator("h1")).to_have_text("Cannot read the warehouse")

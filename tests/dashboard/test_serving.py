@@ -3,7 +3,6 @@
 import json
 import subprocess
 import time
-import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,7 +17,7 @@ from tests.dashboard.identity_provider import CLIENT, identity_provider
 from tests.dashboard.nginx import HOST, VIEWER, documented, nginx
 from tests.dashboard.steps import GOOD, UNIT, drawn, fill, visit
 from tests.support import DAY, record
-from tests.systems import free_port, run_sql
+from tests.systems import free_port, new_viewer
 
 
 def fill_and_analyse(db):
@@ -47,14 +46,13 @@ def tab(chromium):
 def test_a_viewer_behind_nginx_reads_every_page_and_is_told_what_needs_writing(
     postgres, tab, tmp_path, monkeypatch
 ):
-    db, role, port = postgres.new_database(), f"viewer_{uuid.uuid4().hex}", free_port()
+    db, port = postgres.new_database(), free_port()
     fill_and_analyse(db)
-    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
     monkeypatch.setenv("PARSEWATCH_DASHBOARD_URL", public := f"https://{HOST}:{port}/parsewatch")
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     with (
         (imports := tmp_path / "imports.txt").open("w") as log,
-        dashboard(db.replace("postgres@", f"{role}@"), "--behind-proxy", stderr=log) as server,
+        dashboard(new_viewer(db), "--behind-proxy", stderr=log) as server,
         nginx(tmp_path, port, server.port),
     ):
         tab.goto(f"{public}/type?type=1")  # as an alert links to it

@@ -72,9 +72,8 @@ def test_json_schema_own_loop_with_feedback():
     """The program validates by itself, and asks again with the bad answer and the error."""
     server = Provider(Reply(WORDY_AGE), Reply(GOOD))
     client, request = server.openai(), gpt()
-    shape = {"type": "json_schema", "json_schema": {"name": "Person", "schema": SCHEMA}}
     for _ in range(3):
-        reply = client.chat.completions.create(**request, response_format=shape)
+        reply = client.chat.completions.create(**request, response_format=SHAPE)
         text = reply.choices[0].message.content
         try:
             person = Person.model_validate_json(text)
@@ -106,9 +105,8 @@ def test_optional_tool():
     """Prose is a fair answer where the tool is optional. Arguments that lack a key are not."""
     server = Provider(Reply(PROSE), Reply(tool_arguments=NO_AGE))
     chat = server.openai().chat.completions
-    tools = [{"type": "function", "function": {"name": "save_person", "parameters": SCHEMA}}]
-    assert not chat.create(**gpt("Hello"), tools=tools).choices[0].message.tool_calls
-    [call] = chat.create(**gpt(), tools=tools).choices[0].message.tool_calls
+    assert not chat.create(**gpt("Hello"), tools=TOOLS).choices[0].message.tool_calls
+    [call] = chat.create(**gpt(), tools=TOOLS).choices[0].message.tool_calls
     with raises(ValidationError):
         Person.model_validate_json(call.function.arguments)
     return server.requests

@@ -3,16 +3,14 @@
 import hashlib
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from parsewatch import ParseWatch
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.calls import latest_calls
-from tests.support import record
+from tests.support import FORMAT_1, record
 
-FORMAT_1 = Path(__file__).parent / "formats" / "1"
 LONG_AGO = "2020-03-02T10:00:00Z"
 SURVEY = {"chain": "survey", "input": "yes", "time": LONG_AGO, "attempts": [{"output": "{}"}]}
 # What 0.1.0 made of that line's first and second occurrence.

@@ -3,8 +3,8 @@
 import shutil
 import sqlite3
 import tempfile
-import uuid
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,10 +12,9 @@ from parsewatch.warehouse import Scope, Warehouse
 from parsewatch.warehouse.calls import each_call
 from parsewatch.warehouse.failure_types import read_signatures
 from parsewatch.warehouse.ingest import Ingest
-from tests.support import MONDAY, bad, call, python, record
-from tests.systems import run_sql
+from tests.support import FORMAT_1, MONDAY, bad, call, python, record
+from tests.systems import new_viewer, run_sql
 
-FORMAT_1 = Path(__file__).parent / "formats" / "1"
 WORDS = "I’m sorry — é, 数据 🙂 \\u2019 \x1a41;"
 
 
@@ -51,14 +50,14 @@ def test_a_sqlite_that_allows_999_variables(user, monkeypatch):
 
 
 def test_a_postgres_viewer_is_told_who_can_migrate(postgres, user):
-    db, role = postgres.new_database(), f"viewer_{uuid.uuid4().hex}"
+    db = postgres.new_database()
     postgres.client("psql", "-f", FORMAT_1 / "postgres.sql", db)
-    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
-    export = ("export", "--db", db.replace("postgres@", f"{role}@"))
+    viewer = new_viewer(db)
+    export = ("export", "--db", viewer)
     assert "Run `parsewatch doctor` once as its owner" in user.cli(*export).stderr
     user.cli("doctor", "--db", db)
     assert user.cli(*export).stdout.count("\n") == 8
-    readable = f"has_table_privilege('{role}', tablename, 'SELECT')"
+    readable = f"has_table_privilege('{urlsplit(viewer).username}', tablename, 'SELECT')"
     ours = f"SELECT DISTINCT {readable} FROM pg_tables WHERE tablename LIKE 'parsewatch%'"
     assert run_sql(db, ours) == [(True,)]
 

@@ -5,16 +5,14 @@ import subprocess
 import sys
 from collections import Counter
 from itertools import count
-from pathlib import Path
 
 import pytest
 
 from parsewatch.warehouse import Warehouse
 from parsewatch.warehouse.calls import each_call
 from parsewatch.warehouse.ingest import Ingest
-from tests.support import MONDAY, bad, call, good, stored_calls
+from tests.support import FORMAT_1, MONDAY, bad, call, good, stored_calls
 
-FORMAT_1 = Path(__file__).parent / "formats" / "1"
 _times = count(MONDAY)
 
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import tempfile
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from sqlalchemy import Column, Integer, MetaData, Table, create_engine
 from parsewatch.warehouse import Warehouse, WarehouseError
 from parsewatch.warehouse.ingest import Ingest
 from tests.support import bad, call, cli, eventually, python, stored_calls
-from tests.systems import free_port, is_listening, need, run_sql
+from tests.systems import free_port, is_listening, need, new_viewer, run_sql
 
 
 def test_an_app_keeps_its_own_tables_and_alembic_history(postgres):
@@ -47,10 +46,9 @@ def test_the_search_path_puts_the_tables_in_a_schema_of_their_own(postgres):
 
 
 def test_a_viewer_needs_only_select(postgres):
-    db, role = postgres.new_database(), f"viewer_{uuid.uuid4().hex}"
+    db = postgres.new_database()
     Ingest(Warehouse(db)).write([call(bad()), call()])
-    run_sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
-    viewer = db.replace("postgres@", f"{role}@")
+    viewer = new_viewer(db)
     report = json.loads(
         cli("report", "--week", "2026-W52", "--format", "json", "--db", viewer).stdout
     )

@@ -15,9 +15,8 @@ from parsewatch.warehouse.calls import calls_for_input, each_call
 from parsewatch.warehouse.ingest import Ingest
 from parsewatch.warehouse.properties import set_property
 from parsewatch.warehouse.retention import Pruning
-from tests.support import DAY, MONDAY, bad, call, good, outage
+from tests.support import DAY, HOUR, MONDAY, bad, call, good, outage
 
-HOUR = 3_600
 KINDS = [
     [good()],
     [good(output="{}")],
