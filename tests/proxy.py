@@ -8,9 +8,9 @@ from contextlib import suppress
 class Proxy:
     """A silent connection stays open at both ends, and nothing passes."""
 
-    def __init__(self, port, silent_at=None):
-        """The first connection to send the bytes `silent_at` falls silent before they pass."""
-        self.silent_at = silent_at
+    def __init__(self, port):
+        # The first connection to send these bytes falls silent before they pass.
+        self.silent_at = None
         self.is_paused = False
         self._target = port
         self._listener = socket.create_server(("127.0.0.1", 0))

@@ -142,9 +142,9 @@ class MockProvider(HTTPServer):
         options |= {"base_url": f"{self.url}/v1", "api_key": "x", "max_retries": max_retries}
         return ChatOpenAI(model="gpt-4o-mini", **options)
 
-    def anthropic(self, max_retries: int = 0):
+    def anthropic(self):
         from langchain_anthropic import ChatAnthropic
 
         return ChatAnthropic(
-            model="claude-haiku-4-5", base_url=self.url, api_key="x", max_retries=max_retries
+            model="claude-haiku-4-5", base_url=self.url, api_key="x", max_retries=0
         )

@@ -32,9 +32,9 @@ def _retried(chain):
     return chain.with_retry(stop_after_attempt=2, wait_exponential_jitter=False)
 
 
-def _fixing(model, **options):
+def _fixing(model):
 
-    return output_parsers.OutputFixingParser.from_llm(model, person_parser(), **options)
+    return output_parsers.OutputFixingParser.from_llm(model, person_parser())
 
 
 @scenario(recovered(bad("syntax"), bad("missing_field", "age"), bad("wrong_type", "age")))

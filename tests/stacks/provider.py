@@ -261,13 +261,13 @@ class Provider:
             http_client=self.http_client("openai", asynchronous),
         )
 
-    def anthropic(self, asynchronous: bool = False, max_retries: int = 0) -> Any:
+    def anthropic(self, asynchronous: bool = False) -> Any:
         import anthropic
 
         return (anthropic.AsyncAnthropic if asynchronous else anthropic.Anthropic)(
             api_key="x",
             base_url="http://127.0.0.1",
-            max_retries=max_retries,
+            max_retries=0,
             http_client=self.http_client("anthropic", asynchronous),
         )
 
