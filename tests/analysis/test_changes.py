@@ -128,7 +128,8 @@ def test_an_edit_ten_minutes_later_is_told_in_the_report_and_by_the_minute(local
     )
     hour = Period.last(HOUR).limit(Scope())
     assert told(local, hour) == [("v1", "v2", "better")]
-    text = render(weekly_report(local), "md")
+    (edit,) = changes(local, hour)
+    text = render(weekly_report(local, edit.day), "md")  # a week may begin between the two runs
     assert "to `v2`: the failure rate fell from 50.0% to 5.0%." in text
     assert "`v1`: 20 of 40 calls failed" in text
     points = trend(local, hour)

@@ -137,7 +137,8 @@ def test_many_alerts_fit_a_service_s_limit(hook, monkeypatch, service, url, text
 
 
 def test_the_json_keeps_its_first_keys_and_places_each_alert(tmp_path):
-    write(Warehouse(db := tmp_path / "w.db"), spread(60, (9, 3)), spread(30, (3, 2), bad()))
+    # The failures come at one moment: a type that began in the week before would be rising.
+    write(Warehouse(db := tmp_path / "w.db"), spread(60, (9, 3)), spread(30, (2, 2), bad()))
     found = json.loads(run("check", "--db", db, "--json", "--max-failure-rate", "5%").stdout)
     assert found.keys() >= {"week", "calls", "alerts"}
     assert [alert["kind"] for alert in found["alerts"]] == ["spike", "outage", "limit", "new"]
