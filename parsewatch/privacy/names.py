@@ -14,7 +14,9 @@ _MOST_HARMLESS = 2_000
 
 _IDENTIFIER = re.compile(r"[\w.:/@+$-]*", re.ASCII)
 _NO_INPUT = Quotations((), Public())
-_RANDOM = re.compile(r"(?=[A-Za-z]{0,19}[0-9])[A-Za-z0-9]{20}")
+_UNBROKEN = re.compile(r"(?=[A-Za-z]{0,19}[0-9])[A-Za-z0-9]{20}")
+_SWITCH = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])")
+_SWITCHES_OF_A_NAME = 4
 _harmless: set[str] = set()
 """Names that pass as they are, whatever the input."""
 
@@ -45,13 +47,18 @@ def _may_quote(identifier: str) -> bool:
     return sum(map(str.isalpha, words_of(identifier))) > most_words
 
 
+def _is_random(text: str) -> bool:
+    """A name is words and short numbers, and seldom switches case or kind within one."""
+    return bool(_UNBROKEN.search(text)) or len(_SWITCH.findall(text)) > _SWITCHES_OF_A_NAME
+
+
 def _private_in_identifier(
     name: str, sensitive: list[Span], quotations: Quotations
 ) -> Iterator[Span]:
     """A model's id may look like a key or a phone number, and an input may well mention it."""
     for start, end, label in sensitive:
         part = name[start:end]
-        is_sure = _RANDOM.search(part) if label == "secret" else label == "email" or part == name
+        is_sure = _is_random(part) if label == "secret" else label == "email" or part == name
         if is_sure or (quotations.mentions(part) and not quotations.mentions(name)):
             yield start, end, label
     if _may_quote(name) and not quotations.mentions(name):

@@ -135,11 +135,19 @@ def test_the_app_of_a_tally_is_masked():
     assert [tally.app for tally in tallies.take()] == ["for [email]"]
 
 
-def test_an_id_that_holds_a_key_is_hashed_and_a_number_is_kept(user):
-    key = "sk-proj-abcdefghij1234567890ABCDEFGH"
-    user.load(record(id=each) for each in (f"{key}:7", "13812345678", "task-abcdef1234567"))
-    ids = {call["id"] for call in user.calls()}
-    assert len(ids - {"13812345678", "task-abcdef1234567"}) == 1 and key not in str(ids)
+@pytest.mark.parametrize(
+    "key",
+    [
+        "sk-proj-abcdefghij1234567890ABCDEFGH",
+        "hf_" + "qWeRtyUioPasDfgh" * 2,
+        "sk-lf-1a2b3c4d-0000-4e5f-8a9b-0c1d2e3f4a5b",
+    ],
+)
+def test_an_id_or_a_label_that_holds_a_key_is_hashed_and_a_number_is_kept(user, key):
+    kept = {"13812345678", "task-abcdef1234567"}
+    user.load(record(id=each, labels={"caller": key}) for each in (f"{key}:7", *kept))
+    assert len({call["id"] for call in user.calls()} - kept) == 1
+    assert key not in str(user.calls())
     assert len(user.json("find", "--id", f"{key}:7")) == 1
 
 

@@ -77,7 +77,11 @@ class Gate:
 
     def _key(self, key: str, size: int, seen: ObservedCall, schema: StoredSchema) -> str:
         """Masking would make two keys equal, so one that needs it becomes its keyed hash."""
-        if _is_mere_id(key) or self._name(key, seen, schema) == key:
+        if _IS_OPAQUE(key):
+            return key
+        has_secret = any(kind == "secret" for *_, kind in sensitive_spans(key))
+        # An order's number may look like a phone's or a card's, and programs join on it.
+        if not has_secret and (_IS_PLAIN_KEY(key) or self._name(key, seen, schema) == key):
             return key
         return self._hash_key.hash(key)[: 2 * size]
 
@@ -99,13 +103,6 @@ def remove_texts(call: Call, schema: StoredSchema) -> None:
     for attempt in call.attempts:
         remove_words(attempt, schema)
     call.sample_weight = 0
-
-
-def _is_mere_id(key: str) -> bool:
-    """An order's number may look like a phone's or a card's, and programs join on it."""
-    if _IS_OPAQUE(key):
-        return True
-    return bool(_IS_PLAIN_KEY(key)) and all(kind != "secret" for *_, kind in sensitive_spans(key))
 
 
 def _own_words(call: Call, seen: ObservedCall) -> Iterator[str]:
