@@ -42,7 +42,7 @@ def new_id() -> str:
     return f"{time.time_ns() // 1_000_000:012x}{_chance.getrandbits(80):020x}"
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16)  # few, as a template that is made for one request may hold its images
 def _prompt_version(template: str, schema: str | None) -> str:
     return hashlib.sha256(f"{template}\0{schema}".encode("utf-8", "replace")).hexdigest()[:8]
 

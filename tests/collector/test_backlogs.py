@@ -10,7 +10,7 @@ from langchain_core.messages import HumanMessage
 
 from parsewatch import ParseWatch
 from parsewatch.collector import delivery, pacing, pipeline
-from tests.scenarios.models import GOOD, NO_AGE, ScriptedModel, person_parser
+from tests.scenarios.models import GOOD, INPUT, NO_AGE, PROMPT, ScriptedModel, person_parser
 from tests.support import eventually, python, record, stored_calls
 from tests.user import outcome_of
 
@@ -180,6 +180,14 @@ def test_queued_chinese_takes_two_bytes_a_character(monkeypatch, reply):
     for letter in "a文":
         outcome_of(chain.invoke, letter * 10**6, {"callbacks": [ParseWatch()]})
     assert sizes[1] / sizes[0] == pytest.approx(2, abs=0.1)
+
+
+def test_a_queued_call_counts_its_metadata_and_what_its_template_holds(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(pipeline.Pipeline, "submit", lambda *given: sizes.append(given[-1]))
+    chain = PROMPT.partial(scan="A" * 10**6) | ScriptedModel(GOOD) | person_parser()
+    chain.invoke(INPUT, {"callbacks": [ParseWatch()], "metadata": {"scan": "B" * 10**6}})
+    assert [size // 10**6 for size in sizes] == [2]
 
 
 def test_an_error_without_an_output_takes_places_for_its_frames(monkeypatch):

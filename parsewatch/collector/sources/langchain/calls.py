@@ -48,7 +48,11 @@ def submit(call: list[OpenAttempt], recorder: Recorder) -> None:
     """Most calls are one accepted attempt. Those are written out on the collector's thread."""
     first = call[0]
     if len(call) == 1 and first.judgement and first.judgement.ok:
-        size = size_of(first.input, first.prompt, first.response)
+        size = size_of(first.input, first.prompt, first.response, first.run.metadata)
+        if request := first.request:
+            request.messages = []  # the queue need not hold them, or their images
+            if rendering := request.rendering:
+                size += size_of(rendering.wording, rendering.template.partial_variables)
         recorder.submit_unwritten(_observed_call, call, size)
     else:
         recorder.submit(_observed_call(call))

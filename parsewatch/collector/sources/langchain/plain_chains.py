@@ -163,7 +163,6 @@ class PlainChains:
             attempt.judgement = parser_judgement(attempt, parser, chain.output, roots_error, kind)
         if attempt.judgement:
             attempt.note_request()
-            attempt.request.messages = []  # the queue need not hold them, or their images
             submit([attempt], model.options.recorder)
         else:
             self._tracker.leave_unjudged(attempt)

@@ -1,6 +1,8 @@
 """What a model was asked: the prompt, the template behind it, and the schemas it had to follow."""
 
+from functools import partial
 from typing import Any
+from weakref import ref
 
 from msgspec import Struct
 
@@ -10,13 +12,13 @@ from parsewatch.libraries.request_bodies import requested_format
 from parsewatch.libraries.schema_wrappers import schema_within
 from parsewatch.privacy import freeze
 
-_MAX_TEMPLATES = 256
 # What makes a template's wording. Partials are left out: they often change with every call.
 _WORDING = (
     *("role", "template", "content", "variable_name", "prompt", "messages"),
     *("prefix", "example_prompt", "examples", "suffix", "final_prompt"),
 )
 _wordings: dict[int, tuple[Any, str]] = {}
+"""Each goes with its template, which may be made for one request and hold its images."""
 
 
 class Rendering(Struct):
@@ -144,11 +146,9 @@ def rendered_text(prompt_value: Any) -> str | None:
 
 def template_wording(template: Any) -> str:
     """A text that changes just when the template does, and is the same in every process."""
-    known = _wordings.get(id(template))
+    known = _wordings.get(key := id(template))
     if known is None:
-        if len(_wordings) >= _MAX_TEMPLATES:
-            _wordings.clear()
-        known = _wordings[id(template)] = (template, _wording(template))
+        known = _wordings[key] = ref(template, partial(_wordings.pop, key)), _wording(template)
     return known[1]
 
 
