@@ -357,3 +357,27 @@ def test_a_watched_parser_takes_its_instance_by_keyword(submitted):
     assert PydanticOutputParser.parse_result(self=person_parser(), result=generations) == ADA
     handler.flush()
     assert [call.attempts[0].output for call in submitted] == [GOOD, GOOD]
+
+
+def test_only_a_parsers_first_parameter_is_taken_for_the_output(submitted):
+    class Cited(BaseOutputParser):
+        def parse(self, reply, question="", **names):
+            return int(reply)
+
+    handler = parsewatch.watch()
+    assert Cited().parse(question="How old is Ada?", reply="36") == 36
+    assert person_parser().parse_with_prompt(prompt="Who is Ada?", completion=GOOD) == ADA
+    assert Cited().parse(36, "How old is Ada?") == 36
+    handler.flush()
+    outputs = [call.attempts[0].output for call in submitted]
+    assert outputs[:2] == ["36", GOOD] and "How old is Ada?" not in outputs
+
+
+def test_a_template_made_for_one_request_is_let_go(user):
+    user.handler, template = parsewatch.watch(), PROMPT.partial(scan="A" * 1_000)
+    (template | ScriptedModel(GOOD) | person_parser()).invoke(INPUT)
+    assert len(user.calls()) == 1
+    held = weakref.ref(template)
+    del template
+    gc.collect()
+    assert held() is None

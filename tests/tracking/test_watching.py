@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from typing import TypedDict
+from unittest.mock import patch
 
 import pytest
 from langchain_core.callbacks import (
@@ -26,6 +27,7 @@ import parsewatch
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.claims import open_claim
 from tests.scenarios.models import GOOD, INPUT, NO_AGE, PROMPT, ScriptedModel, person_parser
+from tests.support import python
 
 
 @pytest.fixture(autouse=True)
@@ -107,7 +109,7 @@ def test_a_call_under_way_at_unwatch_is_recorded_whole(submitted, is_watched_aga
 
 def test_an_app_may_call_watch_for_each_request(submitted):
     def serve(number):
-        watcher = parsewatch.watch(app="shop", labels=["tenant"])
+        watcher = parsewatch.watch(app="shop", labels=["tenant"], mask=lambda text: text.strip())
         (PROMPT | ScriptedModel(GOOD) | person_parser()).invoke({"text": f"request {number}"})
         return watcher
 
@@ -125,6 +127,54 @@ def test_a_watch_that_would_record_differently_replaces_the_last(monkeypatch, tm
     watchers.append(parsewatch.watch(store_text=False))
     watchers.append(parsewatch.watch(store_text=False, sources=["langchain"]))
     assert len(set(watchers)) == 6
+
+
+def test_masks_of_the_same_code_that_hold_other_values_differ():
+    def hiding(name):
+        return lambda text: text.replace(name, "")
+
+    assert parsewatch.watch(mask=hiding("Ada")) is not parsewatch.watch(mask=hiding("Bo"))
+
+
+def test_a_wrapper_that_could_not_be_taken_off_keeps_no_old_option(monkeypatch, user):
+    original = CallbackManager.on_chat_model_start
+    monkeypatch.setattr(CallbackManager, "on_chat_model_start", original)
+    parsewatch.watch(app="old")
+    ours = CallbackManager.on_chat_model_start
+    CallbackManager.on_chat_model_start = lambda *args, **kwargs: ours(*args, **kwargs)
+    parsewatch.unwatch()
+    user.handler = parsewatch.watch(app="new", store_text=False)
+    (PROMPT | ScriptedModel(GOOD) | person_parser()).invoke(INPUT)
+    assert [(c["app"], c["attempts"][0].get("output")) for c in user.calls()] == [("new", None)]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(CallbackManager, "on_chain_start"), (PydanticOutputParser, "parse_result")],
+)
+def test_wrappers_do_not_pile_up_under_a_tests_fakes(owner, name):
+    original = vars(owner)[name]
+    for _ in range(3):
+        parsewatch.watch()
+        with patch.object(owner, name):
+            parsewatch.watch()
+    parsewatch.watch()
+    assert vars(owner)[name].__wrapped__ is original
+
+
+def test_a_child_may_watch_though_another_thread_was_doing_so_at_the_fork():
+    done = python("""
+        import os, signal, threading, parsewatch
+        from parsewatch.collector.sources import watching
+        holder = threading.Thread(target=watching._lock.acquire)
+        holder.start(), holder.join()
+        if not os.fork():
+            signal.alarm(30)
+            parsewatch.watch()
+            os._exit(0)
+        print(os.wait()[1])
+    """)
+    assert done.stdout.split() == ["0"]
 
 
 def test_a_watch_of_another_warehouse_frees_the_claims_of_the_last(tmp_path):

@@ -13,6 +13,9 @@ from wrapt import register_post_import_hook
 Wrapper = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 """It is given the original, and the call's arguments and keywords. A method's begin with `self`."""
 
+_undone: dict[int, tuple[Any, Any]] = {}
+"""Each wrapper that could not be taken off, and its original, by the wrapper's id."""
+
 
 class Patches:
     """One source's changes to the process. If any of them fails, all are undone."""
@@ -37,6 +40,7 @@ class Patches:
         """
         if name not in vars(owner):
             raise AttributeError(f"{owner.__name__} has no {name}")
+        shed_undone(owner, name)
         self.note(owner, name)
         if isinstance(owner, type) and not _is_given_self(vars(owner)[name]):
             return  # a test's fake, to which a function in its place would pass one argument more
@@ -57,12 +61,7 @@ class Patches:
         original = vars(owner)[name]
         setattr(owner, name, value)
         self.note(owner, name)
-
-        def restore() -> None:
-            if vars(owner).get(name) is value:  # or another library has wrapped it in turn
-                setattr(owner, name, original)
-
-        self.on_undo(restore)
+        self.on_undo(partial(put_back, owner, name, value, original))
 
     def note(self, owner: Any, name: str) -> None:
         self._left[owner, name] = vars(owner)[name]
@@ -76,6 +75,7 @@ class Patches:
 
     def undo(self) -> None:
         self._is_on = False
+        self._left.clear()
         while self._undoers:
             self._undoers.pop()()
 
@@ -87,6 +87,19 @@ class Patches:
             self.undo()
             version = getattr(sys.modules.get(self._package), "__version__", "")
             self._on_failure(f"{self._package} {version}".strip() + f": {error}")
+
+
+def put_back(owner: Any, name: str, wrapper: Any, original: Any) -> None:
+    if vars(owner).get(name) is wrapper:
+        setattr(owner, name, original)
+    else:  # another library has wrapped it in turn, or a test has put a fake in its place
+        _undone[id(wrapper)] = wrapper, original
+
+
+def shed_undone(owner: Any, name: str) -> None:
+    """The end of a test's fake may have brought back an old wrapper. They would pile up."""
+    while undone := _undone.pop(id(vars(owner).get(name)), None):
+        setattr(owner, name, undone[1])
 
 
 def _is_given_self(attribute: Any) -> bool:

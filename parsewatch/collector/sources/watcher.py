@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from threading import TIMEOUT_MAX
+from types import FunctionType
 from typing import Any, Self
 
 from parsewatch.collector.observations import MOST_LABELS
@@ -64,7 +65,8 @@ class Watcher:
         return self.recorder.flush(min(timeout, TIMEOUT_MAX - 1))  # a lock refuses to wait longer
 
     def is_like(self, other: "Watcher") -> bool:
-        return self._arguments == other._arguments and self.recorder.is_like(other.recorder)
+        ours, theirs = ([*map(_identity, each._arguments.values())] for each in (self, other))
+        return ours == theirs and self.recorder.is_like(other.recorder)
 
     def fail(self, error: Exception) -> None:
         """Count a fault of our own, and keep it from the host unless `raise_error` is set."""
@@ -80,3 +82,11 @@ class Watcher:
 
     def __copy__(self) -> Self:
         return self
+
+
+def _identity(option: Any) -> Any:
+    """A lambda is a new object each time, but does the same unless it holds values of its own."""
+    if type(option) is not FunctionType:
+        return option
+    holds_values = option.__closure__ or option.__defaults__ or option.__kwdefaults__
+    return option if holds_values else (option.__code__, id(option.__globals__))

@@ -6,6 +6,7 @@ from threading import RLock
 from time import monotonic
 from typing import TYPE_CHECKING, Any, cast
 
+from parsewatch import forks
 from parsewatch.collector.sources.exchanges.noting import Exchanges
 from parsewatch.collector.sources.patches import Patches
 from parsewatch.collector.sources.watcher import Watcher
@@ -51,6 +52,15 @@ def unwatch() -> None:
     with _lock:
         while _watching:
             _watching.pop().end()
+
+
+def _renew_lock() -> None:
+    """A thread that held it at a fork is not there to release it."""
+    global _lock
+    _lock = RLock()
+
+
+forks.in_child.append(_renew_lock)
 
 
 def _chosen(sources: Iterable[str] | None) -> list[str]:

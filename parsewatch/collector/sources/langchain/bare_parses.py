@@ -11,18 +11,20 @@ from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
 from parsewatch.collector.sources.langchain.events import Events
 from parsewatch.collector.sources.langchain.runs import BareParse
+from parsewatch.collector.sources.patches import Patches, shed_undone
 from parsewatch.libraries.introspection import descendants, field, lineage
 
 _BASE: Any = BaseLLMOutputParser
 _METHODS = ("parse", "parse_result", "parse_with_prompt")
+_STOCK_PARAMETERS = ("completion", "result", "text")
 
 
 class BareParses:
-    """The patch, from its making until `remove`. It covers classes that are defined later too."""
+    """The patch, until `patches` are undone. It covers classes that are defined later too."""
 
-    def __init__(self, events: Events):
+    def __init__(self, events: Events, patches: Patches):
         self.tracker, self.options, self.fail = events.tracker, events.options, events.fail
-        self._wrapped: list[tuple[Any, str, Any]] = []
+        self._patches = patches
         for cls in descendants(_BASE):
             self._wrap_class(cls)
 
@@ -32,29 +34,29 @@ class BareParses:
 
         _BASE.__init_subclass__ = classmethod(wrap_subclass)
         _BASE.__parsewatch__ = self
+        patches.on_undo(self._remove)
 
-    def remove(self) -> None:
+    def _remove(self) -> None:
         del _BASE.__init_subclass__, _BASE.__parsewatch__
-        for cls, name, wrapper in self._wrapped:
-            if cls.__dict__.get(name) is wrapper:  # or another library has wrapped it in turn
-                setattr(cls, name, wrapper.__wrapped__)
 
     def _wrap_class(self, cls: type) -> None:
         for name in (*_METHODS, *(f"a{name}" for name in _METHODS)):
-            method = cls.__dict__.get(name)
-            is_concrete = isfunction(method) and not hasattr(method, "__isabstractmethod__")
-            if is_concrete and cls is not StrOutputParser:
-                wrapper = _wrap(getattr(cls, name))  # so wrapt's wrappers find their instance
-                setattr(cls, name, wrapper)
-                self._wrapped.append((cls, name, wrapper))
+            if name not in vars(cls) or cls is StrOutputParser:
+                continue
+            shed_undone(cls, name)
+            self._patches.note(cls, name)
+            method = vars(cls)[name]
+            if isfunction(method) and not hasattr(method, "__isabstractmethod__"):
+                # Through `getattr`, so that wrapt's wrappers find their instance.
+                self._patches.replace(cls, name, _wrap(getattr(cls, name)))
 
     def is_bare(self, parser: Any) -> bool:
         if type(parser) is StrOutputParser or self.tracker.is_parsing(ambient_run_id()):
             return False
         return not bare_parse_id.get()
 
-    def run(self, parser: Any, arguments: list[Any]) -> "_BareRun":
-        return _BareRun(self, parser, arguments)
+    def run(self, parser: Any, method: Any, args: Any, kwargs: dict[str, Any]) -> "_BareRun":
+        return _BareRun(self, parser, (method, args, kwargs))
 
 
 def _wrap(method: Any) -> Any:
@@ -64,15 +66,16 @@ def _wrap(method: Any) -> Any:
     copy must work where there is no parsewatch, and is watched wherever `watch` is on.
     """
 
-    def parse(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def parse(*args: Any, **kwargs: Any) -> Any:
+        self = args[0] if args else kwargs.get("self")
         if (
             kwargs.get("partial")
             or not (patch := getattr(type(self), "__parsewatch__", None))
             or not patch.is_bare(self)
         ):
-            return method(self, *args, **kwargs)
-        with patch.run(self, [*args, *kwargs.values()]) as run:
-            run.output = method(self, *args, **kwargs)
+            return method(*args, **kwargs)
+        with patch.run(self, method, args[1:], kwargs) as run:
+            run.output = method(*args, **kwargs)
         return run.output
 
     def parse_result(self: Any, result: Any, *, partial: bool = False) -> Any:
@@ -83,19 +86,20 @@ def _wrap(method: Any) -> Any:
             or not patch.is_bare(self)
         ):
             return method(self, result, partial=partial)
-        with patch.run(self, [result]) as run:
+        with patch.run(self, method, [result], {}) as run:
             run.output = method(self, result, partial=partial)
         return run.output
 
-    async def aparse(self: Any, *args: Any, **kwargs: Any) -> Any:
+    async def aparse(*args: Any, **kwargs: Any) -> Any:
+        self = args[0] if args else kwargs.get("self")
         if (
             kwargs.get("partial")
             or not (patch := getattr(type(self), "__parsewatch__", None))
             or not patch.is_bare(self)
         ):
-            return await method(self, *args, **kwargs)
-        with patch.run(self, [*args, *kwargs.values()]) as run:
-            run.output = await method(self, *args, **kwargs)
+            return await method(*args, **kwargs)
+        with patch.run(self, method, args[1:], kwargs) as run:
+            run.output = await method(*args, **kwargs)
         return run.output
 
     wrapper: Any = parse_result if _parameters(method) == _parameters(parse_result) else parse
@@ -113,14 +117,14 @@ def _parameters(method: Any) -> list[tuple[str, Any, int]]:
 class _BareRun:
     """Tells the tracker of one parse. It is its own run id."""
 
-    def __init__(self, patch: BareParses, parser: Any, arguments: list[Any]) -> None:
-        self._patch, self._parser, self._arguments = patch, parser, arguments
+    def __init__(self, patch: BareParses, parser: Any, call: tuple[Any, Any, Any]) -> None:
+        self._patch, self._parser, self._call = patch, parser, call
         self.output: Any = None
 
     def __enter__(self) -> Self:
         patch, parser = self._patch, self._parser
         try:
-            parsed = _parsed(self._arguments)
+            parsed = _parsed(*self._call)
             run = BareParse(None, [], {}, patch.options, parser, lineage(parser), parsed)
             patch.tracker.start_bare(self, run)
         except Exception as error:
@@ -137,11 +141,11 @@ class _BareRun:
             self._patch.fail(error)
 
 
-def _parsed(arguments: list[Any]) -> Any:
-    """The text or message among a method's arguments."""
-    for argument in arguments:
-        if isinstance(argument, str):
-            return argument
-        if isinstance(argument, list) and argument:
-            return field(argument[0], "message") or field(argument[0], "text")
-    return None
+def _parsed(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The text or message, which is a method's first argument. Another may hold the input."""
+    if not args:
+        names = [*_STOCK_PARAMETERS, *[*signature(method).parameters][1:2]]
+        args = [kwargs[name] for name in names if name in kwargs] or [None]
+    if isinstance(given := args[0], list) and given:
+        return field(given[0], "message") or field(given[0], "text")
+    return given if isinstance(given, str) else None

@@ -30,4 +30,4 @@ def attach(patches: Patches, exchanges: Exchanges) -> None:
 
 
 def attach_to_parsers(patches: Patches, exchanges: Exchanges) -> None:
-    patches.on_undo(BareParses(cast(ParseWatch, exchanges.watcher).events).remove)
+    BareParses(cast(ParseWatch, exchanges.watcher).events, patches)

@@ -15,6 +15,7 @@ from langchain_core.callbacks import manager as langchain
 from parsewatch.collector.recorder import Recorder
 from parsewatch.collector.sources.langchain.events import Events
 from parsewatch.collector.sources.langchain.plain_chains import PlainChains
+from parsewatch.collector.sources.patches import put_back, shed_undone
 
 _STARTS = {
     "on_chain_start": ("inputs", "start_chain"),
@@ -68,8 +69,7 @@ class Managers:
     def _leave(self) -> None:
         _leaving.remove(self)
         for (cls, name), wrapper in self.wrappers.items():
-            if getattr(cls, name) is wrapper:  # or another library has wrapped it in turn
-                setattr(cls, name, wrapper.__wrapped__)
+            put_back(cls, name, wrapper, wrapper.__wrapped__)
 
     def _is_under_way(self, started: Any) -> bool:
         """Whether a run that starts after `remove` is part of one that started before."""
@@ -90,6 +90,7 @@ class Managers:
 
     def _wrap(self, class_name: str, name: str, wrap: Any, listener: Callable[..., None]) -> None:
         cls = getattr(langchain, class_name)
+        shed_undone(cls, name)
         method = getattr(cls, name)
         if any(method is earlier.wrappers.get((cls, name)) for earlier in _leaving):
             method = method.__wrapped__
@@ -105,9 +106,9 @@ class Managers:
 
         def on_start(started: Any, args: Any, details: dict[str, Any], caller: FrameType) -> None:
             try:
-                if hold and hold(started, args, details, caller):
-                    return
                 if not plain.is_on and not self._is_under_way(started):
+                    return
+                if hold and hold(started, args, details, caller):
                     return
                 if len(args) != 2:  # LangChain itself gives just these two by position
                     args = [*args, *map(details.get, ("serialized", given_as)[len(args) :])][:2]
