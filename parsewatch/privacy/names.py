@@ -16,7 +16,7 @@ _IDENTIFIER = re.compile(r"[\w.:/@+$-]*", re.ASCII)
 _NO_INPUT = Quotations((), Public())
 _UNBROKEN = re.compile(r"(?=[A-Za-z]{0,19}[0-9])[A-Za-z0-9]{20}")
 _SWITCH = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])")
-_SWITCHES_OF_A_NAME = 4
+_SWITCHES_OF_A_WORD = 4
 _harmless: set[str] = set()
 """Names that pass as they are, whatever the input."""
 
@@ -25,7 +25,8 @@ def is_identifier(name: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(name))
 
 
-def masked_name(name: str, quotations: Quotations = _NO_INPUT) -> str:
+def masked_name(name: str, quotations: Quotations = _NO_INPUT, *, is_label: bool = False) -> str:
+    """No calls are sliced by a label's value, so in one whatever may be a key is masked."""
     head = name[: 2 * NAME_CHARACTERS]
     if head in _harmless:
         return head
@@ -33,7 +34,7 @@ def masked_name(name: str, quotations: Quotations = _NO_INPUT) -> str:
     if not is_identifier(head):
         spans += quotations.spans_in_name(head)
     elif spans or _may_quote(head):
-        spans = [*_private_in_identifier(head, spans, quotations)]
+        spans = [*_private_in_identifier(head, spans, quotations, is_label)]
     elif len(head) <= NAME_CHARACTERS:
         if len(_harmless) >= _MOST_HARMLESS:
             _harmless.clear()
@@ -49,16 +50,20 @@ def _may_quote(identifier: str) -> bool:
 
 def _is_random(text: str) -> bool:
     """A name is words and short numbers, and seldom switches case or kind within one."""
-    return bool(_UNBROKEN.search(text)) or len(_SWITCH.findall(text)) > _SWITCHES_OF_A_NAME
+    switches = max(len(_SWITCH.findall(word)) for word in re.split("[-_.]", text))
+    return bool(_UNBROKEN.search(text)) or switches > _SWITCHES_OF_A_WORD
 
 
 def _private_in_identifier(
-    name: str, sensitive: list[Span], quotations: Quotations
+    name: str, sensitive: list[Span], quotations: Quotations, is_label: bool
 ) -> Iterator[Span]:
     """A model's id may look like a key or a phone number, and an input may well mention it."""
     for start, end, label in sensitive:
         part = name[start:end]
-        is_sure = _is_random(part) if label == "secret" else label == "email" or part == name
+        if label == "secret":
+            is_sure = is_label or ":" in part or _is_random(part)  # a URL's credentials have one
+        else:
+            is_sure = label == "email" or part == name
         if is_sure or (quotations.mentions(part) and not quotations.mentions(name)):
             yield start, end, label
     if _may_quote(name) and not quotations.mentions(name):

@@ -30,6 +30,11 @@ _SECRET_OF_CUE = {
             r"[A-Za-z0-9_-]{12,})",
         ),
         (
+            ("whsec_", "r8_", "nvapi-", "fw_", "csk-", "csk_", "tvly-", "sg."),
+            r"(?a)(?<![A-Za-z0-9])((?:whsec_|r8_|nvapi-|fw_|p?csk[-_]|tvly-|SG\.)"
+            r"(?=[\w.-]{0,40}?[A-Za-z0-9]{20})[\w.-]*[\w-])",
+        ),
+        (
             ("ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_", "aiza", "ya29."),
             r"((?:gh[posur]_|github_pat_|AIza|ya29\.)[A-Za-z0-9_-]{16,})",
         ),

@@ -36,7 +36,7 @@ class Wanted(NamedTuple):
         parts = [[part.strip() for part in label.split("=", 1)] for label in typed]
         if not parts or not all(len(pair) == 2 and pair[0] for pair in parts):
             return None
-        is_masked = any(masked_name(value) != value for _, value in parts)
+        is_masked = any(masked_name(value, is_label=True) != value for _, value in parts)
         return cls("label", tuple(map("=".join, parts)), is_hashed_here=is_masked)
 
     def __str__(self) -> str:

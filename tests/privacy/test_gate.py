@@ -101,6 +101,7 @@ def test_a_new_field_is_masked_without_a_rule_of_its_own():
         *("course_info", "CourseInfo", "Invoice", "2026-01-05", "20260105100008", "Extract course"),
         *("gpt-4o-mini-2024-07-18", "ft:gpt-4o:acme:13812345678", "claude-3-5-sonnet@20240620"),
         *("hf_mistral_7b_instruct", "meta-llama/Llama-3.1-70B-Instruct", "课程信息抽取"),
+        "hf_Qwen3-235B-A22B-FP8",
     ],
 )
 def test_a_constant_name_stays_though_the_input_mentions_it(name):
@@ -115,6 +116,7 @@ def test_a_constant_name_stays_though_the_input_mentions_it(name):
     ("name", "text", "stored"),
     [
         ("reply to quorvane@example.com", "Hello", "reply to [email]"),
+        ("redis://:correct-horse@cache:6379", "Hello", "redis://[secret]@cache:6379"),
         ("call 13812345678", "Hello", "call [phone]"),
         ("user-13812345678", "I am 13812345678", "user-[phone]"),
         (f"ask: {TEXT[:24]}", TEXT, "ask: [input]"),
@@ -141,14 +143,18 @@ def test_the_app_of_a_tally_is_masked():
         "sk-proj-abcdefghij1234567890ABCDEFGH",
         "hf_" + "qWeRtyUioPasDfgh" * 2,
         "sk-lf-1a2b3c4d-0000-4e5f-8a9b-0c1d2e3f4a5b",
+        "AKIA" + "YKPBMASA" * 2,
+        "whsec_" + "u8OWCDEV" * 4,
     ],
 )
 def test_an_id_or_a_label_that_holds_a_key_is_hashed_and_a_number_is_kept(user, key):
     kept = {"13812345678", "task-abcdef1234567"}
-    user.load(record(id=each, labels={"caller": key}) for each in (f"{key}:7", *kept))
+    user.load(record(id=each, trace_id=key, labels={"caller": key}) for each in (f"{key}:7", *kept))
     assert len({call["id"] for call in user.calls()} - kept) == 1
     assert key not in str(user.calls())
     assert len(user.json("find", "--id", f"{key}:7")) == 1
+    assert len(user.json("find", "--label", f"caller={key}")) == 3
+    assert len(user.json("find", "--trace-id", key)) == 3
 
 
 def test_ids_that_need_masking_stay_apart_and_count_once(user):

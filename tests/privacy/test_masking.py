@@ -17,10 +17,13 @@ SENSITIVE = [
     *("11010519491231002X", "110101199003077777", "078-05-1120", "DE89 3704 0044 0532 0130 00"),
     *("sk-proj-" + "a1B2" * 8, "sk-ant-api03-" + "x_9" * 9, "ghp_" + "aB3" * 12),
     *("AKIA" + "IOSFODNN7EXAMPLE", "AIza" + "Sy0-" * 9, "xoxb-" + "12-ab" * 5),
+    *(start + "aB3d" * 8 for start in ("whsec_", "r8_", "nvapi-", "fw_", "csk-", "tvly-dev-")),
+    *("pcsk_4xYz_" + "aB3d" * 12, "SG." + "aB3d" * 5 + "-x." + "aB3_" * 10),
     "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl",
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEow+IB/AAK==\n-----END RSA PRIVATE KEY-----",
 ]
 ORDINARY = [
+    *("fw_version_number_of_the_router", "SG.Singapore", "audi_r8_coupe_2021"),
     *("3学分", "$1,200,000.50", "2026-12-21", "2026-12-21 09:30:00", "2026-12-21T09:30:00.123456Z"),
     *(
         "20261221",

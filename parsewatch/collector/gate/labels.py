@@ -45,10 +45,10 @@ class Labels:
         named = f"{key}: {value}"
         if value == seen.input:
             masked = "[input]"
-        elif span := next(named_spans(named, named.lower()), None):
-            masked = f"[{span[2]}]" if span[0] <= len(key) + 3 else masked_name(value, quotations)
+        elif (span := next(named_spans(named, named.lower()), None)) and span[0] <= len(key) + 3:
+            masked = f"[{span[2]}]"
         else:
-            masked = masked_name(value, quotations)
+            masked = masked_name(value, quotations, is_label=True)
         try:
             masked = clean_name(self._own_mask(masked)) if self._own_mask else masked
         except Exception:  # the user's mask
