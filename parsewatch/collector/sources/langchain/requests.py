@@ -1,12 +1,11 @@
 """What a model was asked: the prompt, the template behind it, and the schemas it had to follow."""
 
-from functools import partial
+from functools import lru_cache
 from typing import Any
-from weakref import ref
 
 from msgspec import Struct
 
-from parsewatch.libraries.introspection import field, lineage
+from parsewatch.libraries.introspection import class_names, field
 from parsewatch.libraries.provider_bodies import content_text
 from parsewatch.libraries.request_bodies import requested_format
 from parsewatch.libraries.schema_wrappers import schema_within
@@ -17,8 +16,6 @@ _WORDING = (
     *("role", "template", "content", "variable_name", "prompt", "messages"),
     *("prefix", "example_prompt", "examples", "suffix", "final_prompt"),
 )
-_wordings: dict[int, tuple[Any, str]] = {}
-"""Each goes with its template, which may be made for one request and hold its images."""
 
 
 class Rendering(Struct):
@@ -34,7 +31,7 @@ class Rendering(Struct):
     def note_template(self) -> None:
         """The program may change its template before the call is written out."""
         template = self.template
-        self.wording = template_wording(template)
+        self.wording = _wording(template)
         self.version = template.metadata.get("prompt_version") if template.metadata else None
 
 
@@ -144,20 +141,25 @@ def rendered_text(prompt_value: Any) -> str | None:
     return text
 
 
-def template_wording(template: Any) -> str:
-    """A text that changes just when the template does, and is the same in every process."""
-    known = _wordings.get(key := id(template))
-    if known is None:
-        known = _wordings[key] = ref(template, partial(_wordings.pop, key)), _wording(template)
-    return known[1]
-
-
 def _wording(part: Any) -> str:
+    """A text that changes just when the template does, and is the same in every process.
+
+    It is read for each call, since a program may edit its template in place.
+    """
     if isinstance(part, str):
         return part
-    if isinstance(part, list | tuple):
-        return "\n".join(map(_wording, part))
-    if "Serializable" not in lineage(part):
+    if isinstance(part, (list, tuple)):
+        return "\n".join([_wording(each) for each in part])
+    kind: type = type(part)
+    if (names := _worded_fields(kind)) is None:
         return str(freeze([part]))
-    parts = [value for name in _WORDING if (value := field(part, name))]
-    return f"<{type(part).__name__}>{_wording(parts)}"
+    fields = part.__dict__
+    parts = [_wording(value) for name in names if (value := fields.get(name))]
+    return f"<{kind.__name__}>" + "\n".join(parts)
+
+
+@lru_cache(maxsize=256)
+def _worded_fields(kind: Any) -> tuple[str, ...] | None:
+    if "Serializable" not in class_names(kind):
+        return None
+    return tuple(name for name in _WORDING if name in getattr(kind, "model_fields", ()))
