@@ -8,6 +8,7 @@ import pickle
 import threading
 import uuid
 import weakref
+from collections import Counter
 from contextlib import suppress
 from contextvars import copy_context
 
@@ -17,6 +18,7 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import BaseOutputParser, PydanticOutputParser
 from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from pydantic import field_validator
 
@@ -371,6 +373,73 @@ def test_only_a_parsers_first_parameter_is_taken_for_the_output(submitted):
     handler.flush()
     outputs = [call.attempts[0].output for call in submitted]
     assert outputs[:2] == ["36", GOOD] and "How old is Ada?" not in outputs
+
+
+def test_a_parsers_other_text_is_never_stored_whatever_its_name(user, caplog):
+    class Sourced(BaseOutputParser):
+        def parse(self, reply, text=None):
+            return int(reply)
+
+    class Asked(BaseOutputParser):
+        def parse(self, question, answer):
+            return int(answer)
+
+    user.handler = parsewatch.watch()
+    Sourced().parse(text="How old is Ada?", reply="36")
+    with pytest.raises(TypeError):
+        Sourced().parse(text="How old is Ada?")
+    Asked().parse("How old is Ada?", "37")
+    assert not user.handler.flush() and "one of several texts" in caplog.text
+    assert [call["attempts"][0]["output"] for call in user.calls()] == ["36"]
+
+
+def test_a_parse_is_seen_through_a_mixin_a_bare_decorator_or_a_message(submitted):
+    class Counting:
+        def parse(self, text):
+            return int(text)
+
+    class Mixed(Counting, BaseOutputParser):
+        pass
+
+    class Decorated(BaseOutputParser):
+        def parse(*args, **kwargs):
+            return int(kwargs["reply"])
+
+    class OfMessages(BaseOutputParser):
+        def parse(self, message):
+            return int(message.content)
+
+    original, handler = Counting.parse, parsewatch.watch()
+    assert Counting().parse("0") == 0
+    Mixed().parse("1"), Decorated().parse(reply="2"), OfMessages().parse(AIMessage("3"))
+    handler.flush()
+    parsewatch.unwatch()
+    assert [call.attempts[0].output for call in submitted] == ["1", "2", "3"]
+    assert Counting.parse is original
+
+
+def test_a_parse_under_way_is_kept_when_watch_turns_to_another_warehouse(submitted, tmp_path):
+    class Turning(BaseOutputParser):
+        def parse(self, text):
+            parsewatch.watch(db=tmp_path / "other.db")
+            return int(text)
+
+    handler = parsewatch.watch()
+    Turning().parse("36")
+    handler.flush()
+    assert [call.attempts[0].output for call in submitted] == ["36"]
+
+
+def test_a_template_that_is_edited_in_place_gets_a_new_version(user):
+    user.handler, template = parsewatch.watch(), ChatPromptTemplate([("human", "Who is {name}?")])
+    chain = template | ScriptedModel(GOOD, GOOD, GOOD, GOOD) | person_parser()
+    chain.invoke({"name": "Ada"})
+    chain.invoke({"name": "Grace"})
+    template.append(("human", "Reply in JSON."))
+    chain.invoke({"name": "Ada"})
+    template.messages[0].prompt.template = "Describe {name}."
+    chain.invoke({"name": "Ada"})
+    assert sorted(Counter(call["prompt_version"] for call in user.calls()).values()) == [1, 1, 2]
 
 
 def test_a_template_made_for_one_request_is_let_go(user):

@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from functools import wraps
-from inspect import iscoroutinefunction, isfunction, signature
+from inspect import Parameter, iscoroutinefunction, isfunction, signature
 from types import FunctionType
 from typing import Any, Self
+from weakref import WeakSet
 
+from langchain_core.messages import BaseMessage
 from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
 
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
@@ -17,6 +19,7 @@ from parsewatch.libraries.introspection import descendants, field, lineage
 _BASE: Any = BaseLLMOutputParser
 _METHODS = ("parse", "parse_result", "parse_with_prompt")
 _STOCK_PARAMETERS = ("completion", "result", "text")
+_UNKNOWN = object()
 
 
 class BareParses:
@@ -25,6 +28,7 @@ class BareParses:
     def __init__(self, events: Events, patches: Patches):
         self.tracker, self.options, self.fail = events.tracker, events.options, events.fail
         self._patches = patches
+        self._wrapped: WeakSet[type] = WeakSet()
         for cls in descendants(_BASE):
             self._wrap_class(cls)
 
@@ -40,6 +44,12 @@ class BareParses:
         del _BASE.__init_subclass__, _BASE.__parsewatch__
 
     def _wrap_class(self, cls: type) -> None:
+        for base in cls.__mro__:  # a mixin may bring the method
+            if base not in self._wrapped:
+                self._wrapped.add(base)
+                self._wrap_methods(base)
+
+    def _wrap_methods(self, cls: type) -> None:
         for name in (*_METHODS, *(f"a{name}" for name in _METHODS)):
             if name not in vars(cls) or cls is StrOutputParser:
                 continue
@@ -124,7 +134,9 @@ class _BareRun:
     def __enter__(self) -> Self:
         patch, parser = self._patch, self._parser
         try:
-            parsed = _parsed(*self._call)
+            if (output := _output_among(*self._call)) is _UNKNOWN:
+                patch.options.recorder.drop("a parser's output was one of several texts")
+            parsed = _text_or_message(output)
             run = BareParse(None, [], {}, patch.options, parser, lineage(parser), parsed)
             patch.tracker.start_bare(self, run)
         except Exception as error:
@@ -141,11 +153,31 @@ class _BareRun:
             self._patch.fail(error)
 
 
-def _parsed(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """The text or message, which is a method's first argument. Another may hold the input."""
-    if not args:
-        names = [*_STOCK_PARAMETERS, *[*signature(method).parameters][1:2]]
-        args = [kwargs[name] for name in names if name in kwargs] or [None]
-    if isinstance(given := args[0], list) and given:
-        return field(given[0], "message") or field(given[0], "text")
-    return given if isinstance(given, str) else None
+def _output_among(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A method's first argument, or `_UNKNOWN` where that may as well be the input."""
+    given = [*args, *(kwargs[name] for name in kwargs if name not in ("self", "partial"))]
+    if len(given) == len(args) == 1:
+        return args[0]
+    if not (given and (parameters := [*signature(method).parameters.values()][1:])):
+        return None
+    first, *others = parameters
+    has_texts = sum(isinstance(each, str) for each in given) > 1
+    if has_texts and first.name not in _STOCK_PARAMETERS and any(map(_is_needed, others)):
+        return _UNKNOWN
+    if args or not _has_stars(first):
+        return args[0] if args else kwargs.get(first.name)
+    return given[0] if len(given) == 1 else _UNKNOWN  # a decorator hides the names
+
+
+def _has_stars(parameter: Parameter) -> bool:
+    return parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+def _is_needed(parameter: Parameter) -> bool:
+    return parameter.default is Parameter.empty and not _has_stars(parameter)
+
+
+def _text_or_message(output: Any) -> Any:
+    if isinstance(output, list) and output:
+        return field(output[0], "message") or field(output[0], "text")
+    return output if isinstance(output, str | BaseMessage) else None

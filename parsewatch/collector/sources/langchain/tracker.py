@@ -149,9 +149,12 @@ class Tracker:
             return bool(self._watched_runs())
 
     def forget_watched_runs(self) -> None:
-        """For when `watch` will hear no more of them."""
+        """For when `watch` will hear no more of them. A bare parse tells of its own end."""
         with self.lock:
-            self._runs.forget(self._watched_runs())
+            runs = self._runs
+            runs.forget(
+                [key for key in self._watched_runs() if type(runs.get(key)) is not BareParse]
+            )
 
     def _watched_runs(self) -> list[Any]:
         self.held.pass_on_older_than(0)
