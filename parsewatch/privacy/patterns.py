@@ -56,6 +56,9 @@ _SECRET_OF_CUE = {
     for cue in cues
 }
 _SECRET_CUES = Cues(_SECRET_OF_CUE)
+# Zhipu's keys have no prefix. A trace id and its span id differ from one in being all hexadecimal.
+_DOTTED_KEY = re.compile(r"[0-9a-f]{32}\.(?![0-9a-f]{16})[A-Za-z0-9]{16}(?![A-Za-z0-9])")
+_has_dotted_key = quick_search(r"[0-9a-f]{32}\.")
 
 _DIGIT_RUN = re.compile(r"[0-9](?:[ ().-]{0,3}+[0-9]){6,}+")
 _has_digit_run = quick_search(_DIGIT_RUN.pattern.replace("}+", "}"))
@@ -113,8 +116,10 @@ def _spans_in(text: str) -> Iterator[Span]:
     for pattern in {_SECRET_OF_CUE[cue] for cue in _SECRET_CUES.among(lowered)}:
         yield from ((*match.span(1), "secret") for match in pattern.finditer(text))
     yield from named_spans(text, lowered)
-    searched = 0
-    for run in _DIGIT_RUN.finditer(text) if _has_digit_run(searchable(text)) else ():
+    encoded, searched = searchable(text), 0
+    if _has_dotted_key(encoded):
+        yield from ((*match.span(), "secret") for match in _DOTTED_KEY.finditer(text))
+    for run in _DIGIT_RUN.finditer(text) if _has_digit_run(encoded) else ():
         yield from _numbers(text, max(searched, run.start() - _CONTEXT), run.end() + 2)
         searched = run.end()
 

@@ -145,6 +145,7 @@ def test_the_app_of_a_tally_is_masked():
         "sk-lf-1a2b3c4d-0000-4e5f-8a9b-0c1d2e3f4a5b",
         "AKIA" + "YKPBMASA" * 2,
         "whsec_" + "u8OWCDEV" * 4,
+        "0a1b" * 8 + "." + "aB3x" * 4,
     ],
 )
 def test_an_id_or_a_label_that_holds_a_key_is_hashed_and_a_number_is_kept(user, key):

@@ -19,6 +19,7 @@ SENSITIVE = [
     *("AKIA" + "IOSFODNN7EXAMPLE", "AIza" + "Sy0-" * 9, "xoxb-" + "12-ab" * 5),
     *(start + "aB3d" * 8 for start in ("whsec_", "r8_", "nvapi-", "fw_", "csk-", "tvly-dev-")),
     *("pcsk_4xYz_" + "aB3d" * 12, "SG." + "aB3d" * 5 + "-x." + "aB3_" * 10),
+    "0a1b" * 8 + "." + "aB3x" * 4,
     "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl",
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEow+IB/AAK==\n-----END RSA PRIVATE KEY-----",
 ]
@@ -38,7 +39,7 @@ ORDINARY = [
     *("营收13800000000元", "x = 3+12345678", "pkg@1.2.3", "task-management-system-overview"),
     *('"input_tokens": 123456789012', '"token": "the"', '"password": null', "the secret is out"),
     *("password: Field required", "978-7-111-40701-0", "the bearer of bad news"),
-    "123e4567-e89b-12d3-a456-426614174000",
+    *("123e4567-e89b-12d3-a456-426614174000", "0a1b" * 8 + ".png", "0a1b" * 8 + "." + "c2d3" * 4),
 ]
 
 
