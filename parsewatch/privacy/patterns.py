@@ -31,8 +31,8 @@ _SECRET_OF_CUE = {
         ),
         (
             ("whsec_", "r8_", "nvapi-", "fw_", "csk-", "csk_", "tvly-", "sg."),
-            r"(?a)(?<![A-Za-z0-9])((?:whsec_|r8_|nvapi-|fw_|p?csk[-_]|tvly-|SG\.)"
-            r"(?=[\w.-]{0,40}?[A-Za-z0-9]{20})[\w.-]*[\w-])",
+            r"(?a)(?<![A-Za-z0-9])((?:whsec_|nvapi-|pcsk_|tvly-)[\w+/=-]{20,}"
+            r"|(?:r8_|fw_|csk[-_])[A-Za-z0-9]{20,}|SG\.[\w-]{20,30}\.[\w-]{20,})",
         ),
         (
             ("ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_", "aiza", "ya29."),

@@ -19,7 +19,7 @@ SENSITIVE = [
     *("AKIA" + "IOSFODNN7EXAMPLE", "AIza" + "Sy0-" * 9, "xoxb-" + "12-ab" * 5),
     *(start + "aB3d" * 8 for start in ("whsec_", "r8_", "nvapi-", "fw_", "csk-", "tvly-dev-")),
     *("pcsk_4xYz_" + "aB3d" * 12, "SG." + "aB3d" * 5 + "-x." + "aB3_" * 10),
-    "0a1b" * 8 + "." + "aB3x" * 4,
+    *("0a1b" * 8 + "." + "aB3x" * 4, "whsec_" + "aB3+d/eF" * 4 + "=", "nvapi-" + "aB3-d_eF" * 8),
     "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl",
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEow+IB/AAK==\n-----END RSA PRIVATE KEY-----",
 ]
