@@ -18,6 +18,7 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import BaseOutputParser, PydanticOutputParser
 from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.prompt_values import StringPromptValue
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from pydantic import field_validator
@@ -391,6 +392,51 @@ def test_a_parsers_other_text_is_never_stored_whatever_its_name(user, caplog):
     Asked().parse("How old is Ada?", "37")
     assert not user.handler.flush() and "one of several texts" in caplog.text
     assert [call["attempts"][0]["output"] for call in user.calls()] == ["36"]
+
+
+def test_a_question_is_not_taken_for_the_output_in_any_form(user):
+    class Asked(BaseOutputParser):
+        def parse(self, question=None, answer=None):
+            return 36
+
+    class Decorated(BaseOutputParser):
+        def parse(self, *args, **kwargs):
+            return 36
+
+    class Completed(BaseOutputParser):
+        def parse(self, text, completion):
+            return 36
+
+    user.handler, question = parsewatch.watch(), "How old is Ada?"
+    for parser in Asked(), Decorated(), Completed():
+        parser.parse(question, "36")
+        parser.parse(question, AIMessage("36"))
+        parser.parse(HumanMessage(question), "36")
+    assert not user.handler.flush()
+    assert [call["attempts"][0]["output"] for call in user.calls()] == ["36"] * 3
+
+
+def test_the_prompt_that_a_parser_is_given_is_masked_as_input(user):
+    class Quoting(BaseOutputParser):
+        def parse(self, text):
+            raise NotImplementedError
+
+        def parse_with_prompt(self, reply, prompt):
+            raise ValueError(f"Bad answer to: {prompt.to_string()}")
+
+    user.handler, question = parsewatch.watch(), "Summarise the letter about the unpaid rent"
+    with pytest.raises(ValueError, match=question):
+        Quoting().parse_with_prompt(f"You asked: {question}", StringPromptValue(text=question))
+    ((attempt,),) = (call["attempts"] for call in user.calls())
+    assert attempt["output"] == "You asked: [input]" and "unpaid rent" not in str(attempt)
+
+
+def test_equal_refusals_are_separate_calls_when_the_parser_is_built_for_each(user):
+    user.handler = parsewatch.watch()
+    for _ in range(3):
+        with pytest.raises(OutputParserException):
+            person_parser().parse("Sorry, I cannot help with that.")
+    assert [len(call["attempts"]) for call in user.calls()] == [1, 1, 1]
 
 
 def test_a_parse_is_seen_through_a_mixin_a_bare_decorator_or_a_message(submitted):

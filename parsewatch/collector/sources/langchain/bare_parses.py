@@ -1,5 +1,6 @@
 """Wraps the parsers' own methods, so that a parse that has no run is seen as if it had one."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import wraps
 from inspect import Parameter, iscoroutinefunction, isfunction, signature
@@ -9,16 +10,18 @@ from weakref import WeakSet
 
 from langchain_core.messages import BaseMessage
 from langchain_core.output_parsers import BaseLLMOutputParser, StrOutputParser
+from langchain_core.prompt_values import PromptValue
 
 from parsewatch.collector.sources.langchain.call_stack import ambient_run_id, bare_parse_id
 from parsewatch.collector.sources.langchain.events import Events
 from parsewatch.collector.sources.langchain.runs import BareParse
 from parsewatch.collector.sources.patches import Patches, shed_undone
 from parsewatch.libraries.introspection import descendants, field, lineage
+from parsewatch.libraries.langchain_messages import text_of
 
 _BASE: Any = BaseLLMOutputParser
 _METHODS = ("parse", "parse_result", "parse_with_prompt")
-_STOCK_PARAMETERS = ("completion", "result", "text")
+_STOCK_PARAMETERS = ("result", "text")
 _UNKNOWN = object()
 
 
@@ -132,12 +135,14 @@ class _BareRun:
         self.output: Any = None
 
     def __enter__(self) -> Self:
-        patch, parser = self._patch, self._parser
+        patch, parser, (method, args, kwargs) = self._patch, self._parser, self._call
         try:
-            if (output := _output_among(*self._call)) is _UNKNOWN:
+            named = {name: kwargs[name] for name in kwargs if name not in ("self", "partial")}
+            if (output := _output_among(method, args, named)) is _UNKNOWN:
                 patch.options.recorder.drop("a parser's output was one of several texts")
             parsed = _text_or_message(output)
             run = BareParse(None, [], {}, patch.options, parser, lineage(parser), parsed)
+            run.other_texts = (*_texts_beside(output, [*args, *named.values()]),)
             patch.tracker.start_bare(self, run)
         except Exception as error:
             patch.fail(error)
@@ -153,20 +158,32 @@ class _BareRun:
             self._patch.fail(error)
 
 
-def _output_among(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """A method's first argument, or `_UNKNOWN` where that may as well be the input."""
-    given = [*args, *(kwargs[name] for name in kwargs if name not in ("self", "partial"))]
-    if len(given) == len(args) == 1:
+def _output_among(method: Any, args: Any, named: dict[str, Any]) -> Any:
+    """A method's `completion` or first argument, or `_UNKNOWN` where that may be the input."""
+    if len(args) == 1 and not named:
         return args[0]
+    given = [*args, *named.values()]
     if not (given and (parameters := [*signature(method).parameters.values()][1:])):
         return None
-    first, *others = parameters
-    has_texts = sum(isinstance(each, str) for each in given) > 1
-    if has_texts and first.name not in _STOCK_PARAMETERS and any(map(_is_needed, others)):
-        return _UNKNOWN
-    if args or not _has_stars(first):
-        return args[0] if args else kwargs.get(first.name)
-    return given[0] if len(given) == 1 else _UNKNOWN  # a decorator hides the names
+    first, by_name = parameters[0], dict(zip(_positional(parameters), args, strict=False)) | named
+    if _text_or_message(by_name.get("completion")) is not None:
+        return by_name["completion"]
+    if _has_stars(first):  # a decorator hides the names
+        return given[0] if len(given) == 1 else _UNKNOWN
+    output = by_name.get(first.name)
+    is_sure = first.name in _STOCK_PARAMETERS or [*filter(_is_needed, parameters)] == [first]
+    has_rival = any(text_of(each) for each in given if each is not output)
+    return output if is_sure or not has_rival else _UNKNOWN
+
+
+def _texts_beside(output: Any, given: list[Any]) -> Iterator[str]:
+    for each in given:
+        parts = each.to_messages() if isinstance(each, PromptValue) else [each]
+        yield from (text for part in parts if part is not output and (text := text_of(part)))
+
+
+def _positional(parameters: list[Parameter]) -> list[str]:
+    return [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
 
 
 def _has_stars(parameter: Parameter) -> bool:

@@ -48,7 +48,8 @@ def submit(call: list[OpenAttempt], recorder: Recorder) -> None:
     """Most calls are one accepted attempt. Those are written out on the collector's thread."""
     first = call[0]
     if len(call) == 1 and first.judgement and first.judgement.ok:
-        size = size_of(first.input, first.prompt, first.response, first.run.metadata)
+        kept = first.input, first.prompt, first.response, first.run.metadata
+        size = size_of(*kept, *first.other_texts)
         if request := first.request:
             request.messages = []  # the queue need not hold them, or their images
             if rendering := request.rendering:
@@ -100,6 +101,7 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
     ok = judgement.ok if is_last else False
     request, text = attempt.request, judgement.text or response.text
     model = _model_name(attempt)
+    asked_again = (attempt.input, attempt.prompt) if attempt.mechanism else ()
     return ObservedAttempt(
         output="\n".join([call.arguments for call in calls]) if calls else text,
         ok=ok,
@@ -107,7 +109,7 @@ def _attempt(attempt: OpenAttempt, judgement: Judgement, is_last: bool) -> Obser
         parser=judgement.parser,
         # A patch is not an instance of the schema, so the schema can find nothing in it.
         findings=() if ok and attempt.mechanism == "patch" else None,
-        input=[attempt.input, attempt.prompt] if attempt.mechanism else None,
+        input=[*asked_again, *attempt.other_texts] or None,
         was_enforced=(request.wants_json() or request.demands_tool_call()) if request else None,
         unedited=None if calls or judgement.text is None else response.text,
         edited=judgement.text or "",

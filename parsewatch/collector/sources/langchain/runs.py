@@ -149,6 +149,8 @@ class ParserRun(Run):
     kind: str = ""
     text: str = ""
     """That of its input."""
+    other_texts: tuple[str, ...] = ()
+    """What a parser that was called directly got beside the output, such as the prompt."""
 
 
 class BareParse(ParserRun):
@@ -202,6 +204,8 @@ class OpenAttempt(Struct, eq=False):
     """What the parser made of the output."""
     prompt: str | None = None
     input: Any = None
+    other_texts: tuple[str, ...] = ()
+    """Those of its parsers' runs. They are masked as the input is."""
     previous: OpenAttempt | None = None
     next: OpenAttempt | None = None
     mechanism: str | None = None

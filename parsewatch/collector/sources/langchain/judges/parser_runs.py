@@ -92,7 +92,7 @@ def _is_reread(attempt: OpenAttempt, run: Run) -> bool:
     if attempt.request or (run.handling and run.handling.parser):
         return True
     was_rejected = bool(attempt.judgement and attempt.judgement.ok is False)
-    return was_rejected and attempt.run.runnable is not run.runnable
+    return was_rejected and attempt.run.runnable != run.runnable  # it may be built for each call
 
 
 def on_start(open_calls: OpenCalls, run: ParserRun) -> None:
@@ -102,6 +102,7 @@ def on_start(open_calls: OpenCalls, run: ParserRun) -> None:
     if _judges(run):
         run.text, run.attempt = text, claim(open_calls, run, run.inputs, text)
         run.attempt.judge = run
+        run.attempt.other_texts += run.other_texts
 
 
 def on_end(
